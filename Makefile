@@ -1,0 +1,49 @@
+# Each target sets up what it needs in .venv. Only Python 3.11+ is assumed.
+
+PYTHON ?= python3
+UV := $(shell command -v uv || echo .tools/bin/uv)
+# uv does not read pip's settings, and a folder of wheels can spare it torch's CUDA build.
+INSTALL := $(UV) pip install --python .venv --compile-bytecode --constraints constraints.txt \
+	$(addprefix --find-links ,$(PIP_FIND_LINKS))
+
+.PHONY: demo install install-train test lint constraints
+
+demo: install
+	.venv/bin/shopcorpus demo
+
+install: .venv/.default
+
+install-train: .venv/.train
+
+test: .venv/.dev
+	.venv/bin/pytest
+
+lint: .venv/.dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+# Moves every pin to the newest release that fits pyproject.toml, torch aside.
+constraints: | $(UV)
+	$(UV) pip compile pyproject.toml --all-extras --group dev --python-version 3.11 --quiet \
+		--upgrade --upgrade-package 'torch==2.13.0' --no-header --no-annotate -o constraints.txt
+
+.venv/.default: pyproject.toml constraints.txt | .venv/pyvenv.cfg $(UV)
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/.train: .venv/.default
+	$(INSTALL) -e '.[train]'
+	@touch $@
+
+.venv/.dev: .venv/.train
+	$(INSTALL) --group dev
+	@touch $@
+
+.venv/pyvenv.cfg: | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
+
+.tools/bin/uv:
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

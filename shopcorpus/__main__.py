@@ -1,0 +1,3 @@
+from shopcorpus.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""Arguments in, results out. Commands import their stage when they run, so `--help` is quick."""
+
+import logging
+import sys
+from pathlib import Path
+
+import click
+
+from shopcorpus.cli import ingest, workspace
+from shopcorpus.errors import CheckError, InputError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "-C",
+    "root",
+    type=click.Path(path_type=Path),
+    default=".",
+    metavar="WORKSPACE",
+    help="The workspace to work in (default: the current folder).",
+)
+@click.version_option(package_name="shopcorpus")
+@click.pass_context
+def cli(context: click.Context, root: Path) -> None:
+    """Turn a shop's exports into checked training data and a trained support agent.
+
+    New here? Try `shopcorpus demo`.
+    """
+    context.obj = root
+
+
+for module in (workspace, ingest):
+    for command in module.COMMANDS:
+        cli.add_command(command)
+
+
+def main() -> None:
+    log = logging.getLogger("shopcorpus")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        cli(prog_name="shopcorpus")
+    except (InputError, CheckError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(1 if isinstance(error, CheckError) else 2)

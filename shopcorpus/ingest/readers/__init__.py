@@ -1,0 +1,1 @@
+"""One file per export format, in a folder per kind of export."""

@@ -1,0 +1,1 @@
+"""Readers of orders, with their customers and shipments."""

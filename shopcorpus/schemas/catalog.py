@@ -1,0 +1,43 @@
+"""What a shop sells, and the policies that it sells by."""
+
+from datetime import date
+
+from shopcorpus.schemas.row import Record, Row
+
+
+class Variant(Record, kw_only=True, frozen=True):
+    id: str
+    source_id: str
+    """The platform's own id for it, which is what tools show and orders refer to."""
+    sku: str = ""
+    options: dict[str, str] = {}
+    """Lower-case names to values, such as `{"color": "Blue"}`; empty for a lone variant."""
+    price_minor: int | None = None
+    currency: str
+    stock: int | None = None
+    """Units on hand, or None where the platform does not count them."""
+    available: bool
+    """Whether it can be sold now. True at stock 0 means that it can be back-ordered."""
+
+
+class Product(Row, kw_only=True, frozen=True):
+    source_id: str
+    title: str
+    variants: tuple[Variant, ...]
+    description: str = ""
+    brand: str = ""
+    categories: tuple[str, ...] = ()
+    """The main category first. A path is spelled `Men > Tops`."""
+    tags: tuple[str, ...] = ()
+    images: tuple[str, ...] = ()
+    published: bool = True
+
+
+class Document(Row, kw_only=True, frozen=True):
+    """A policy, as Markdown."""
+
+    title: str
+    text: str
+    valid_from: date | None = None
+    valid_to: date | None = None
+    """The first day on which a newer text held instead; None while this one is current."""

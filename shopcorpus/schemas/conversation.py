@@ -1,0 +1,81 @@
+"""The one message type that logs, episodes, examples and models all share."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from shopcorpus.schemas.ids import Split, split_of
+from shopcorpus.schemas.row import Record, Row
+
+Role = Literal["system", "user", "assistant", "tool", "note"]
+
+
+class Call(Record, frozen=True):
+    name: str
+    arguments: dict[str, Any]
+    id: str = ""
+
+
+class Media(Record, frozen=True):
+    """An attachment, by reference. Nothing is fetched."""
+
+    url: str
+    name: str = ""
+    content_type: str = ""
+
+
+class Span(Record, frozen=True, array_like=True):
+    """Where a stand-in replaced a personal detail, in characters of the stored text."""
+
+    start: int
+    end: int
+    kind: str
+
+
+class Message(Record, frozen=True):
+    role: Role
+    content: str
+    thought: str = ""
+    calls: tuple[Call, ...] = ()
+    call_id: str = ""
+    """For a tool message, the call that it answers; empty for a bare event in a log."""
+    observation: Literal["executed", "logged"] | None = None
+    """For a tool message: run in our shop, or found in a real dialogue. Never imagined."""
+    media: tuple[Media, ...] = ()
+    reward: float | None = None
+    reward_source: str | None = None
+    train: bool = False
+    """Whether a model is trained to produce this message."""
+    time: datetime | None = None
+    automated: Literal["bot", "canned"] | None = None
+    stand_ins: tuple[Span, ...] = ()
+
+
+class Person(Record, frozen=True):
+    """Someone who takes part in a dialogue, as the export's own fields describe them."""
+
+    role: Literal["user", "assistant"]
+    name: str = ""
+    email: str = ""
+    phone: str = ""
+    username: str = ""
+    address: str = ""
+
+
+class Dialogue(Row, kw_only=True, frozen=True):
+    """A real chat, one message per source message."""
+
+    source_id: str
+    messages: tuple[Message, ...]
+    customer_id: str | None = None
+    people: tuple[Person, ...] = ()
+    started_at: datetime | None = None
+    brand: str | None = None
+    channel: str | None = None
+    rating: str | None = None
+    """The customer's rating as the export spells it: scales differ between help desks."""
+    reward: float | None = None
+    """A verifier's score from 0 to 1, where the log is of an evaluated agent."""
+
+    @property
+    def split(self) -> Split:
+        return split_of(self.customer_id or self.id)

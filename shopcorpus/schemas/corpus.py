@@ -1,0 +1,87 @@
+"""What a build makes: problems, examples and the version that holds them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.schemas.ids import Split
+from shopcorpus.schemas.row import Record, Row
+
+Origin = Literal["log", "solver", "teacher"]
+
+
+class Problem(Row, kw_only=True, frozen=True):
+    """A generated task. Its coordinates and the shop are enough to make it again."""
+
+    environment: str
+    level: int
+    split: Split
+    seed: int
+    index: int
+    customer_id: str | None = None
+    goal: dict[str, Any]
+    """What the customer wants. No agent is shown this."""
+
+
+class Passage(Record, frozen=True):
+    """A piece of knowledge that can be put in a system message."""
+
+    id: str
+    """A hash of the rest, so a passage that was edited is another passage."""
+    kind: Literal["policy", "product"]
+    source: str
+    title: str
+    text: str
+
+
+class Example(Row, kw_only=True, frozen=True):
+    """A training row."""
+
+    origin: Origin
+    split: Split
+    messages: tuple[Message, ...]
+    dialogue_id: str | None = None
+    problem_id: str | None = None
+    customer_id: str | None = None
+    reward: float | None = None
+    knowledge: tuple[str, ...] = ()
+    """Ids of the passages in its system message."""
+
+
+class Check(Record, frozen=True):
+    """How one of the gate's expectations turned out."""
+
+    name: str
+    passed: bool
+    observed: str
+
+
+class Version(Record, kw_only=True, frozen=True):
+    """A published dataset."""
+
+    id: str
+    created_at: datetime
+    seed: int
+    examples: dict[str, dict[str, int]]
+    """Counts by origin, then by split."""
+    problems: int
+    rejected: int
+    checks: tuple[Check, ...]
+    built_from: int = 0
+    """The commit whose ingested tables it was made from."""
+    published_in: int = 0
+    """The commit that holds its own tables."""
+
+    @property
+    def example_count(self) -> int:
+        return sum(sum(splits.values()) for splits in self.examples.values())
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "version": self.id,
+            "created_at": self.created_at,
+            "examples": self.examples,
+            "problems": self.problems,
+            "rejected": self.rejected,
+            "checks": self.checks,
+        }

@@ -1,0 +1,98 @@
+"""Which record lives in which table, and how it is laid out in Parquet.
+
+Scalars and lists of strings are typed columns. Anything deeper is JSON text, which is quick to
+write and lets a nested record gain a field without a migration.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+import pyarrow as pa
+from msgspec import inspect
+
+from shopcorpus.schemas.catalog import Document, Product
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.corpus import Example, Problem
+from shopcorpus.schemas.orders import Customer, Order, Shipment
+from shopcorpus.schemas.row import BuildReject, Reject, Row
+
+R = TypeVar("R", bound=Row)
+
+INGESTED: dict[type[Row], str] = {
+    Dialogue: "dialogues",
+    Product: "products",
+    Document: "documents",
+    Customer: "customers",
+    Order: "orders",
+    Shipment: "shipments",
+    Reject: "ingest_rejects",
+}
+BUILT: dict[type[Row], str] = {
+    Problem: "problems",
+    Example: "examples",
+    BuildReject: "build_rejects",
+}
+TABLES = INGESTED | BUILT
+
+REMOVALS = pa.schema({"part": pa.string(), "id": pa.string()})
+
+_SCALARS = {
+    inspect.StrType: pa.string(),
+    inspect.LiteralType: pa.string(),
+    inspect.IntType: pa.int64(),
+    inspect.FloatType: pa.float64(),
+    inspect.BoolType: pa.bool_(),
+    inspect.DateType: pa.date32(),
+    inspect.DateTimeType: pa.timestamp("us", "UTC"),
+}
+_STRINGS = pa.list_(pa.string())
+
+
+class _Column(NamedTuple):
+    name: str
+    type: pa.DataType
+    json: "msgspec.json.Decoder[Any] | None"
+
+
+@cache
+def _columns(record: type[Row]) -> list[_Column]:
+    columns = []
+    for field in msgspec.structs.fields(record):
+        info = inspect.type_info(field.type)
+        kind = type(info.types[0] if isinstance(info, inspect.UnionType) else info)
+        if kind in _SCALARS:
+            columns.append(_Column(field.name, _SCALARS[kind], None))
+        elif field.type == tuple[str, ...]:
+            columns.append(_Column(field.name, _STRINGS, None))
+        else:
+            columns.append(_Column(field.name, pa.string(), msgspec.json.Decoder(field.type)))
+    return sorted(columns, key=lambda column: column.name != "id")
+
+
+def schema(record: type[Row]) -> pa.Schema:
+    fields = {column.name: column.type for column in _columns(record)}
+    return pa.schema(fields | {"content_hash": pa.string(), "part": pa.string()})
+
+
+def to_arrow(rows: Sequence[Row], hashes: Sequence[str], part: str) -> pa.Table:
+    record = type(rows[0])
+    data: dict[str, Sequence[Any]] = {"content_hash": hashes, "part": [part] * len(rows)}
+    for column in _columns(record):
+        values = [getattr(row, column.name) for row in rows]
+        data[column.name] = list(map(msgspec.json.encode, values)) if column.json else values
+    return pa.Table.from_pydict(data, schema(record))
+
+
+def from_arrow(record: type[R], batch: pa.RecordBatch) -> Iterator[R]:
+    data = {}
+    for column in _columns(record):
+        values = batch[column.name].to_pylist()
+        if column.json:
+            values = map(column.json.decode, values)
+        elif column.type == _STRINGS:
+            values = map(tuple, values)
+        data[column.name] = values
+    for fields in zip(*data.values(), strict=True):
+        yield record(**dict(zip(data, fields, strict=True)))

@@ -1,0 +1,60 @@
+-- What `shopcorpus sql` offers. The schema `stored` holds each table's current rows.
+
+CREATE VIEW dialogues AS FROM stored.dialogues;
+
+CREATE VIEW turns AS
+SELECT dialogue_id, position, turn.role, turn.content AS text, turn.time, turn.automated,
+       turn.calls, turn.media, turn.stand_ins
+FROM (
+    SELECT dialogue_id, generate_subscripts(list, 1) - 1 AS position, unnest(list) AS turn
+    FROM (
+        SELECT id AS dialogue_id, from_json(messages, '[{
+            "role": "VARCHAR", "content": "VARCHAR", "time": "TIMESTAMPTZ", "automated": "VARCHAR",
+            "calls": "JSON", "media": "JSON", "stand_ins": "JSON"
+        }]') AS list
+        FROM stored.dialogues
+    )
+);
+
+CREATE VIEW products AS SELECT * EXCLUDE (variants) FROM stored.products;
+
+CREATE VIEW variants AS
+SELECT variant.id, product_id, variant.source_id, variant.sku,
+       coalesce(variant.options, '{}') AS options, variant.price_minor, variant.currency,
+       variant.stock, variant.available
+FROM (
+    SELECT id AS product_id, unnest(from_json(variants, '[{
+        "id": "VARCHAR", "source_id": "VARCHAR", "sku": "VARCHAR", "options": "JSON",
+        "price_minor": "BIGINT", "currency": "VARCHAR", "stock": "BIGINT", "available": "BOOLEAN"
+    }]')) AS variant
+    FROM stored.products
+);
+
+CREATE VIEW documents AS FROM stored.documents WHERE valid_to IS NULL;
+
+CREATE VIEW superseded_documents AS FROM stored.documents WHERE valid_to IS NOT NULL;
+
+CREATE VIEW customers AS FROM stored.customers;
+
+CREATE VIEW orders AS SELECT * EXCLUDE (lines) FROM stored.orders;
+
+CREATE VIEW order_lines AS
+SELECT order_id, position, item.*, currency
+FROM (
+    SELECT order_id, currency, generate_subscripts(list, 1) - 1 AS position, unnest(list) AS item
+    FROM (
+        SELECT id AS order_id, currency, from_json(lines, '[{
+            "title": "VARCHAR", "quantity": "BIGINT", "price_minor": "BIGINT", "options": "JSON",
+            "sku": "VARCHAR", "product_source_id": "VARCHAR", "variant_source_id": "VARCHAR"
+        }]') AS list
+        FROM stored.orders
+    )
+);
+
+CREATE VIEW shipments AS FROM stored.shipments;
+
+CREATE VIEW problems AS SELECT * EXCLUDE (source, line) FROM stored.problems;
+
+CREATE VIEW examples AS FROM stored.examples;
+
+CREATE VIEW rejects AS FROM stored.ingest_rejects UNION ALL FROM stored.build_rejects;

@@ -1,0 +1,70 @@
+"""The folder that holds one shop's settings, key, inbox, warehouse and models."""
+
+import os
+import secrets
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self, get_args
+
+from shopcorpus.errors import InputError
+from shopcorpus.schemas.config import TEMPLATE, Config, load_config
+from shopcorpus.warehouse.store import Warehouse
+
+Kind = Literal["catalog", "policies", "orders", "logs"]
+# In the order to ingest them: redaction keeps the catalog's words and knows the orders' customers.
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+CONFIG_FILE = "shopcorpus.toml"
+KEY_FILE = "secret.key"
+KEY_VARIABLE = "SHOPCORPUS_KEY"
+_PRIVATE = (KEY_FILE, "inbox/", "warehouse/", "index/", "exports/", "models/", ".prefect/")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    config: Config
+
+    @classmethod
+    def create(cls, root: Path) -> Self:
+        """Make a workspace, or complete one. No existing file is overwritten."""
+        for kind in KINDS:
+            (root / "inbox" / kind).mkdir(parents=True, exist_ok=True)
+        _write_if_absent(root / CONFIG_FILE, TEMPLATE.read_text(encoding="utf-8"))
+        _write_if_absent(root / ".gitignore", "\n".join(_PRIVATE) + "\n")
+        workspace = cls.open(root)
+        if not os.environ.get(KEY_VARIABLE) and not workspace.warehouse.head().manifest.key:
+            _write_if_absent(root / KEY_FILE, secrets.token_hex(32) + "\n", mode=0o600)
+        return workspace
+
+    @classmethod
+    def open(cls, root: Path) -> Self:
+        if not (root / CONFIG_FILE).is_file():
+            raise InputError(
+                f"{root.resolve()} is not a workspace: it has no {CONFIG_FILE}. "
+                "Make one with `shopcorpus init DIR`, or name one with `-C DIR`."
+            )
+        return cls(root.resolve(), load_config(root / CONFIG_FILE))
+
+    def inbox(self, kind: Kind) -> Path:
+        return self.root / "inbox" / kind
+
+    @cached_property
+    def warehouse(self) -> Warehouse:
+        return Warehouse(self.root / "warehouse")
+
+    @cached_property
+    def key(self) -> bytes:
+        """The secret that stand-ins are derived from."""
+        path = self.root / KEY_FILE
+        key = os.environ.get(KEY_VARIABLE) or (path.read_text() if path.exists() else "")
+        if not key.strip():
+            raise InputError(f"{path} is missing or empty. Restore it, or set {KEY_VARIABLE}.")
+        return key.strip().encode()
+
+
+def _write_if_absent(path: Path, text: str, mode: int = 0o666) -> None:
+    if not path.exists():
+        path.touch(mode)
+        path.write_text(text, encoding="utf-8")

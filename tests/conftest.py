@@ -1,0 +1,52 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from shopcorpus.warehouse.workspace import Workspace
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fixed_key():
+    """Stand-ins depend on the key, so a random one would make tests differ between runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHOPCORPUS_KEY", "a key for tests")
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Public sample files, which are not part of this repository."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the public sample files in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace.create(tmp_path / "workspace")
+
+
+@pytest.fixture(scope="session")
+def shopcorpus():
+    """Run the real program in a workspace. With `--json`, the result has a `json` attribute."""
+
+    def run(root, *arguments, status=0, **options):
+        command = [sys.executable, "-m", "shopcorpus", "-C", str(root), *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, **options)
+        assert result.returncode == status, result.stderr
+        assert "Traceback" not in result.stderr
+        if "--json" in arguments and result.stdout:
+            result.json = json.loads(result.stdout)
+        return result
+
+    return run
