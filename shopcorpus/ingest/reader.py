@@ -2,13 +2,22 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cache
+from typing import Literal, TypeVar
 
-from shopcorpus.ingest.source import Source
+import msgspec
+
+from shopcorpus.ingest.columns import Columns
+from shopcorpus.ingest.source import Item, Source
+from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Reject, Row
 from shopcorpus.warehouse.workspace import Kind
+
+S = TypeVar("S")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +28,16 @@ class ReadOptions:
     """`--map`: our field to a header or a 1-based position."""
     agent_roles: tuple[str, ...] = ()
     """`--agent-role`: the values of the role column that mean the shop."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    source_name: str = ""
+    """`--source`: tells apart two exports whose ids collide."""
+    valid_from: date | None = None
+    """`--valid-from`: the day from which a policy holds, if it does not say so itself."""
+
+    def row_id(self, platform: str, *key: object) -> str:
+        """The id of the row that `platform` knows by `key`, whichever file it came in."""
+        return stable_id([self.source_name, platform] if self.source_name else platform, *key)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,15 +48,38 @@ class Reader:
     read: Callable[[Sequence[Source], ReadOptions], Iterator[Row]]
     """Gets all files of its format at once, so that it can join them. Every input record comes
     out as a row or as a `Reject`, with its personal details still in it."""
+    columns: Columns | None = None
+    """Set by readers of any table. They are tried last, and are the ones that take `--map`."""
 
 
 def reject(source: Source, line: int | None, reason: str, raw: object = "") -> Reject:
-    return Reject.of("ingest", reason, source.name, line, str(raw))
+    text = raw if isinstance(raw, str) else msgspec.json.encode(raw, enc_hook=str).decode()
+    return Reject.of("ingest", reason, source.name, line, text)
+
+
+def convert(
+    source: Source, items: Iterable[Item], shape: type[S], make: Callable[[S, int], T]
+) -> Iterator[T | Reject]:
+    """For each item, `make(value as shape, line)`, or a reject that says why that failed.
+
+    `make` refuses a record by raising `ValueError`.
+    """
+    for line, value, error in items:
+        if error:
+            yield reject(source, line, error, value)
+            continue
+        try:
+            made: T | Reject = make(msgspec.convert(value, shape, strict=False), line)
+        except (msgspec.ValidationError, ValueError, ArithmeticError) as fault:
+            made = reject(source, line, str(fault).replace("`$.", "`"), value)
+        yield made
 
 
 @cache
 def readers(kind: Kind) -> dict[str, Reader]:
+    """By name, in the order in which they are tried."""
     package = importlib.import_module(f"shopcorpus.ingest.readers.{kind}")
     names = (module.name for module in pkgutil.iter_modules(package.__path__))
     modules = (importlib.import_module(f"{package.__name__}.{name}") for name in names)
-    return {module.READER.name: module.READER for module in modules if hasattr(module, "READER")}
+    found: list[Reader] = [module.READER for module in modules if hasattr(module, "READER")]
+    return {reader.name: reader for reader in sorted(found, key=lambda r: r.columns is not None)}

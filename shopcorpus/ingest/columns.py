@@ -1,0 +1,154 @@
+"""Which column of a table, or key of a JSON record, holds each of a reader's fields."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from shopcorpus.errors import InputError, nearest
+from shopcorpus.ingest.source import Item, Source
+
+_SAMPLE_ROWS = 50
+_DIGIT = re.compile(r"\d")
+_VALUE = re.compile(r"^\W*\d|\d{3}|@|[!。！].|.{60}")
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The fields that a reader takes from any table, or from any JSON records."""
+
+    names: Mapping[str, Sequence[str]]
+    """Each field's well-known column names, best first. Its own name is tried last. Case, spaces
+    and punctuation do not count."""
+    required: tuple[str, ...]
+
+    def fit(self, source: Source) -> bool:
+        """Whether well-known names are enough for this file, with no `--map`."""
+        return self._known(_names(source)).keys() >= set(self.required)
+
+    def resolve(self, source: Source, mapping: Mapping[str, str]) -> dict[str, str | int]:
+        """Each field's column: a name or, in a table with no header row, an index from 0."""
+        names = _names(source)
+        headed = not source.header() or self._has_header(source, mapping)
+        found: dict[str, str | int] = {}
+        for field, column in mapping.items():
+            if field not in self.names:
+                raise InputError(
+                    f"--map has no field `{field}` here. Did you mean "
+                    f"`{nearest(field, self.names)}`? The fields are {', '.join(self.names)}."
+                )
+            if (index := _index(column, names, headed)) is None:
+                raise InputError(
+                    f"{source} has no column `{column}`. {self._describe(source, headed)}"
+                )
+            found[field] = names[index] if headed else index
+        if headed:
+            found = self._known([name for name in names if name not in found.values()]) | found
+        if missing := [field for field in self.required if field not in found]:
+            needed = " ".join(f"--map {field}=COLUMN" for field in missing)
+            raise InputError(
+                f"{source}: cannot tell which column holds {', '.join(missing)}. "
+                f"{self._describe(source, headed)} Add {needed}, where COLUMN is a name or a "
+                "position."
+            )
+        return {field: found[field] for field in self.names if field in found}
+
+    def read(self, source: Source, mapping: Mapping[str, str]) -> Iterator[Item]:
+        """Each row as a dict of strings, keyed by the fields that have a column.
+
+        A JSON null is empty, and a JSON list or object is its JSON text.
+        """
+        found = self.resolve(source, mapping)
+        if not source.header():
+            items = map(_flat_record, source.records())
+        elif any(isinstance(column, int) for column in found.values()):
+            items = map(_numbered_cells, source.cells())
+        else:
+            items = source.rows()
+        for item in items:
+            if item.error:
+                yield item
+            else:
+                cell = item.value.get
+                yield Item(item.line, {field: cell(column, "") for field, column in found.items()})
+
+    def _known(self, names: Sequence[str]) -> dict[str, str | int]:
+        free = {_bare(name): name for name in reversed(names)}
+        found: dict[str, str | int] = {}
+        for field, known in self.names.items():
+            if name := next((name for name in map(_bare, [*known, field]) if name in free), None):
+                found[field] = free.pop(name)
+        return found
+
+    def _has_header(self, source: Source, mapping: Mapping[str, str]) -> bool:
+        header = source.header()
+        if self.fit(source) or any(
+            _index(c, header, True, False) is not None for c in mapping.values()
+        ):
+            return True
+        rows = [item.value for item in islice(source.rows(), _SAMPLE_ROWS) if not item.error]
+        below = {name: [row[name].lower() for row in rows if row.get(name)] for name in header}
+        if any(_VALUE.search(name) or name in cells for name, cells in below.items()):
+            return False
+        # A name stands out from its column: words above numbers, or one word above a few others.
+        return bool(self._known(header)) or any(
+            cells
+            and not _DIGIT.search(name)
+            and (all(map(_DIGIT.search, cells)) or len(set(cells)) * 3 <= len(cells))
+            for name, cells in below.items()
+        )
+
+    def _describe(self, source: Source, headed: bool) -> str:
+        names = _names(source)
+        if not headed:
+            # The first row is then a customer's data, which must not be printed.
+            return f"It has {len(names)} columns and, it seems, no header row."
+        listed = ", ".join(f"{n} `{name}`" for n, name in enumerate(names[:60], 1))
+        return f"Its columns are {listed}." if names else "It is neither a table nor JSON records."
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _names(source: Source) -> Sequence[str]:
+    records = (_flatten(record) for record in source.peek() if isinstance(record, dict))
+    return source.header() or list(dict.fromkeys(key for record in records for key in record))
+
+
+def _index(column: str, names: Sequence[str], headed: bool, position: bool = True) -> int | None:
+    if column.isdecimal():
+        return int(column) - 1 if position and 1 <= int(column) <= len(names) else None
+    for spell in (str.lower, _bare) if headed else ():
+        if spell(column) in (spelled := list(map(spell, names))):
+            return spelled.index(spell(column))
+    return None
+
+
+def _numbered_cells(item: Item) -> Item:
+    return item if item.error else Item(item.line, dict(enumerate(item.value)))
+
+
+def _flat_record(item: Item) -> Item:
+    if item.error:
+        return item
+    if not isinstance(item.value, dict):
+        return Item(item.line, item.value, "the record is not a JSON object")
+    return Item(item.line, _flatten(item.value))
+
+
+def _flatten(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """Nested keys are also offered by their path, such as `author.role`."""
+    flat = {}
+    for key, value in record.items():
+        name = prefix + key.strip().lower()
+        if isinstance(value, str):
+            flat[name] = value
+        else:
+            flat[name] = "" if value is None else msgspec.json.encode(value).decode()
+        if isinstance(value, dict):
+            flat |= _flatten(value, f"{name}.")
+    return flat
