@@ -1,0 +1,71 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shopcorpus.ingest.prices import PriceColumn, infer_decimal, parse_count, parse_price
+
+
+@pytest.mark.parametrize(
+    ("value", "minor", "currency"),
+    [
+        ("$1,299.00", 129900, "USD"),
+        ("$1,299", 129900, "USD"),
+        ("1.299,00 €", 129900, "EUR"),
+        ("1\u202f299,5\xa0€", 129950, "EUR"),
+        ("15.00 USD", 1500, "USD"),
+        ("$15.00 CAD", 1500, "CAD"),
+        ("CHF 1'299.-", 129900, "CHF"),
+        ("Rs. 1,29,999", 12999900, "INR"),
+        ("¥1299", 129900, "CNY"),
+        ("￥１２９９", 129900, "CNY"),
+        ("1299元", 129900, "CNY"),
+        ("1,299 JPY", 1299, "JPY"),
+        ("52.000000", 5200, "USD"),
+        ("0.125", 13, "USD"),
+        (".99", 99, "USD"),
+        (1.299, 130, "USD"),
+        (0, 0, "USD"),
+    ],
+)
+def test_prices_are_read_with_their_currency(value, minor, currency):
+    assert parse_price(value, "USD") == (minor, currency)
+
+
+def test_a_shared_sign_means_the_shops_own_currency():
+    assert parse_price("¥1299", "JPY") == (1299, "JPY")
+    assert parse_price("$5", "CAD") == (500, "CAD")
+
+
+@pytest.mark.parametrize("value", [None, "", " ", "N/A", "-", float("nan")])
+def test_an_absent_price_is_none_and_not_zero(value):
+    assert parse_price(value, "USD") is None
+
+
+@pytest.mark.parametrize(
+    "value", ["call us", "10-20", "-5", "(5.00)", "1.2.3", "12 34", "1e9", "5 each", "9" * 30]
+)
+def test_what_is_no_price_is_named(value):
+    with pytest.raises(ValueError, match=re.escape(value)):
+        parse_price(value, "USD")
+
+
+def test_an_ambiguous_price_is_settled_by_the_option_or_the_column_or_not_at_all():
+    assert parse_price("1.299", "EUR", ",").minor == 129900
+    assert PriceColumn(lambda: ["1.299", "12,50"], None).parse("1.299", "EUR").minor == 129900
+    assert PriceColumn(lambda: ["1.299", "12.50"], None).parse("1.299", "EUR").minor == 130
+    assert infer_decimal(["12,50", "12.50"]) is None
+    with pytest.raises(ValueError, match=r"'1\.299'.*--decimal"):
+        PriceColumn(lambda: ["1.299", "15"], None).parse("1.299", "EUR")
+
+
+@pytest.mark.parametrize(("value", "count"), [("100.0000", 100), ("'-3", -3), ("1 200", 1200)])
+def test_quantities_are_whole_numbers(value, count):
+    assert parse_count(value) == count
+
+
+@given(st.integers(0, 10**11), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_any_amount_survives_any_locale(minor, marks):
+    text = f"{minor // 100:,}.{minor % 100:02}".translate(str.maketrans(",.", marks))
+    assert parse_price(f"{text} €", "USD") == (minor, "EUR")
