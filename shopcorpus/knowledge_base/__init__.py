@@ -1,0 +1,1 @@
+"""Indexing policies and products, and selecting those that bear on a conversation."""

@@ -1,0 +1,77 @@
+"""Sentence embeddings on ONNX Runtime, so that the default install needs no torch."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
+from tokenizers import Encoding, Tokenizer
+
+from shopcorpus.progress import progress
+
+_MAX_TOKENS = 256
+_BATCH_TOKENS = 2048
+
+
+class ModelUnavailableError(Exception):
+    pass
+
+
+class Embedder:
+    """Mean-pooled unit vectors from a model with `onnx/model.onnx` and `tokenizer.json`."""
+
+    def __init__(self, model: str) -> None:
+        self._tokenizer = Tokenizer.from_file(_fetch(model, "tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        options = onnxruntime.SessionOptions()
+        # Spinning threads starve whatever else runs on a small machine.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(
+            _fetch(model, "onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
+        )
+        self.width = self._pool([self._tokenizer.encode("")]).shape[1]
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        encodings = self._tokenizer.encode_batch(list(texts))
+        vectors = np.empty((len(texts), self.width), np.float32)
+        with progress("Embedding", total=len(texts), unit="texts") as bar:
+            for batch in _batches_of_equal_length(encodings):
+                vectors[batch] = self._pool([encodings[index] for index in batch])
+                bar.update(len(batch))
+        return vectors
+
+    def _pool(self, encodings: Sequence[Encoding]) -> NDArray[np.float32]:
+        ids = np.array([encoding.ids for encoding in encodings], np.int64)
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        wanted = {node.name: inputs[node.name] for node in self._session.get_inputs()}
+        means = self._session.run(None, wanted)[0].mean(axis=1)
+        return np.asarray(means / np.linalg.norm(means, axis=1, keepdims=True), np.float32)
+
+
+def _batches_of_equal_length(encodings: Sequence[Encoding]) -> Iterator[list[int]]:
+    """Without padding, a text's vector does not depend on its neighbours, so builds repeat."""
+    lengths = [len(encoding) for encoding in encodings]
+    order = sorted(range(len(lengths)), key=lengths.__getitem__)
+    for length, group in groupby(order, lengths.__getitem__):
+        indices, size = list(group), _BATCH_TOKENS // length
+        yield from (indices[start : start + size] for start in range(0, len(indices), size))
+
+
+def _fetch(model: str, file: str) -> str:
+    if (local := Path(model, file)).is_file():
+        return str(local)
+    try:
+        with suppress(FileNotFoundError):
+            return hf_hub_download(model, file, local_files_only=True)
+        return hf_hub_download(model, file)
+    except Exception as error:  # The hub's client raises many unrelated types.
+        raise ModelUnavailableError(str(error).strip().partition("\n")[0]) from error

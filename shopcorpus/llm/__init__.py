@@ -1,0 +1,1 @@
+"""Language models: the chat format, and running one."""

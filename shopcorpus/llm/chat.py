@@ -1,0 +1,55 @@
+"""Messages as chat templates take them, and a model's text as a message."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from shopcorpus.schemas.conversation import Call, Message
+
+TEMPLATE = Path(__file__).with_name("chat_template.jinja")
+END_OF_TURN = "<|im_end|>"
+
+MARKUP = re.compile(r"<\|\w+\|>|</?(?:think|tool_call|tool_response)>")
+"""What the template gives a meaning to. Inside a message, it could forge a turn or a call."""
+
+_THOUGHT = re.compile(r"\s*<think>(.*?)</think>", re.DOTALL)
+_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
+
+
+def to_chat(messages: Iterable[Message]) -> list[dict[str, Any]]:
+    """OpenAI's message format, but with arguments as dicts: a template would quote a string."""
+    return [_to_chat(message) for message in messages]
+
+
+def _to_chat(message: Message) -> dict[str, Any]:
+    chat: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.thought:
+        chat["reasoning_content"] = message.thought
+    if message.calls:
+        chat["tool_calls"] = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            for c in message.calls
+        ]
+    if message.call_id:
+        chat["tool_call_id"] = message.call_id
+    if message.role == "assistant":
+        chat["train"] = message.train
+    return chat
+
+
+def parse_reply(text: str, *, finished: bool = True) -> Message:
+    """A reply that is cut off or malformed says and does nothing; its text becomes the thought."""
+    unusable = Message("assistant", "", thought=text)
+    thought = _THOUGHT.match(text)
+    rest = text[thought.end() :] if thought else text
+    try:
+        calls = tuple(msgspec.json.decode(call, type=Call) for call in _CALL.findall(rest))
+    except msgspec.DecodeError:
+        return unusable
+    content = _CALL.sub("", rest).strip()
+    if not finished or MARKUP.search(content):
+        return unusable
+    return Message("assistant", content, thought[1].strip() if thought else "", calls)

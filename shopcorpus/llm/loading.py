@@ -1,0 +1,45 @@
+"""Loading a model and its tokenizer, which need the `train` extra."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from shopcorpus.errors import InputError
+from shopcorpus.llm.chat import END_OF_TURN, TEMPLATE
+
+
+def require_train_extra() -> None:
+    if not all(map(find_spec, ["torch", "transformers", "trl"])):
+        raise InputError(
+            "Running or training a model needs the `train` extra. In a clone of shopcorpus, "
+            "run `make install-train` or `pip install '.[train]'`."
+        )
+
+
+def load_tokenizer(name: str) -> Any:
+    """The model's tokenizer with our chat template: some of their own drop tool calls."""
+    tokenizer = _load("AutoTokenizer", name)
+    if END_OF_TURN not in tokenizer.get_vocab():
+        raise InputError(
+            f"{name} has no {END_OF_TURN} token. Use a ChatML model, such as Qwen or SmolLM2."
+        )
+    tokenizer.chat_template = TEMPLATE.read_text(encoding="utf-8")
+    tokenizer.eos_token = END_OF_TURN
+    return tokenizer
+
+
+def load_model(name: str, dtype: str) -> Any:
+    return _load("AutoModelForCausalLM", name, dtype=dtype)
+
+
+def _load(loader: str, name: str, **options: object) -> Any:
+    require_train_extra()
+    import transformers
+
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        return getattr(transformers, loader).from_pretrained(name, **options)
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(
+            f"Cannot load the model {name}: {cause} Give a trained model, a folder or a Hub name."
+        ) from error
