@@ -1,0 +1,1 @@
+"""The checks that a row must pass before it is published."""
