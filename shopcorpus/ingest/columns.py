@@ -9,11 +9,10 @@ from typing import Any
 import msgspec
 
 from shopcorpus.errors import InputError, nearest
+from shopcorpus.ingest.containers.layout import SAMPLE_ROWS, is_value
 from shopcorpus.ingest.source import Item, Source
 
-_SAMPLE_ROWS = 50
 _DIGIT = re.compile(r"\d")
-_VALUE = re.compile(r"^\W*\d|\d{3}|@|[!。！].|.{60}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +61,7 @@ class Columns:
         A JSON null is empty, and a JSON list or object is its JSON text.
         """
         found = self.resolve(source, mapping)
+        items: Iterator[Item]
         if not source.header():
             items = map(_flat_record, source.records())
         elif any(isinstance(column, int) for column in found.values()):
@@ -89,9 +89,9 @@ class Columns:
             _index(c, header, True, False) is not None for c in mapping.values()
         ):
             return True
-        rows = [item.value for item in islice(source.rows(), _SAMPLE_ROWS) if not item.error]
+        rows = [item.value for item in islice(source.rows(), SAMPLE_ROWS) if not item.error]
         below = {name: [row[name].lower() for row in rows if row.get(name)] for name in header}
-        if any(_VALUE.search(name) or name in cells for name, cells in below.items()):
+        if any(is_value(name) or name in cells for name, cells in below.items()):
             return False
         # A name stands out from its column: words above numbers, or one word above a few others.
         return bool(self._known(header)) or any(

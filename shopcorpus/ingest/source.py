@@ -1,79 +1,119 @@
 """One input file, seen as text, JSON records or a table, so that readers never touch bytes."""
 
-import csv
-from collections.abc import Iterator, Sequence
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
-from typing import IO, Any, NamedTuple
-
-import msgspec
+from pathlib import Path, PurePath
+from typing import IO, Any, Literal
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.containers import delimited, encoding, json_values, layout, typed_tables
+from shopcorpus.ingest.containers.item import MAX_DOCUMENT, MB, Item
+from shopcorpus.ingest.containers.streams import GZIP, Stream
+
+__all__ = ["Item", "Source"]
+
+Form = Literal["json", "csv", "xlsx", "parquet", "zip", "pdf", "text", "binary", "empty"]
+
+_HEAD = 2**16
+_PEEK = 20
+_BY_LINE = (".jsonl", ".ndjson")
+_PROSE = (".md", ".markdown", ".html", ".htm", ".xml", ".rss")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 
 
-class Item(NamedTuple):
-    """One JSON record or table row, or the reason why it could not be parsed."""
-
-    line: int
-    value: Any
-    """The parsed value; with an `error`, the raw text."""
-    error: str = ""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     path: Path
+    member: tuple[ZipFile, ZipInfo] | None = None
+    """Where the file is inside the zip archive at `path`."""
+    sheet: str = ""
+    encoding: str | None = None
+    """Detected, unless it is given."""
 
-    @property
+    def __str__(self) -> str:
+        place = f"{self.path}/{self.member[1].filename}" if self.member else str(self.path)
+        return _printable(f"{place} (sheet {self.sheet})" if self.sheet else place)
+
+    @cached_property
     def name(self) -> str:
-        return self.path.name
+        """The file's own name, with no folder and no `.gz`."""
+        name = re.split(r"[/\\]", self.member[1].filename)[-1] if self.member else self.path.name
+        return re.sub(r"(?i)\.gz$", "", _printable(name))
 
     @property
     def suffix(self) -> str:
-        return self.path.suffix.lower()
+        return PurePath(self.name).suffix.lower()
 
-    def __str__(self) -> str:
-        return str(self.path)
+    @cached_property
+    def form(self) -> Form:
+        """What the file holds, going by its first bytes before its name."""
+        with self.open() as file:
+            head = file.read(4096)
+        if head.startswith(b"PK") and head[2:4] in (b"\3\4", b"\5\6"):
+            is_workbook = self.suffix in (".xlsx", ".xlsm") or b"xl/" in head
+            return "xlsx" if is_workbook and self.suffix != ".zip" else "zip"
+        if head.startswith((b"PAR1\x15", b"%PDF-")):
+            return "parquet" if head.startswith(b"PAR1") else "pdf"
+        is_named_text = self.suffix in (".json", ".csv", ".tsv", *_BY_LINE)
+        is_noise = len(_CONTROL.findall(head)) > len(head) / 25
+        if is_noise and not is_named_text and not encoding.wide_or_marked(head):
+            return "binary"
+        return self._text_form()
 
     def open(self) -> IO[bytes]:
-        return self.path.open("rb")
+        """The bytes, unpacked, to be read once from the start."""
+        return io.BufferedReader(self._stream(), _HEAD)
+
+    def seekable(self) -> IO[bytes]:
+        """The bytes, unpacked, for formats that are read from their end."""
+        if not self.member:
+            with self.path.open("rb") as file:
+                is_packed = file.read(2) == GZIP
+            if not is_packed:
+                return self.path.open("rb")
+        with self.open() as unpacked:
+            data = unpacked.read(MAX_DOCUMENT + 1)
+        if len(data) > MAX_DOCUMENT:
+            raise InputError(f"{self} unpacks to over {MAX_DOCUMENT // MB} MB. Unpack it first.")
+        return io.BytesIO(data)
 
     def text(self) -> str:
-        return "".join(self._lines())
+        with self._decoded() as (file, stream):
+            text = file.read(MAX_DOCUMENT + 1).removeprefix("\ufeff")
+        if len(text) > MAX_DOCUMENT:
+            raise InputError(f"{self} is longer than the limit of {MAX_DOCUMENT // MB} MB.")
+        if stream.damage or encoding.BAD in text:
+            line = text.partition(encoding.BAD)[0].count("\n") + 1
+            raise InputError(f"{self}, line {line}: {stream.damage or self._bad_bytes}.")
+        return text
 
     def records(self) -> Iterator[Item]:
         """The lines of JSON Lines, the elements of a JSON array, or the one JSON object."""
-        if self.suffix == ".json":
-            whole = msgspec.json.decode(self.text())
-            values = whole if isinstance(whole, list) else [whole]
-            yield from (Item(number, value) for number, value in enumerate(values, 1))
-            return
-        for number, line in enumerate(self._lines(), 1):
-            if line.strip():
-                try:
-                    yield Item(number, msgspec.json.decode(line))
-                except msgspec.DecodeError as error:
-                    yield Item(number, line.strip(), str(error))
+        if self.form == "parquet":
+            with self.seekable() as table:
+                yield from typed_tables.parquet_records(str(self), table)
+        elif self.form == "json":
+            with self._decoded() as (file, stream):
+                items = json_values.records(file, self.suffix in _BY_LINE, self._bad_bytes)
+                yield from _up_to_damage(items, stream)
 
     def cells(self) -> Iterator[Item]:
-        """The rows of a table as lists of strings, header row included."""
-        table = csv.reader(self._lines(), delimiter="\t" if self.suffix == ".tsv" else ",")
-        start = 1
-        for cells in table:
-            if any(cells):
-                yield Item(start, cells)
-            start = table.line_num + 1
+        """The rows of a table that are not empty, as lists of strings, header row included."""
+        for item in self._raw_cells():
+            if item.error:
+                yield item
+            elif any(cells := [cell.strip() for cell in item.value]):
+                yield Item(item.line, cells)
 
     def rows(self) -> Iterator[Item]:
         """The rows of a table, as dicts that have every name of `header()`."""
-        header = self.header()
-        for line, cells, _ in islice(self.cells(), 1, None):
-            if any(cells[len(header) :]):
-                yield Item(line, ",".join(cells), "the row has more cells than the header")
-            else:
-                yield Item(line, dict(zip(header, cells + [""] * len(header), strict=False)))
+        return layout.rows(self.cells(), self._header_row) if self._header_row else self.cells()
 
     def peek(self) -> list[Any]:
         """The first few JSON records; none if the file is not JSON."""
@@ -81,33 +121,101 @@ class Source:
 
     def header(self) -> list[str]:
         """The lower-case column names; none if the file is not a table."""
-        return self._header
+        return layout.column_names(self._header_row.value) if self._header_row else []
+
+    def release(self) -> None:
+        """Free what `peek` holds, which can be the whole file."""
+        vars(self).pop("_first_records", None)
+
+    @cached_property
+    def charset(self) -> str:
+        with self.open() as file:
+            return self.encoding or encoding.detect(file)
 
     @cached_property
     def _first_records(self) -> list[Any]:
-        return [item.value for item in islice(self.records(), 20) if not item.error]
+        items = islice(self.records(), 50 * _PEEK)
+        return list(islice((item.value for item in items if not item.error), _PEEK))
 
     @cached_property
-    def _header(self) -> list[str]:
-        if self.suffix not in (".csv", ".tsv"):
-            return []
-        return [name.strip().lower() for item in islice(self.cells(), 1) for name in item.value]
+    def _header_row(self) -> Item | None:
+        sample = list(islice(self.cells(), 1 if self.form == "parquet" else layout.SAMPLE_ROWS))
+        return layout.find_header(sample)
 
-    def _lines(self) -> Iterator[str]:
+    @property
+    def _bad_bytes(self) -> str:
+        return f"some bytes are not {self.charset}; if the file is not, give --encoding"
+
+    def _text_form(self) -> Form:
+        head = self._head()
+        if len(head) < _HEAD - 1 and not head.strip():
+            return "empty"
+        if self.suffix in _PROSE:
+            return "text"
+        if self.suffix in (".json", *_BY_LINE):
+            return "json"
+        if self.suffix in (".csv", ".tsv"):
+            return "csv"
+        if json_values.looks_like_json(head):
+            return "json"
+        is_markup = head.lstrip().startswith("<")
+        return "csv" if not is_markup and delimited.find_separator(head)[1] > 0.7 else "text"
+
+    def _raw_cells(self) -> Iterator[Item]:
+        if self.form == "csv":
+            separator, _ = delimited.find_separator(self._head())
+            with self._decoded() as (file, stream):
+                yield from _up_to_damage(delimited.cells(file, separator, self._bad_bytes), stream)
+        elif self.form == "parquet":
+            with self.seekable() as table:
+                yield from typed_tables.parquet_cells(str(self), table)
+        elif self.form == "xlsx":
+            with self.seekable() as book:
+                sheet = self.sheet or typed_tables.sheet_names(str(self), book)[0]
+                yield from typed_tables.sheet_cells(str(self), book, sheet)
+
+    def _head(self) -> str:
+        with self._decoded() as (file, stream):
+            head = file.read(_HEAD)
+        if stream.damage and not head:
+            raise InputError(f"{self} is damaged or cut short. Download it again.")
+        return head.removeprefix("\ufeff")
+
+    @contextmanager
+    def _decoded(self) -> Iterator[tuple[IO[str], Stream]]:
+        charset, stream = self.charset, self._stream()
+        with io.TextIOWrapper(io.BufferedReader(stream, _HEAD), charset, encoding.MARK_BAD) as file:
+            yield file, stream
+
+    def _stream(self) -> Stream:
         try:
-            gb = "\ufffd" in self.path.read_bytes().decode(errors="replace")
-            with self.path.open(encoding="gb18030" if gb else "utf-8-sig", newline="") as file:
-                yield from file
-        except UnicodeDecodeError as error:
-            raise InputError(f"{self.path} is not UTF-8 text. Save it as UTF-8.") from error
+            if self.member:
+                archive, info = self.member
+                return Stream(str(self), archive.open(info), info.compress_size)
+            return Stream(str(self), self.path.open("rb"), self.path.stat().st_size)
+        except OSError as error:
+            raise InputError(f"{self} cannot be opened: {error.strerror}.") from error
+        except (RuntimeError, BadZipFile, ValueError) as error:
+            raise InputError(
+                f"{self} is encrypted, damaged or packed in an unusual way. Unpack it first."
+            ) from error
 
 
-def find_sources(paths: Sequence[Path]) -> list[Source]:
-    """The files named, and the files in the folders named, hidden ones aside."""
-    files = []
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path}: no such file or folder. Check the path.")
-        inside = (p for p in path.rglob("*") if p.is_file() and not p.name.startswith("."))
-        files += sorted(inside) if path.is_dir() else [path]
-    return [Source(file) for file in files]
+def _up_to_damage(items: Iterator[Item], stream: Stream) -> Iterator[Item]:
+    """Where a packed file breaks off, its last record may be incomplete and yet look whole."""
+    last = None
+    for item in items:
+        if last:
+            yield last
+        last = item
+    if stream.damage:
+        is_whole = last is not None and isinstance(last.value, dict)
+        if last and is_whole:
+            yield last
+        yield Item(last.line + is_whole if last else 1, "", stream.damage)
+    elif last:
+        yield last
+
+
+def _printable(name: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", name)

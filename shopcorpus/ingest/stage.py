@@ -7,9 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.files import find_files
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.reader import Reader, ReadOptions, readers
-from shopcorpus.ingest.source import Source, find_sources
+from shopcorpus.ingest.source import Source
 from shopcorpus.progress import progress
 from shopcorpus.schemas.row import Record, Reject, Row
 from shopcorpus.warehouse.workspace import Kind, Workspace
@@ -29,7 +30,9 @@ class IngestReport(Record, kw_only=True, frozen=True):
 
 def ingest(workspace: Workspace, kind: Kind, paths: Sequence[Path]) -> IngestReport:
     options = ReadOptions(currency=workspace.config.shop.currency)
-    rows = iter(progress(f"Reading {kind}", _read(kind, find_sources(paths), options)))
+    rows = iter(
+        progress(f"Reading {kind}", _read(kind, [Source(f) for f in find_files(paths)], options))
+    )
     counts: Counter[str] = Counter()
     with workspace.warehouse.transaction(workspace.key) as transaction:
         redactor = Redactor(workspace.key, workspace.config.privacy, transaction.base)

@@ -1,0 +1,1 @@
+"""From bytes to records and rows: archives, encodings, JSON, CSV, workbooks and Parquet."""

@@ -1,0 +1,78 @@
+"""Where a table's header is, among the titles, notes and totals that people leave around it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from unicodedata import normalize
+
+from shopcorpus.ingest.containers.item import Item
+
+SAMPLE_ROWS = 50
+
+_VALUE = re.compile(r"^\W*\d|\d{3}|@|[.!。！]$|.{60}")
+_TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "合计", "总计"}
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell holds what no column is called: a number, an address, a sentence."""
+    return bool(_VALUE.search(cell))
+
+
+def find_header(sample: Sequence[Item]) -> Item | None:
+    """The first row that is about as full as the table's rows, or that plainly names them."""
+    rows = [item for item in sample if not item.error]
+    if not rows:
+        return None
+    counts = [sum(map(bool, item.value)) for item in rows]
+    full = max(2, sorted(counts)[len(counts) * 3 // 4] * 0.75)
+    for index, (item, count) in enumerate(zip(rows, counts, strict=True)):
+        if count < 2 or re.match(r"# \w.*:", item.value[0]):
+            continue
+        following = rows[index + 1].value if index + 1 < len(rows) else []
+        above_names = _are_names(following) and sum(map(bool, following)) > count
+        if not above_names and count >= full:
+            return item
+        if _are_names(item.value) and not above_names and sum(map(bool, following)) >= full:
+            return item
+        if count >= full and all(item.value[1:]) and len(item.value) >= len(following):
+            return item
+    return rows[0]
+
+
+def _are_names(cells: list[str]) -> bool:
+    return not any(map(is_value, cells))
+
+
+def column_names(cells: Sequence[str]) -> list[str]:
+    """Lower case, evenly spaced and distinct."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(cells, 1):
+        name = " ".join(normalize("NFKC", cell).lower().split()) or f"column {position}"
+        names[f"{name} ({position})" if name in names else name] = None
+    return list(names)
+
+
+def rows(items: Iterable[Item], header: Item) -> Iterator[Item]:
+    """The rows below the header, as dicts. A header that comes again is passed over."""
+    names = column_names(header.value)
+    for item in items:
+        line, cells, error = item
+        if error:
+            yield item
+        elif line <= header.line or cells == header.value:
+            continue
+        elif fault := _fault(cells, len(names)):
+            yield Item(line, "\t".join(cells), fault)
+        else:
+            yield Item(
+                line, dict(zip(names, cells + [""] * (len(names) - len(cells)), strict=False))
+            )
+
+
+def _fault(cells: list[str], width: int) -> str:
+    if len(cells) > width and any(cells[width:]):
+        return f"the row has {len(cells)} cells and the header {width}; is a separator not quoted?"
+    if len(cells) == 1 and width > 2:
+        return f"the row has 1 cell and the header {width}"
+    if cells[0].lower().rstrip(":：") in _TOTALS and not any(map(str.isalpha, "".join(cells[1:]))):
+        return "the row holds totals"
+    return ""
