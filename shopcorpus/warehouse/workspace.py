@@ -9,6 +9,7 @@ from typing import Literal, Self, get_args
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.config import TEMPLATE, Config, load_config
+from shopcorpus.warehouse.models import Models
 from shopcorpus.warehouse.store import Warehouse
 
 Kind = Literal["catalog", "policies", "orders", "logs"]
@@ -18,7 +19,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 CONFIG_FILE = "shopcorpus.toml"
 KEY_FILE = "secret.key"
 KEY_VARIABLE = "SHOPCORPUS_KEY"
-_PRIVATE = (KEY_FILE, "inbox/", "warehouse/", "index/", "exports/", "models/", ".prefect/")
+_PRIVATE = (KEY_FILE, "inbox/", "warehouse/", "index/", "exports/", "models/", "evaluations/", ".prefect/")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class Workspace:
     @cached_property
     def warehouse(self) -> Warehouse:
         return Warehouse(self.root / "warehouse")
+
+    @cached_property
+    def models(self) -> Models:
+        return Models(self.root / "models")
 
     @cached_property
     def key(self) -> bytes:

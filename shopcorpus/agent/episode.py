@@ -1,0 +1,71 @@
+"""The one episode loop. An episode does no I/O, so any number can be driven in a batch."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, Protocol, TypeVar
+
+from msgspec.structs import replace
+
+from shopcorpus.progress import progress
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.shop.state import State
+from shopcorpus.shop.toolbox import Toolbox
+
+Ending = Literal["customer left", "invalid output", "too many steps"]
+
+MAX_STEPS_PER_TURN = 24
+"""Assistant messages in a row with no word to the customer."""
+
+
+class Counterpart(Protocol):
+    """The customer, as the loop sees them."""
+
+    @property
+    def opening(self) -> str: ...
+
+    def answer(self, messages: Sequence[Message]) -> str | None:
+        """What they say to the assistant's last message, or None if they leave."""
+
+
+class Episode:
+    def __init__(
+        self, state: State, toolbox: Toolbox, customer: Counterpart, system: Message
+    ) -> None:
+        self.state = state
+        self.messages = [system, Message("user", customer.opening)]
+        self.ending: Ending | None = None
+        self._toolbox = toolbox
+        self._customer = customer
+        self._calls = 0
+        self._silent_steps = 0
+
+    def step(self, action: Message) -> None:
+        """Append the assistant's message, and the tool results or the answer that follow it."""
+        calls = [replace(c, id=f"call_{self._calls + n}") for n, c in enumerate(action.calls, 1)]
+        self._calls += len(calls)
+        self._silent_steps = self._silent_steps + 1 if calls else 0
+        self.messages.append(replace(action, calls=tuple(calls)))
+        for call in calls:
+            result = self._toolbox.call(self.state, call)
+            self.messages.append(Message("tool", result, call_id=call.id, observation="executed"))
+        if calls:
+            self.ending = "too many steps" if self._silent_steps >= MAX_STEPS_PER_TURN else None
+        elif not action.content:
+            self.ending = "invalid output"
+        elif (answer := self._customer.answer(self.messages)) is None:
+            self.ending = "customer left"
+        else:
+            self.messages.append(Message("user", answer))
+
+
+E = TypeVar("E", bound=Episode)
+Policy = Callable[[Sequence[E]], Sequence[Message]]
+"""Gives the next assistant message of each episode."""
+
+
+def play(episodes: Sequence[E], policy: Policy[E]) -> None:
+    """Run every episode to its end."""
+    with progress("Playing", episodes, unit="episodes") as bar:
+        while running := [episode for episode in episodes if episode.ending is None]:
+            for episode, action in zip(running, policy(running), strict=True):
+                episode.step(action)
+            bar.update(sum(episode.ending is not None for episode in running))

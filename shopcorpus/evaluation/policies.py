@@ -1,0 +1,29 @@
+"""The agents that can be evaluated: a model, or one of two baselines."""
+
+from collections.abc import Sequence
+
+from shopcorpus.agent.episode import Policy
+from shopcorpus.agent.prompt import Prompt
+from shopcorpus.llm.engine import open_engine
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.synthetic.problems import Attempt
+from shopcorpus.synthetic.traces import solver_policy
+from shopcorpus.warehouse.models import read_record
+
+
+def open_policy(model: str, toolbox: Toolbox) -> Policy[Attempt]:
+    if model == "solver":
+        return solver_policy()
+    if model == "refuser":
+        return _refuse
+    # A model that we did not train has never seen our tools, so it needs their schemas.
+    prompt = Prompt("full", knowledge=True)
+    if record := read_record(model):
+        prompt = Prompt(record.settings.profile, record.settings.knowledge)
+    engine, tools = open_engine(model), prompt.tools(toolbox)
+    return lambda attempts: engine.reply([prompt.messages(a.messages) for a in attempts], tools)
+
+
+def _refuse(attempts: Sequence[Attempt]) -> list[Message]:
+    return [Message("assistant", "I'm sorry, I can't help with that.") for _ in attempts]

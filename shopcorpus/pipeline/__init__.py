@@ -1,0 +1,1 @@
+"""The stages, as plain functions of a workspace, and the order that they run in."""

@@ -1,0 +1,126 @@
+"""The build: ingested tables in, a checked and published version out."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import chain, islice
+from typing import TypeVar
+
+from shopcorpus.agent.episode import play
+from shopcorpus.errors import InputError
+from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
+from shopcorpus.pipeline.world import known_environments, load_world
+from shopcorpus.progress import progress
+from shopcorpus.schemas.catalog import Product
+from shopcorpus.schemas.config import BuildConfig
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.corpus import Example, Problem, Version
+from shopcorpus.schemas.ids import SPLITS, Split, stable_id
+from shopcorpus.schemas.row import BuildReject, Row
+from shopcorpus.synthetic.environment import UnsupportedError
+from shopcorpus.synthetic.logs import log_examples
+from shopcorpus.synthetic.problems import Attempt, World, spread
+from shopcorpus.synthetic.traces import brief, solver_policy, trace
+from shopcorpus.validators.duplicates import find_duplicates
+from shopcorpus.validators.gate import Gate
+from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.tables import BUILT
+from shopcorpus.warehouse.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_BATCH = 2000
+
+
+def build(workspace: Workspace, config: BuildConfig) -> Version:
+    shop = workspace.config.shop.name
+    with workspace.warehouse.transaction() as transaction:
+        base = transaction.base
+        if not base.count(Dialogue) and not base.count(Product):
+            raise InputError(
+                f"{workspace.root} has no logs and no catalog to build from. "
+                "Add some with `shopcorpus ingest logs PATH` or `shopcorpus ingest catalog PATH`."
+            )
+        world = load_world(workspace, base)
+        gate = Gate(workspace.config.gate)
+        tally = _Tally()
+        for record in BUILT:
+            transaction.replace(record)
+        with open_knowledge_base(workspace, base) as knowledge:
+            rows = chain(_from_logs(base, shop, knowledge), _from_problems(world, config, shop, knowledge))
+            for row in _screened(rows, gate):
+                transaction.put(row)
+                tally.add(row)
+        version = Version(
+            id=stable_id(transaction.hashes(Example), transaction.hashes(Problem)),
+            created_at=datetime.now(UTC),
+            seed=config.seed,
+            examples=dict(tally.examples),
+            problems=tally.rows[Problem],
+            rejected=tally.rows[BuildReject],
+            checks=gate.verdict(),
+        )
+        transaction.publish(version)
+    return workspace.warehouse.version(version.id)
+
+
+def _from_logs(base: Snapshot, shop: str, knowledge: KnowledgeBase) -> Iterator[Row]:
+    total = base.count(Dialogue)
+    dropped = set()
+    for reject in find_duplicates(progress("Deduplicating", base.rows(Dialogue), total=total)):
+        dropped.add(reject.row_id)
+        yield reject
+    dialogues = progress("Preparing logs", base.rows(Dialogue), total=total, unit="dialogues")
+    for batch in _batches(dialogue for dialogue in dialogues if dialogue.id not in dropped):
+        yield from log_examples(batch, shop, knowledge)
+
+
+def _from_problems(
+    world: World, config: BuildConfig, shop: str, knowledge: KnowledgeBase
+) -> Iterator[Row]:
+    held_out = config.problems // 10
+    sizes: dict[Split, int] = dict.fromkeys(SPLITS, held_out)
+    sizes["train"] = config.problems - 2 * held_out
+    names = known_environments(())
+    plan = (at for s in SPLITS for at in spread(sizes[s], config.seed, s, names, config.levels))
+    unsupported: Counter[tuple[str, str]] = Counter()
+    for batch in _batches(progress("Solving", plan, total=config.problems, unit="problems")):
+        attempts = []
+        for at in batch:
+            try:
+                attempts.append(Attempt(world, at))
+            except UnsupportedError as error:
+                unsupported[at.environment, str(error)] += 1
+        selected = brief(attempts, shop, knowledge)
+        play(attempts, solver_policy())
+        for attempt, passages in zip(attempts, selected, strict=True):
+            yield attempt.problem
+            yield trace(attempt, passages)
+    for (name, reason), amount in unsupported.items():
+        log.warning("Skipped %d %s problems: %s.", amount, name, reason)
+
+
+def _screened(rows: Iterable[Row], gate: Gate) -> Iterator[Row]:
+    for batch in _batches(rows):
+        yield from (row for row in batch if not isinstance(row, Example))
+        yield from gate.screen([row for row in batch if isinstance(row, Example)])
+
+
+def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, _BATCH)):
+        yield batch
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.rows: Counter[type[Row]] = Counter()
+        self.examples: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(SPLITS, 0))
+
+    def add(self, row: Row) -> None:
+        self.rows[type(row)] += 1
+        if isinstance(row, Example):
+            self.examples[row.origin][row.split] += 1

@@ -1,0 +1,102 @@
+"""The stages that use a published version: export, train and evaluate."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from shopcorpus.agent.episode import play
+from shopcorpus.agent.prompt import Prompt
+from shopcorpus.errors import InputError
+from shopcorpus.evaluation.policies import open_policy
+from shopcorpus.evaluation.report import Evaluation, report
+from shopcorpus.llm.loading import require_train_extra
+from shopcorpus.pipeline.world import known_environments, load_world
+from shopcorpus.schemas.config import EvalConfig, Profile, TrainConfig
+from shopcorpus.schemas.corpus import Example, Problem
+from shopcorpus.schemas.model import ModelRecord, Selection
+from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.synthetic.environment import UnsupportedError
+from shopcorpus.synthetic.problems import Attempt, spread
+from shopcorpus.synthetic.traces import brief
+from shopcorpus.training.export import export_sft
+from shopcorpus.warehouse import models
+from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.workspace import Workspace
+
+
+def export(workspace: Workspace, version: str, profile: Profile, folder: Path) -> dict[str, int]:
+    snapshot = workspace.warehouse.at(workspace.warehouse.version(version))
+    return export_sft(snapshot.rows(Example), Prompt(profile, knowledge=True), Toolbox.standard(), folder)
+
+
+def train(
+    workspace: Workspace,
+    version: str,
+    config: TrainConfig,
+    selection: Selection,
+    name: str | None = None,
+) -> ModelRecord:
+    found = workspace.warehouse.version(version)
+    known_environments(selection.environments)
+    examples = list(_selected(workspace.warehouse.at(found), selection))
+    if not examples:
+        raise InputError(f"No train example of version {found.id} matches the selection.")
+    require_train_extra()
+    from shopcorpus.training.sft import train_sft
+
+    name = name or workspace.models.next_name("sft")
+    with workspace.models.adding(name) as folder:
+        base = workspace.models.locate(config.model)
+        record = ModelRecord(
+            training=train_sft(examples, config, Toolbox.standard(), base, folder),
+            format=models.FORMAT,
+            name=name,
+            created_at=datetime.now(UTC),
+            version=found.id,
+            selection=selection,
+            settings=config,
+        )
+        models.write_record(folder, record)
+    return record
+
+
+def _selected(snapshot: Snapshot, selection: Selection) -> Iterator[Example]:
+    problems = {
+        problem.id
+        for problem in snapshot.rows(Problem)
+        if problem.environment in (selection.environments or [problem.environment])
+        and problem.level in (selection.levels or [problem.level])
+    }
+    only_problems = selection.environments or selection.levels
+    for example in snapshot.rows(Example):
+        wanted = example.origin in (selection.origins or [example.origin])
+        if example.split == "train" and wanted and (example.problem_id in problems or not only_problems):
+            yield example
+
+
+def evaluate(
+    workspace: Workspace,
+    model: str,
+    version: str,
+    config: EvalConfig,
+    environments: Sequence[str] = (),
+) -> Evaluation:
+    """Play test problems in the shop as it stood when the version was built."""
+    from shopcorpus.knowledge_base.index import open_knowledge_base
+
+    found = workspace.warehouse.version(version)
+    snapshot = workspace.warehouse.at(found)
+    world = load_world(workspace, snapshot)
+    attempts = []
+    for at in spread(config.problems, found.seed, "test", known_environments(environments), config.levels):
+        with suppress(UnsupportedError):
+            attempts.append(Attempt(world, at))
+    if not attempts:
+        raise InputError(f"Version {found.id} has no catalog that test problems can be made from.")
+    policy = open_policy(workspace.models.locate(model), world.toolbox)
+    with open_knowledge_base(workspace, snapshot) as knowledge:
+        brief(attempts, workspace.config.shop.name, knowledge)
+    play(attempts, policy)
+    file = f"{Path(model).name}-{datetime.now(UTC):%Y%m%dT%H%M%S}.jsonl"
+    return report(model, found.id, attempts, workspace.root / "evaluations" / file)

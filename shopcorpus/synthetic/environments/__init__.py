@@ -1,0 +1,1 @@
+"""One file per environment: its request, its scoring and its solver."""

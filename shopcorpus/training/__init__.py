@@ -1,0 +1,1 @@
+"""Exports for trainers, and training through TRL."""
