@@ -30,6 +30,8 @@ class Product(Row, kw_only=True, frozen=True):
     """The main category first. A path is spelled `Men > Tops`."""
     tags: tuple[str, ...] = ()
     images: tuple[str, ...] = ()
+    attributes: dict[str, str] = {}
+    """Facts that hold for every variant, by lower-case name, such as `{"material": "Wool"}`."""
     published: bool = True
 
 

@@ -1,0 +1,105 @@
+"""Builds products by the rules that hold on every platform."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from shopcorpus.ingest.markup import html_to_text
+from shopcorpus.ingest.prices import Price
+from shopcorpus.ingest.reader import ReadOptions, reject
+from shopcorpus.ingest.readers.values import code, distinct, named_values
+from shopcorpus.ingest.source import Source
+from shopcorpus.schemas.catalog import Product, Variant
+from shopcorpus.schemas.row import Reject
+
+
+@dataclass
+class Assembler:
+    platform: str
+    options: ReadOptions
+    _owners: dict[str, str] = field(default_factory=dict)
+    """The product that each variant's source id belongs to."""
+
+    def variant(
+        self,
+        source_id: str,
+        price: Price | None,
+        *,
+        available: bool,
+        stock: int | None = None,
+        sku: str = "",
+        options: Mapping[str, object] | None = None,
+    ) -> Variant:
+        if not source_id:
+            raise ValueError("the variant has no id")
+        return Variant(
+            id=self.options.row_id(self.platform, "variant", source_id),
+            source_id=source_id,
+            sku=code(sku),
+            options=named_values(options or {}),
+            price_minor=price.minor if price else None,
+            currency=price.currency if price else self.options.currency,
+            # Oversold stock is exported as a negative number, and none of it is on hand.
+            stock=None if stock is None else max(stock, 0),
+            available=available,
+        )
+
+    def product(
+        self,
+        source: Source,
+        line: int,
+        source_id: str,
+        title: str,
+        variants: Iterable[Variant | Reject],
+        *,
+        description: str = "",
+        brand: str = "",
+        categories: Iterable[str] = (),
+        tags: Iterable[str] = (),
+        images: Iterable[str] = (),
+        attributes: Mapping[str, object] | None = None,
+        published: bool = True,
+    ) -> list[Product | Reject]:
+        """The rejects among `variants`, and then the product if a variant is left."""
+        if not source_id or not title.strip():
+            raise ValueError(f"the product has no {'title' if source_id else 'id'}")
+        made = list(variants)
+        if not made:
+            raise ValueError("the product has no variants")
+        rows: list[Product | Reject] = [row for row in made if isinstance(row, Reject)]
+        kept: dict[str, Variant] = {}
+        for variant in (row for row in made if isinstance(row, Variant)):
+            if variant.source_id in kept:
+                reason = f"the product has the variant {variant.source_id!r} twice"
+                rows.append(reject(source, line, reason, variant))
+            else:
+                kept[variant.source_id] = variant
+        if kept:
+            product = Product(
+                id=self.options.row_id(self.platform, source_id),
+                source=source.name,
+                line=line,
+                source_id=source_id,
+                title=" ".join(title.split()),
+                variants=tuple(self._owned_by(source_id, kept.values())),
+                description=html_to_text(description).strip(),
+                brand=brand.strip(),
+                categories=distinct(" > ".join(distinct(path.split(">"))) for path in categories),
+                tags=distinct(tags),
+                images=distinct(images),
+                attributes=named_values(attributes or {}),
+                published=published,
+            )
+            rows.append(product)
+        return rows
+
+    def _owned_by(self, product: str, variants: Iterable[Variant]) -> Iterator[Variant]:
+        """A tool call names a variant alone, so one that two products list needs two ids."""
+        for variant in variants:
+            if self._owners.setdefault(variant.source_id, product) == product:
+                yield variant
+            else:
+                source_id = f"{product}/{variant.source_id}"
+                row_id = self.options.row_id(self.platform, "variant", source_id)
+                yield replace(variant, id=row_id, source_id=source_id)

@@ -1,0 +1,82 @@
+"""The small values of catalogs and orders: codes, yes-or-no cells, lists and options."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+
+from shopcorpus.ingest.columns import Columns
+
+
+@cache
+def vocabulary(section: str) -> dict[str, list[str]]:
+    """A section of vocabulary.toml: each of our words, and what exports call it."""
+    text = files(__package__).joinpath("vocabulary.toml").read_text(encoding="utf-8")
+    entries: dict[str, str] = tomllib.loads(text)[section]
+    return {word: list(split(spellings)) for word, spellings in entries.items()}
+
+
+def columns(section: str, *required: str) -> Columns:
+    return Columns(names=vocabulary(section), required=required)
+
+
+def meaning(section: str, cell: str) -> str | None:
+    """Our word for a cell, whatever its case and spacing; None for an empty cell."""
+    if not cell.strip():
+        return None
+    if (word := _meanings(section).get(bare(cell))) is None:
+        known = ", ".join(vocabulary(section))
+        raise ValueError(f"unknown {section} {cell[:40]!r}. Change it to one of {known}")
+    return word
+
+
+def flag(cell: str, default: bool) -> bool:
+    word = meaning("flag", cell)
+    return default if word is None else word == "yes"
+
+
+def code(value: object) -> str:
+    """An id, SKU or postal code as text, without what spreadsheets add to keep it text."""
+    text = "" if value is None else str(value).strip()
+    return text[2:-1] if text.startswith('="') and text.endswith('"') else text.removeprefix("'")
+
+
+def identifier(value: object) -> str:
+    """A `code` that rows are matched by, so that damage to it must not pass."""
+    text = code(value)
+    if re.fullmatch(r"\d[.,]\d+[eE]\+\d+", text):
+        raise ValueError(f"a spreadsheet has rounded the id {text!r}. Use the original export")
+    # A column of whole numbers with a gap in it comes back from pandas as floats.
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
+
+
+def split(cell: str, separators: str = ",") -> tuple[str, ...]:
+    """The entries of a JSON list, or of a list in which a backslash escapes a separator."""
+    if re.fullmatch(r'\[(\s*".*")?\s*\]', cell, re.DOTALL):
+        return distinct(msgspec.json.decode(cell, type=list[str]))
+    parts = re.split(rf"(?<!\\)[{separators}]", cell)
+    return distinct(re.sub(rf"\\([{separators}])", r"\1", part) for part in parts)
+
+
+def distinct(entries: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(str.strip, entries))))
+
+
+def named_values(pairs: Mapping[str, object]) -> dict[str, str]:
+    """Options or attributes under lower-case names, so that `Color` and `COLOR` are one."""
+    cleaned = ((" ".join(name.lower().split()), code(value)) for name, value in pairs.items())
+    return {name: value for name, value in cleaned if name and value}
+
+
+def bare(text: str) -> str:
+    """Without case, spaces or punctuation, save the sign of a number."""
+    return re.sub(r"(?!-\d)[\W_]", "", text.lower())
+
+
+@cache
+def _meanings(section: str) -> dict[str, str]:
+    entries = vocabulary(section).items()
+    return {bare(spelling): word for word, others in entries for spelling in (word, *others)}
