@@ -1,27 +1,190 @@
 """The `ingest` command."""
 
+import io
+import re
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 
 from shopcorpus.cli.common import emit, json_option, open_workspace
+from shopcorpus.errors import InputError
 
 if TYPE_CHECKING:
+    from shopcorpus.ingest.stage import IngestReport, Preview
     from shopcorpus.warehouse.workspace import Kind
+
+_ONLY_FOR = {
+    "agent_roles": ("logs",),
+    "brands": ("logs",),
+    "channels": ("logs",),
+    "since": ("logs",),
+    "until": ("logs",),
+    "valid_from": ("policies",),
+    "replace": ("catalog", "policies"),
+}
+_PREVIEW_FILES = 10
+_PREVIEW_ITEMS = 6
+_PREVIEW_CHARACTERS = 300
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a date such as 2025-03-31.") from None
+
+
+def _pair(text: str) -> tuple[str, str]:
+    field, _, column = map(str.strip, text.partition("="))
+    if not field or not column:
+        raise ValueError(f"{text!r} is not FIELD=COLUMN, such as text=Body or text=5.")
+    return field.lower(), column
+
+
+def _currency(text: str) -> str:
+    if not re.fullmatch("[A-Za-z]{3}", text):
+        raise ValueError(f"{text!r} is not a currency code such as EUR.")
+    return text.upper()
+
+
+def _encoding(text: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), text)
+    except LookupError:
+        raise ValueError(f"{text!r} is not an encoding such as shift_jis or cp1251.") from None
+    return text
 
 
 @click.command()
 @click.argument("kind", type=click.Choice(["logs", "catalog", "orders", "policies"]))
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=Path)
+@click.option("--dry-run", is_flag=True, help="Show how the files would be read; store nothing.")
+@click.option("--format", metavar="NAME", help="The export's format, if it is not detected.")
+@click.option(
+    "--map",
+    "mapping",
+    type=_pair,
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    help="The header or 1-based position that holds a field. Repeatable.",
+)
+@click.option(
+    "--agent-role",
+    "agent_roles",
+    multiple=True,
+    metavar="VALUE",
+    help="A value of the role column that means the shop. Repeatable.",
+)
+@click.option(
+    "--source",
+    "source_name",
+    default="",
+    metavar="NAME",
+    help="Keep this export's ids apart from another's.",
+)
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 03/04/2025.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark of prices.")
+@click.option("--currency", type=_currency, metavar="CODE", help="Of prices that name none.")
+@click.option("--encoding", type=_encoding, metavar="NAME", help="If it is not detected.")
+@click.option("--brand", "brands", multiple=True, metavar="NAME", help="Keep only this brand.")
+@click.option(
+    "--channel", "channels", multiple=True, metavar="NAME", help="Keep only this channel."
+)
+@click.option("--since", type=_day, metavar="DAY", help="Keep dialogues begun on or after it.")
+@click.option("--until", type=_day, metavar="DAY", help="Keep dialogues begun on or before it.")
+@click.option("--valid-from", type=_day, metavar="DAY", help="When undated policies took effect.")
+@click.option("--replace", is_flag=True, help="Retire the products or policies that are not here.")
 @json_option
-def ingest(kind: "Kind", paths: tuple[Path, ...], as_json: bool) -> None:
-    """Read exports into the warehouse, with personal details replaced."""
-    from shopcorpus.ingest import stage
+def ingest(
+    kind: "Kind", paths: tuple[Path, ...], dry_run: bool, as_json: bool, **given: Any
+) -> None:
+    """Read exports into the warehouse, with personal details replaced.
 
-    report = stage.ingest(open_workspace(), kind, paths)
-    text = f"Accepted {report.accepted:,} ({report.added:,} new), rejected {report.rejected:,}."
-    emit(as_json, report, text)
+    A PATH is a file, a folder, a zip archive or a glob. The same file twice adds nothing, and a
+    later export updates what changed.
+    """
+    from shopcorpus.ingest import stage
+    from shopcorpus.ingest.reader import ReadOptions
+    from shopcorpus.ingest.screening import Filter
+
+    _check_usage(kind, given)
+    workspace = open_workspace()
+    replace = given.pop("replace")
+    only = Filter(**{name: given.pop(name) for name in ("brands", "channels", "since", "until")})
+    given["currency"] = given["currency"] or workspace.config.shop.currency
+    given["mapping"] = dict(given["mapping"])
+    options = ReadOptions(**given)
+    result: Preview | IngestReport
+    if dry_run:
+        preview = stage.preview(workspace, kind, paths, options, only)
+        result, text, found = preview, _preview_text(preview), bool(preview.formats)
+    else:
+        report = stage.ingest(workspace, kind, paths, options, only=only, replace=replace)
+        result, text, found = report, _report_text(report), bool(report.formats)
+    if not found:
+        raise InputError(f"Found no file of {kind} to read in {', '.join(map(str, paths))}.")
+    emit(as_json, result, text)
+
+
+def _check_usage(kind: "Kind", given: dict[str, Any]) -> None:
+    for parameter in ingest.params:
+        kinds = _ONLY_FOR.get(parameter.name or "", (kind,))
+        if kind not in kinds and given[parameter.name or ""]:
+            raise click.UsageError(f"{parameter.opts[0]} is only for {' and '.join(kinds)}.")
+    if given["replace"] and given["source_name"]:
+        raise click.UsageError("--replace would retire the rows of every other --source too.")
+    if given["since"] and given["until"] and given["since"] > given["until"]:
+        raise click.UsageError("--since is after --until, so nothing would be kept.")
+
+
+def _report_text(report: "IngestReport") -> str:
+    def listed(counts: dict[str, int]) -> str:
+        return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+    files = sum(report.formats.values())
+    changes = listed(
+        {"new": report.added, "updated": report.updated, "unchanged": report.unchanged}
+    )
+    return (
+        f"Read {files:,} {'file' if files == 1 else 'files'} as {', '.join(report.formats)}. "
+        + f"Accepted {report.accepted:,}"
+        + (f" ({changes})" if changes else "")
+        + (f", with {listed(report.also)}" if report.also else "")
+        + f", rejected {report.rejected:,}"
+        + (f" ({report.filtered:,} by the filters)" if report.filtered else "")
+        + (f", retired {report.retired:,}." if report.retired else ".")
+    )
+
+
+def _preview_text(preview: "Preview") -> str:
+    import yaml
+
+    lines = []
+    for found in preview.formats:
+        lines.append(f"Format: {found.format}")
+        for file in found.files[:_PREVIEW_FILES]:
+            lines.append(f"File: {file.file} ({file.container})")
+            if file.mapping:
+                lines.append("Mapping: " + ", ".join(map("=".join, file.mapping.items())))
+        if len(found.files) > _PREVIEW_FILES:
+            lines.append(f"and {len(found.files) - _PREVIEW_FILES:,} more files")
+        records = [_abridged(record) for record in msgspec.to_builtins(found.records)]
+        lines += ["", yaml.safe_dump(records, allow_unicode=True, sort_keys=False, width=100)]
+    return "\n".join([*lines, "Dry run: nothing was stored."])
+
+
+def _abridged(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _abridged(v) for key, v in value.items() if key not in ("id", "stand_ins")}
+    if isinstance(value, list | tuple):
+        rest = [f"… {len(value) - _PREVIEW_ITEMS} more"] * (len(value) > _PREVIEW_ITEMS)
+        return [*map(_abridged, value[:_PREVIEW_ITEMS]), *rest]
+    if isinstance(value, str) and len(value) > _PREVIEW_CHARACTERS:
+        return value[:_PREVIEW_CHARACTERS] + "…"
+    return value
 
 
 COMMANDS = (ingest,)

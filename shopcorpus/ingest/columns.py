@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import msgspec
 
-from shopcorpus.errors import InputError, nearest
+from shopcorpus.errors import InputError
 from shopcorpus.ingest.containers.layout import SAMPLE_ROWS, is_value
 from shopcorpus.ingest.source import Item, Source
 
+_LISTED = 40
 _DIGIT = re.compile(r"\d")
 
 
@@ -26,22 +27,17 @@ class Columns:
 
     def fit(self, source: Source) -> bool:
         """Whether well-known names are enough for this file, with no `--map`."""
-        return self._known(_names(source)).keys() >= set(self.required)
+        return self._known(self._names(source, {})).keys() >= set(self.required)
 
     def resolve(self, source: Source, mapping: Mapping[str, str]) -> dict[str, str | int]:
         """Each field's column: a name or, in a table with no header row, an index from 0."""
-        names = _names(source)
+        names = self._names(source, mapping)
         headed = not source.header() or self._has_header(source, mapping)
         found: dict[str, str | int] = {}
         for field, column in mapping.items():
-            if field not in self.names:
-                raise InputError(
-                    f"--map has no field `{field}` here. Did you mean "
-                    f"`{nearest(field, self.names)}`? The fields are {', '.join(self.names)}."
-                )
             if (index := _index(column, names, headed)) is None:
                 raise InputError(
-                    f"{source} has no column `{column}`. {self._describe(source, headed)}"
+                    f"{source} has no column `{column}`. {_list_columns(names, headed)}"
                 )
             found[field] = names[index] if headed else index
         if headed:
@@ -50,10 +46,15 @@ class Columns:
             needed = " ".join(f"--map {field}=COLUMN" for field in missing)
             raise InputError(
                 f"{source}: cannot tell which column holds {', '.join(missing)}. "
-                f"{self._describe(source, headed)} Add {needed}, where COLUMN is a name or a "
+                f"{_list_columns(names, headed)} Add {needed}, where COLUMN is a name or a "
                 "position."
             )
         return {field: found[field] for field in self.names if field in found}
+
+    def describe(self, source: Source, mapping: Mapping[str, str]) -> dict[str, str]:
+        """Each field's column, as `--map` would give it."""
+        found = self.resolve(source, mapping).items()
+        return {field: str(c + 1) if isinstance(c, int) else c for field, c in found}
 
     def read(self, source: Source, mapping: Mapping[str, str]) -> Iterator[Item]:
         """Each row as a dict of strings, keyed by the fields that have a column.
@@ -63,7 +64,7 @@ class Columns:
         found = self.resolve(source, mapping)
         items: Iterator[Item]
         if not source.header():
-            items = map(_flat_record, source.records())
+            items = map(_flat_record, _unwrapped(source.records(), self._wrapper(source, mapping)))
         elif any(isinstance(column, int) for column in found.values()):
             items = map(_numbered_cells, source.cells())
         else:
@@ -74,6 +75,26 @@ class Columns:
             else:
                 cell = item.value.get
                 yield Item(item.line, {field: cell(column, "") for field, column in found.items()})
+
+    def _names(self, source: Source, mapping: Mapping[str, str]) -> Sequence[str]:
+        if source.header():
+            return source.header()
+        sample = _unwrapped((Item(0, r) for r in source.peek()), self._wrapper(source, mapping))
+        records = (
+            item for item in map(_flat_record, islice(sample, SAMPLE_ROWS)) if not item.error
+        )
+        return list(dict.fromkeys(key for record in records for key in record.value))
+
+    def _wrapper(self, source: Source, mapping: Mapping[str, str]) -> str | None:
+        """The key of the one list in `{"products": [...]}`, if no field stands beside it."""
+        outer = next((record for record in source.peek() if isinstance(record, dict)), {})
+        lists = [
+            k for k, v in outer.items() if isinstance(v, list) and v and isinstance(v[0], dict)
+        ]
+        beside = [_bare(key) for key in outer if key not in lists]
+        is_mapped = any(_bare(column) in beside for column in mapping.values())
+        is_known = self._known(beside).keys() & set(self.required)
+        return lists[0] if len(lists) == 1 and not is_mapped and not is_known else None
 
     def _known(self, names: Sequence[str]) -> dict[str, str | int]:
         free = {_bare(name): name for name in reversed(names)}
@@ -101,22 +122,28 @@ class Columns:
             for name, cells in below.items()
         )
 
-    def _describe(self, source: Source, headed: bool) -> str:
-        names = _names(source)
-        if not headed:
-            # The first row is then a customer's data, which must not be printed.
-            return f"It has {len(names)} columns and, it seems, no header row."
-        listed = ", ".join(f"{n} `{name}`" for n, name in enumerate(names[:60], 1))
-        return f"Its columns are {listed}." if names else "It is neither a table nor JSON records."
+
+def _list_columns(names: Sequence[str], headed: bool) -> str:
+    if not headed:
+        # The first row is then a customer's data, which must not be printed.
+        return f"It has {len(names)} columns and, it seems, no header row."
+    shown = ("…" if is_value(name) or not name.isprintable() else name for name in names[:_LISTED])
+    listed = ", ".join(f"{position} `{name}`" for position, name in enumerate(shown, 1))
+    listed += f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    return f"Its columns are {listed}." if names else "It is neither a table nor JSON records."
 
 
 def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def _names(source: Source) -> Sequence[str]:
-    records = (_flatten(record) for record in source.peek() if isinstance(record, dict))
-    return source.header() or list(dict.fromkeys(key for record in records for key in record))
+def _unwrapped(items: Iterator[Item], key: str | None) -> Iterator[Item]:
+    position = count(1)
+    for item in items:
+        if key and isinstance(item.value, dict) and isinstance(item.value.get(key), list):
+            yield from (Item(next(position), record) for record in item.value[key])
+        else:
+            yield item
 
 
 def _index(column: str, names: Sequence[str], headed: bool, position: bool = True) -> int | None:

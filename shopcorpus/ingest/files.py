@@ -36,11 +36,10 @@ def unpack(source: Source) -> list[Source]:
         return [source]
     archive = open_zip(str(source), str(source.path), source.path.stat().st_size)
     members = sorted(archive.infolist(), key=lambda member: _in_order(member.filename))
-    return [
-        replace(source, member=(archive, member))
-        for member in members
-        if not member.is_dir() and not member.filename.startswith("__MACOSX/")
-    ]
+    members = [m for m in members if not m.filename.endswith("/") and "__MACOSX/" not in m.filename]
+    if not members:
+        raise InputError(f"{source} is empty. Export it again.")
+    return [replace(source, member=(archive, member)) for member in members]
 
 
 def sheets(source: Source) -> list[Source]:

@@ -11,6 +11,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from shopcorpus.ingest.columns import Columns
+from shopcorpus.ingest.containers.item import excerpt
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Reject, Row
@@ -22,6 +23,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
+    format: str | None = None
+    encoding: str | None = None
+    """Both are detected unless they are given."""
     currency: str = "USD"
     """Of prices that name none."""
     mapping: Mapping[str, str] = field(default_factory=dict)
@@ -54,7 +58,7 @@ class Reader:
 
 def reject(source: Source, line: int | None, reason: str, raw: object = "") -> Reject:
     text = raw if isinstance(raw, str) else msgspec.json.encode(raw, enc_hook=str).decode()
-    return Reject.of("ingest", reason, source.name, line, text)
+    return Reject.of("ingest", excerpt(reason), source.name, line, excerpt(text))
 
 
 def convert(
@@ -82,4 +86,6 @@ def readers(kind: Kind) -> dict[str, Reader]:
     names = (module.name for module in pkgutil.iter_modules(package.__path__))
     modules = (importlib.import_module(f"{package.__name__}.{name}") for name in names)
     found: list[Reader] = [module.READER for module in modules if hasattr(module, "READER")]
-    return {reader.name: reader for reader in sorted(found, key=lambda r: r.columns is not None)}
+    # Of the readers of any table, the one that asks for the most columns knows the most.
+    found.sort(key=lambda r: (1, -len(r.columns.required)) if r.columns else (0, 0))
+    return {reader.name: reader for reader in found}

@@ -123,6 +123,14 @@ class Source:
         """The lower-case column names; none if the file is not a table."""
         return layout.column_names(self._header_row.value) if self._header_row else []
 
+    def describe(self) -> str:
+        """How the file is read, such as `csv, cp1252, separated by ';'`."""
+        if self.form == "csv":
+            return (
+                f"csv, {self.charset}, separated by {delimited.find_separator(self._head())[0]!r}"
+            )
+        return f"{self.form}, {self.charset}" if self.form in ("json", "text") else self.form
+
     def release(self) -> None:
         """Free what `peek` holds, which can be the whole file."""
         vars(self).pop("_first_records", None)

@@ -1,23 +1,41 @@
-"""The ingest stage: detect, read, redact, store."""
+"""The ingest stage: detect, read, screen, redact, store."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from shopcorpus.errors import InputError
-from shopcorpus.ingest.files import find_files
+from shopcorpus.ingest.detection import Plan, make_plan
+from shopcorpus.ingest.merging import Merger, Unread
 from shopcorpus.ingest.privacy import Redactor
-from shopcorpus.ingest.reader import Reader, ReadOptions, readers
-from shopcorpus.ingest.source import Source
+from shopcorpus.ingest.reader import ReadOptions
+from shopcorpus.ingest.screening import FILTER_STAGE, Filter, screen
 from shopcorpus.progress import progress
+from shopcorpus.schemas.catalog import Document, Product
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.orders import Order, Shipment
 from shopcorpus.schemas.row import Record, Reject, Row
+from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.tables import TABLES
 from shopcorpus.warehouse.workspace import Kind, Workspace
 
 log = logging.getLogger(__name__)
 
+_RECORDS: dict[Kind, type[Row]] = {
+    "logs": Dialogue,
+    "catalog": Product,
+    "orders": Order,
+    "policies": Document,
+}
+_DATA = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet", ".xml", ".zip")
 _BATCH_ROWS = 2000
+_SHOWN = 5
+_PREVIEWED = 3
+_EVERYTHING = Filter()
 
 
 class IngestReport(Record, kw_only=True, frozen=True):
@@ -26,38 +44,157 @@ class IngestReport(Record, kw_only=True, frozen=True):
     added: int
     updated: int
     unchanged: int
+    """These three make up `accepted`."""
+    filtered: int
+    """Of `rejected`, the dialogues that a filter left out."""
+    retired: int
+    also: dict[str, int]
+    """Rows of other tables that came along, such as the customers of orders."""
+    formats: dict[str, int]
+    """How many files each format read."""
+    skipped: list[str]
 
 
-def ingest(workspace: Workspace, kind: Kind, paths: Sequence[Path]) -> IngestReport:
-    options = ReadOptions(currency=workspace.config.shop.currency)
-    rows = iter(
-        progress(f"Reading {kind}", _read(kind, [Source(f) for f in find_files(paths)], options))
-    )
-    counts: Counter[str] = Counter()
-    with workspace.warehouse.transaction(workspace.key) as transaction:
-        redactor = Redactor(workspace.key, workspace.config.privacy, transaction.base)
-        while batch := list(islice(rows, _BATCH_ROWS)):
-            for row in redactor.rows(batch):
-                change = transaction.put(row)
-                if isinstance(row, Reject):
-                    log.warning("%s, line %s: %s", row.source, row.line, row.reason)
-                counts["rejected" if isinstance(row, Reject) else change] += 1
+class FilePreview(Record, frozen=True):
+    file: str
+    container: str
+    mapping: dict[str, str]
+
+
+class FormatPreview(Record, frozen=True):
+    format: str
+    files: list[FilePreview]
+    records: list[Row]
+    """The first few, redacted."""
+
+
+class Preview(Record, frozen=True):
+    formats: list[FormatPreview]
+    skipped: list[str]
+
+
+def ingest(
+    workspace: Workspace,
+    kind: Kind,
+    paths: Sequence[Path],
+    options: ReadOptions | None = None,
+    *,
+    only: Filter = _EVERYTHING,
+    replace: bool = False,
+) -> IngestReport:
+    """Store all that can be read, in one commit, or in none if nothing is new."""
+    options = options or ReadOptions(currency=workspace.config.shop.currency)
+    plan = _plan(kind, paths, options)
+    rows = (row for reader, group in plan.groups.items() for row in reader.read(group, options))
+    rejects = _Rejects(Unread({source.name for source in plan.skipped}) if replace else None)
+    with (
+        workspace.warehouse.transaction(workspace.key) as transaction,
+        TemporaryFile(dir=workspace.root) as spool,
+    ):
+        merger = Merger(transaction, spool, datetime.now(UTC).date())
+        fruitful = set()
+        for row in _redacted(progress(f"Reading {kind}", rows), only, workspace, transaction.base):
+            merger.put(row)
+            if isinstance(row, Reject):
+                rejects.add(row)
+            else:
+                fruitful.add(row.source)
+        for reject in merger.finish():
+            rejects.add(reject)
+        changes = merger.changes[_RECORDS[kind]]
+        if replace and not changes:
+            raise InputError("Nothing could be read, so --replace would retire all that is stored.")
+        retired = merger.retire_absent(_RECORDS[kind], rejects.unread) if rejects.unread else 0
+    rejects.conclude(fruitful)
+    if merger.overruled:
+        log.warning("%s rows gave way to a later row with the same id.", f"{merger.overruled:,}")
+    if kind == "orders" and not changes:
+        changes = merger.changes[Shipment]  # They can come in a table of their own.
     return IngestReport(
-        accepted=counts.total() - counts["rejected"],
-        rejected=counts["rejected"],
-        added=counts["added"],
-        updated=counts["updated"],
-        unchanged=counts["unchanged"],
+        accepted=changes.total(),
+        rejected=rejects.by_file.total() + rejects.filtered,
+        added=changes["added"],
+        updated=changes["updated"],
+        unchanged=changes["unchanged"],
+        filtered=rejects.filtered,
+        retired=retired,
+        also={TABLES[r]: c.total() for r, c in merger.changes.items() if c and c is not changes},
+        formats={reader.name: len(group) for reader, group in plan.groups.items()},
+        skipped=list(plan.skipped.values()),
     )
 
 
-def _read(kind: Kind, sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
-    groups: dict[Reader, list[Source]] = {}
-    for source in sources:
-        reader = next((r for r in readers(kind).values() if r.detect(source)), None)
-        if reader is None:
-            known = ", ".join(readers(kind))
-            raise InputError(f"{source.path} is in no known format of {kind} ({known}).")
-        groups.setdefault(reader, []).append(source)
-    for reader, group in groups.items():
-        yield from reader.read(group, options)
+def preview(
+    workspace: Workspace,
+    kind: Kind,
+    paths: Sequence[Path],
+    options: ReadOptions,
+    only: Filter = _EVERYTHING,
+) -> Preview:
+    """How `ingest` would read these files. Nothing is written."""
+    plan, formats = _plan(kind, paths, options), []
+    for reader, group in plan.groups.items():
+        files = [
+            FilePreview(
+                str(source),
+                source.describe(),
+                reader.columns.describe(source, options.mapping) if reader.columns else {},
+            )
+            for source in group
+        ]
+        # The redactor learns from a whole batch, so it gets the one that it would really get.
+        batch = islice(reader.read(group, options), _BATCH_ROWS)
+        rows = list(_redacted(batch, only, workspace, workspace.warehouse.head()))
+        asked_for = [row for row in rows if isinstance(row, _RECORDS[kind] | Reject)]
+        formats.append(FormatPreview(reader.name, files, (asked_for or rows)[:_PREVIEWED]))
+    return Preview(formats, list(plan.skipped.values()))
+
+
+def _plan(kind: Kind, paths: Sequence[Path], options: ReadOptions) -> Plan:
+    plan = make_plan(kind, paths, options)
+    # A skipped table matters more than a skipped picture.
+    for source in sorted(plan.skipped, key=lambda source: source.suffix not in _DATA)[:_SHOWN]:
+        log.warning("Skipped: %s", plan.skipped[source])
+    if len(plan.skipped) > _SHOWN:
+        log.warning("Skipped %s more files; --json lists them.", f"{len(plan.skipped) - _SHOWN:,}")
+    return plan
+
+
+def _redacted(
+    rows: Iterable[Row], only: Filter, workspace: Workspace, stored: Snapshot
+) -> Iterator[Row]:
+    key = workspace.key
+    redactor = Redactor(key, workspace.config.privacy, stored)
+    screened = (screen(row, only, key) for row in rows)
+    while batch := list(islice(screened, _BATCH_ROWS)):
+        yield from redactor.rows(batch)
+
+
+class _Rejects:
+    """Counts redacted rejects, and prints the first few."""
+
+    def __init__(self, unread: Unread | None) -> None:
+        self.unread = unread
+        self.by_file: Counter[str] = Counter()
+        self.filtered = 0
+        self._shown = 0
+
+    def add(self, reject: Reject) -> None:
+        if reject.stage == FILTER_STAGE:
+            self.filtered += 1
+            return
+        self.by_file[reject.source] += 1
+        if self.unread:
+            self.unread.add(reject)
+        if self._shown < _SHOWN:
+            self._shown += 1
+            reason = "".join(c if c.isprintable() else " " for c in reject.reason[:300])
+            place = f"{reject.source}, line {reject.line}" if reject.line else reject.source
+            log.warning("Rejected %s: %s", place, reason)
+
+    def conclude(self, fruitful: set[str]) -> None:
+        if more := self.by_file.total() - self._shown:
+            log.warning("Rejected %s more; `shopcorpus rejects` lists them.", f"{more:,}")
+        barren = [] if self.filtered else [name for name in self.by_file if name not in fruitful]
+        for name in barren[:_SHOWN]:
+            log.warning("%s gave nothing but rejects. --dry-run shows how it is read.", name)

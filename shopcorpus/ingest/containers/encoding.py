@@ -13,7 +13,7 @@ from typing import IO
 BAD = "\udcff"
 """Stands for bytes that could not be decoded. No valid text holds a lone surrogate."""
 MARK_BAD = "shopcorpus.mark"
-codecs.register_error(MARK_BAD, lambda error: (BAD, error.end))  # type: ignore[attr-defined]
+codecs.register_error(MARK_BAD, lambda error: (BAD, error.end))
 
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",

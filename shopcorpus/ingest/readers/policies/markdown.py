@@ -1,25 +1,40 @@
-"""A policy as a Markdown file."""
+"""A policy as a Markdown file, with or without front matter."""
 
 import re
-from collections.abc import Iterator, Sequence
 
-from shopcorpus.ingest.reader import Reader, ReadOptions, reject
+import yaml
+
+from shopcorpus.ingest.readers.policies.document import Page, file_reader
+from shopcorpus.ingest.readers.policies.headings import underlined_headings
 from shopcorpus.ingest.source import Source
-from shopcorpus.schemas.catalog import Document
-from shopcorpus.schemas.ids import stable_id
-from shopcorpus.schemas.row import Row
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(\w[\w -]*:.{0,10000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_FENCED = re.compile(r"\s*```(?:markdown|md|text)?[ \t]*\n((?:(?!\n```).)*)\n```\s*", re.DOTALL)
+_DATE_KEYS = ("validfrom", "effectivedate", "effectivefrom", "effective", "date")
 
 
-def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
-    for source in sources:
-        if not (text := source.text().strip()):
-            yield reject(source, 1, "the file is empty")
-            continue
-        heading = re.match(r"#+ +(.+)", text)
-        title = heading[1].strip() if heading else source.path.stem
-        yield Document(
-            id=stable_id(source.name), source=source.name, line=1, title=title, text=text
-        )
+def load(text: str) -> Page:
+    if copied_from_a_chat := _FENCED.fullmatch(text):
+        text = copied_from_a_chat[1]
+    fields = {}
+    if match := _FRONT_MATTER.match(text):
+        text, fields = text[match.end() :], _fields(match[1])
+    valid_from = next((fields[key] for key in _DATE_KEYS if key in fields), "")
+    return Page(underlined_headings(text), fields.get("title", ""), valid_from)
 
 
-READER = Reader(name="markdown", detect=lambda source: source.suffix == ".md", read=_read)
+def _fields(front_matter: str) -> dict[str, str]:
+    try:
+        # This loader builds only strings, lists and dicts.
+        fields = yaml.load(front_matter, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError("the front matter is not valid YAML; quote values with a colon") from error
+    items = fields.items() if isinstance(fields, dict) else ()
+    return {re.sub(r"[\W_]", "", key.lower()): v for key, v in items if isinstance(v, str)}
+
+
+def _detect(source: Source) -> bool:
+    return source.suffix in (".md", ".markdown")
+
+
+READER = file_reader("markdown", _detect, lambda source: load(source.text()))

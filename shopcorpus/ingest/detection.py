@@ -1,0 +1,142 @@
+"""Which reader each file goes to, decided before any of them is read."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shopcorpus.errors import InputError, nearest
+from shopcorpus.ingest.files import find_files, sheets, unpack
+from shopcorpus.ingest.reader import Reader, ReadOptions, readers
+from shopcorpus.ingest.source import Source
+from shopcorpus.warehouse.workspace import Kind
+
+# Hidden files, an open workbook's lock, downloads under way, and a repository's own papers.
+_STRAY = re.compile(
+    r"\..*|~\$.*|.*\.(part|crdownload|tmp)|(?i:thumbs\.db|desktop\.ini)"
+    r"|(LICEN[SC]E|COPYING|README)([._-].*)?"
+)
+
+
+@dataclass
+class Plan:
+    groups: dict[Reader, list[Source]] = field(default_factory=dict)
+    skipped: dict[Source, str] = field(default_factory=dict)
+    """Each with a sentence that names it and says why."""
+
+    @contextmanager
+    def skipping(self, source: Source) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.skipped[source] = str(error)
+
+
+def make_plan(kind: Kind, paths: Sequence[Path], options: ReadOptions) -> Plan:
+    """A file that was named must be readable. One that was found in a folder may be skipped."""
+    candidates = _candidates(kind, options)
+    plan, files = Plan(), find_files(paths)
+    for path, is_named in files.items():
+        file, skipped_before = Source(path, encoding=options.encoding), len(plan.skipped)
+        is_alone = is_named and len(files) == 1
+        found = 0
+        for source in _sources(file, plan, is_alone):
+            with plan.skipping(source):
+                reader = _choose(kind, source, candidates, options)
+                plan.groups.setdefault(reader, []).append(source)
+                found += 1
+            source.release()
+        # A shell's `*` names the licence and the pictures too.
+        if is_named and not found and (is_alone or not _is_clutter(file)):
+            raise InputError("\n".join(list(plan.skipped.values())[skipped_before:][:5]))
+    return plan
+
+
+def _is_clutter(source: Source) -> bool:
+    return bool(_STRAY.fullmatch(source.name)) or source.form in ("binary", "empty")
+
+
+def _sources(file: Source, plan: Plan, is_alone: bool) -> list[Source]:
+    members, found = [], []
+    with plan.skipping(file):
+        members = unpack(file) if is_alone or not _STRAY.fullmatch(file.name) else [file]
+    for member in members:
+        with plan.skipping(member):
+            if _STRAY.fullmatch(member.name) and not (is_alone and member is file):
+                raise InputError(f"{member} is not an export.")
+            found += sheets(member)
+    return found
+
+
+def _candidates(kind: Kind, options: ReadOptions) -> list[Reader]:
+    known = readers(kind)
+    if options.format and options.format not in known:
+        raise InputError(
+            f"There is no format `{options.format}` of {kind}. Did you mean "
+            f"`{nearest(options.format, known)}`? The formats are {', '.join(known)}."
+        )
+    candidates = [known[options.format]] if options.format else list(known.values())
+    fields = list(dict.fromkeys(f for r in candidates if r.columns for f in r.columns.names))
+    if options.mapping and not fields:
+        raise InputError(f"The format `{options.format}` has fixed columns. Leave out --map.")
+    for name in options.mapping:
+        if name not in fields:
+            raise InputError(
+                f"--map has no field `{name}` for {kind}. Did you mean "
+                f"`{nearest(name, fields)}`? The fields are {', '.join(fields)}."
+            )
+    return candidates
+
+
+def _choose(kind: Kind, source: Source, candidates: list[Reader], options: ReadOptions) -> Reader:
+    if source.form == "empty" or (source.form == "xlsx" and not source.header()):
+        raise InputError(f"{source} is empty. Export it again.")
+    if source.form in ("binary", "zip"):
+        raise InputError(
+            f"{source} is not a kind of file that can be read. Unpack it, or save it as "
+            + ("Markdown, text, HTML or PDF." if kind == "policies" else "CSV, xlsx or JSON.")
+        )
+    mappable = [
+        r for r in candidates if r.columns and r.columns.names.keys() >= options.mapping.keys()
+    ]
+    faults = {reader: _mapping_fault(reader, source, options.mapping) for reader in mappable}
+    fitting = [reader for reader, fault in faults.items() if not fault]
+    if options.mapping and fitting:
+        return next((reader for reader in fitting if reader.detect(source)), fitting[0])
+    for reader in candidates:
+        is_usable = reader in fitting or not (reader.columns and options.mapping)
+        if is_usable and reader.detect(source):
+            return reader
+    if options.format and not any(faults.values()) and _has_content(source, kind):
+        return candidates[0]
+    raise InputError(_why_unknown(kind, source, faults, options))
+
+
+def _mapping_fault(reader: Reader, source: Source, mapping: Mapping[str, str]) -> str:
+    try:
+        if reader.columns:
+            reader.columns.resolve(source, mapping)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def _has_content(source: Source, kind: Kind) -> bool:
+    return kind == "policies" or source.form == "text" or bool(source.peek() or source.header())
+
+
+def _why_unknown(
+    kind: Kind, source: Source, faults: dict[Reader, str], options: ReadOptions
+) -> str:
+    if source.form in ("json", "csv") and not source.peek() and not source.header():
+        items = source.records() if source.form == "json" else source.cells()
+        if first := next(items, None):
+            return f"Nothing in {source} could be read. Line {first.line}: {first.error}."
+        return f"{source} holds no records. Export it again."
+    formats = f"--format ({', '.join(readers(kind))})"
+    messages = {reader.name: fault for reader, fault in faults.items() if fault}
+    if not messages or not (source.header() or source.peek()):
+        return f"{source} is in no known format of {kind}. If it is in one, give {formats}."
+    message = messages.get("table") or list(messages.values())[-1]
+    return message if options.mapping or options.format else f"{message} Or give {formats}."

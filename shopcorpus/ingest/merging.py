@@ -1,0 +1,169 @@
+"""Storing redacted rows beside those that earlier exports left.
+
+A row whose id is new is stored at once. Any other waits on disk until the input ends, so that all
+copies of it are weighed together and a second run over the same files writes nothing.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cache
+from typing import IO
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from shopcorpus.ingest.editions import Editions
+from shopcorpus.ingest.overlap import combine
+from shopcorpus.schemas.catalog import Document, Product
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.row import Reject, Row
+from shopcorpus.warehouse import tables
+from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.tables import R
+from shopcorpus.warehouse.transaction import Transaction
+
+_REUSED_ID = (
+    "another dialogue already has this id; if this export numbers its own, give it a name "
+    "with --source"
+)
+
+
+@dataclass
+class Unread:
+    """What an input held but could not give. `--replace` must not take that for absent."""
+
+    files: set[str]
+    texts: list[str] = field(default_factory=list)
+
+    def add(self, reject: Reject) -> None:
+        if reject.text:
+            self.texts.append(reject.text)
+        else:
+            self.files.add(reject.source)
+
+    def may_hold(self, row: Product | Document) -> bool:
+        if row.source in self.files:
+            return True
+        names = filter(None, (row.title, row.source_id if isinstance(row, Product) else ""))
+        mention = rf"(?<![\w-])(?:{'|'.join(map(re.escape, names))})(?![\w-])"
+        return any(re.search(mention, text) for text in self.texts)
+
+
+class Merger:
+    def __init__(self, transaction: Transaction, spool: IO[bytes], today: date) -> None:
+        self.changes: dict[type[Row], Counter[str]] = defaultdict(Counter)
+        """How many input rows were `added`, `updated` or `unchanged`."""
+        self.overruled = 0
+        """Rows that a later, different row of the same input took the place of."""
+        self._transaction, self._spool, self._today = transaction, spool, today
+        self._stored = cache(lambda record: _hashes(transaction.base, record))
+        self._first: dict[type[Row], dict[str, int]] = defaultdict(dict)
+        """Each id that was given: where its first copy is in the spool, or -1 if that is stored."""
+        self._waiting: dict[type[Row], dict[str, list[int]]] = defaultdict(dict)
+        self._documents: list[Document] = []
+        self._size = 0
+        self._editions: Editions | None = None
+
+    def put(self, row: Row) -> None:
+        record = type(row)
+        stored, first = self._stored(record).get(row.id), self._first[record]
+        if isinstance(row, Reject):
+            if not stored:
+                self._transaction.put(row)
+        elif isinstance(row, Document):
+            self._documents.append(row)
+        elif row.id in first or (stored and stored != row.content_hash()):
+            first.setdefault(row.id, -1)
+            self._waiting[record].setdefault(row.id, []).append(self._save(row))
+        else:
+            first[row.id] = -1 if stored else self._save(row)
+            self.changes[record]["unchanged" if stored else self._transaction.put(row)] += 1
+
+    def finish(self) -> Iterator[Reject]:
+        """Store what waited. Yields the dialogues that turn out only to reuse an id."""
+        for record, waiting in list(self._waiting.items()):
+            for old in self._earlier_copies(record, waiting.keys()):
+                yield from self._settle(old, [self._load(record, at) for at in waiting[old.id]])
+        if self._documents:
+            self._editions = Editions(self._transaction.base.rows(Document), self._today)
+            for document in list(self._editions.identify(self._documents)):
+                self.changes[Document][self._transaction.put(self._editions.add(document))] += 1
+                self._first[Document][document.id] = -1
+            for superseded in self._editions.superseded:
+                self._transaction.put(superseded)
+
+    def retire_absent(self, record: type[Row], unread: Unread) -> int:
+        """Retire the products or policies that the input lacked, unless it may have had them."""
+        given, retired = self._first[record], 0
+        self._transaction.replace(record)
+        if record is Document and self._editions:
+            for document in list(self._editions.current.values()):
+                if document.id not in given and not unread.may_hold(document):
+                    document = self._editions.retire(document)
+                    retired += 1
+                self._transaction.put(document)
+            return retired
+        for product in self._transaction.base.rows(Product):
+            if product.id in self._waiting[Product]:
+                continue
+            if product.id in given or unread.may_hold(product):
+                self._transaction.put(product)
+            else:
+                retired += 1
+        return retired
+
+    def _settle(self, old: Row, copies: list[Row]) -> Iterator[Reject]:
+        merged, accepted = old, 0
+        for copy in copies:
+            result: Row | None = copy
+            if isinstance(merged, Dialogue) and isinstance(copy, Dialogue):
+                result = combine(merged, copy)
+            if result is None:
+                text = f"id {getattr(copy, 'source_id', '')}"
+                reject = Reject.of("ingest", _REUSED_ID, copy.source, copy.line, text, copy.id)
+                self.put(reject)
+                yield reject
+            else:
+                merged, accepted = result, accepted + 1
+        is_updated = self._transaction.put(merged) == "updated"
+        self.changes[type(old)].update(updated=is_updated, unchanged=accepted - is_updated)
+        if not isinstance(old, Dialogue):
+            is_new = self._first[type(old)][old.id] >= 0
+            rivals = [old, *copies] if is_new else copies
+            self.overruled += sum(row.content_hash() != merged.content_hash() for row in rivals)
+
+    def _earlier_copies(self, record: type[R], ids: Collection[str]) -> Iterator[R]:
+        first = self._first[record]
+        yield from (self._load(record, first[id_]) for id_ in ids if first[id_] >= 0)
+        yield from _stored_rows(self._transaction.base, record, [i for i in ids if first[i] < 0])
+
+    def _save(self, row: Row) -> int:
+        at = self._size
+        self._size += self._spool.write(msgspec.json.encode(row) + b"\n")
+        return at
+
+    def _load(self, record: type[R], at: int) -> R:
+        self._spool.seek(at)
+        return msgspec.json.decode(self._spool.readline(), type=record)
+
+
+def _hashes(snapshot: Snapshot, record: type[Row]) -> dict[str, str]:
+    stored = snapshot.columns(record, ["content_hash"])
+    return dict(zip(stored["id"].to_pylist(), stored["content_hash"].to_pylist(), strict=True))
+
+
+def _stored_rows(snapshot: Snapshot, record: type[R], ids: list[str]) -> Iterator[R]:
+    """Only these rows are decoded, and only the files that hold them are read."""
+    if not ids:
+        return
+    places = snapshot.columns(record, ["part"])
+    places = places.filter(pc.is_in(places["id"], pa.array(ids)))
+    for part in pc.unique(places["part"]).to_pylist():
+        wanted = places.filter(pc.equal(places["part"], part))["id"].combine_chunks()
+        for batch in pq.ParquetFile(snapshot.path(record, part)).iter_batches():
+            yield from tables.from_arrow(record, batch.filter(pc.is_in(batch["id"], wanted)))
