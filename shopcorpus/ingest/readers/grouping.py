@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -11,6 +11,49 @@ from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.row import Reject, Row
 
 S = TypeVar("S")
+Keys = Callable[[Any], Iterable[str]]
+
+
+class Group(NamedTuple):
+    key: str
+    items: list[Item]
+
+
+def groups(read: Callable[[], Iterable[Item]], keys: Keys) -> Iterator[Group | Item]:
+    """The items that share a key, and on its own each item that has an error or no key.
+
+    The file is read twice. The first pass counts each key's rows, so that the second holds a
+    group only until its last row, however a spreadsheet has sorted them.
+    """
+    sizes = Counter(key for item in read() for key in _keys(item, keys)[0])
+    waiting: dict[str, list[Item]] = {}
+    for item in read():
+        found, error = _keys(item, keys)
+        if error:
+            yield item._replace(error=error)
+        for key in found:
+            waiting.setdefault(key, []).append(item)
+            if len(waiting[key]) >= sizes[key]:
+                del sizes[key]
+                yield Group(key, waiting.pop(key))
+
+
+def convert_groups(
+    source: Source,
+    read: Callable[[], Iterable[Item]],
+    keys: Keys,
+    make: Callable[[str, list[Item]], Iterable[Row]],
+) -> Iterator[Row]:
+    """`make(key, items)` for each group. If it fails, each of the items is rejected."""
+    for group in groups(read, keys):
+        if isinstance(group, Item):
+            yield reject(source, group.line, group.error, group.value)
+            continue
+        try:
+            rows = list(make(*group))
+        except (msgspec.MsgspecError, ValueError, ArithmeticError) as fault:
+            rows = [reject(source, item.line, str(fault), item.value) for item in group.items]
+        yield from rows
 
 
 def convert_each(
@@ -21,31 +64,7 @@ def convert_each(
         yield from [made] if isinstance(made, Reject) else made
 
 
-def convert_groups(
-    source: Source,
-    read: Callable[[], Iterable[Item]],
-    keys: Callable[[Any], Iterable[str]],
-    make: Callable[[str, list[Item]], Iterable[Row]],
-) -> Iterator[Row]:
-    """`make(key, items)` for the items that share a key. If it fails, each of them is rejected.
-
-    The file is read twice. The first pass counts each key's rows, so that the second holds a
-    group only until its last row, however a spreadsheet has sorted them.
-    """
-    missing = Counter(key for item in read() for key in _keys(item, keys)[0])
-    waiting: dict[str, list[Item]] = {}
-    for item in read():
-        found, error = _keys(item, keys)
-        if error:
-            yield reject(source, item.line, error, item.value)
-        for key in found:
-            waiting.setdefault(key, []).append(item)
-            if len(waiting[key]) == missing[key]:
-                del missing[key]
-                yield from _converted(source, key, waiting.pop(key), make)
-
-
-def _keys(item: Item, keys: Callable[[Any], Iterable[str]]) -> tuple[list[str], str]:
+def _keys(item: Item, keys: Keys) -> tuple[list[str], str]:
     if item.error:
         return [], item.error
     try:
@@ -53,12 +72,3 @@ def _keys(item: Item, keys: Callable[[Any], Iterable[str]]) -> tuple[list[str], 
     except ValueError as fault:
         return [], str(fault)
     return found, "" if found else "the row does not say which product or order it belongs to"
-
-
-def _converted(
-    source: Source, key: str, items: list[Item], make: Callable[[str, list[Item]], Iterable[Row]]
-) -> list[Row]:
-    try:
-        return list(make(key, items))
-    except (msgspec.MsgspecError, ValueError, ArithmeticError) as fault:
-        return [reject(source, item.line, str(fault), item.value) for item in items]

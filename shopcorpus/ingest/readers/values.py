@@ -2,13 +2,16 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 
 import msgspec
 
 from shopcorpus.ingest.columns import Columns
+from shopcorpus.ingest.source import Item
+
+Cells = dict[str, str]
 
 
 @cache
@@ -21,6 +24,11 @@ def vocabulary(section: str) -> dict[str, list[str]]:
 
 def columns(section: str, *required: str) -> Columns:
     return Columns(names=vocabulary(section), required=required)
+
+
+def cells_of(read: Callable[[], Iterable[Item]], *fields: str) -> Callable[[], Iterator[str]]:
+    """A way to go through some columns of a file again."""
+    return lambda: (i.value.get(field, "") for i in read() if not i.error for field in fields)
 
 
 def meaning(section: str, cell: str) -> str | None:
@@ -69,6 +77,39 @@ def named_values(pairs: Mapping[str, object]) -> dict[str, str]:
     """Options or attributes under lower-case names, so that `Color` and `COLOR` are one."""
     cleaned = ((" ".join(name.lower().split()), code(value)) for name, value in pairs.items())
     return {name: value for name, value in cleaned if name and value}
+
+
+def parse_options(cell: str) -> dict[str, str]:
+    """From a JSON object, `Color: Red; Size: M`, or values with no names such as `Red / M`."""
+    if cell.startswith("{"):
+        return named_values(msgspec.json.decode(cell, type=dict[str, object]))
+    pairs = [re.split("[:：=]", part, maxsplit=1) for part in split(cell, ";；|,")]
+    if all(len(pair) == 2 for pair in pairs):
+        return named_values({pair[0]: pair[1] for pair in pairs})
+    return {"option": cell.strip()}
+
+
+def unnested(items: Iterable[Item], field: str, section: str, renamed: Cells) -> Iterator[Item]:
+    """A row for each object in a record's list, such as its variants, under the record's cells."""
+    for item in items:
+        cell = "" if item.error else item.value.get(field, "")
+        if not re.match(r"\[\s*{", cell):
+            yield item
+            continue
+        try:
+            entries = msgspec.json.decode(cell, type=list[dict[str, object]])
+        except msgspec.MsgspecError as fault:
+            yield item._replace(error=f"`{field}` is not a list of objects: {fault}")
+            continue
+        for entry in entries:
+            known = ((_meanings(section).get(bare(key)), value) for key, value in entry.items())
+            own = {name: _as_cell(value) for name, value in known if name and value is not None}
+            inner = {new: own.pop(old) for old, new in renamed.items() if old in own}
+            yield Item(item.line, item.value | {field: ""} | inner | own)
+
+
+def _as_cell(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def bare(text: str) -> str:

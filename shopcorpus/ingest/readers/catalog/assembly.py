@@ -1,17 +1,56 @@
 """Builds products by the rules that hold on every platform."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from shopcorpus.ingest.markup import html_to_text
 from shopcorpus.ingest.prices import Price
-from shopcorpus.ingest.reader import ReadOptions, reject
+from shopcorpus.ingest.reader import ReadOptions, convert
 from shopcorpus.ingest.readers.values import code, distinct, named_values
-from shopcorpus.ingest.source import Source
+from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.catalog import Product, Variant
+from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Reject
+
+S = TypeVar("S")
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^\w.+]+", "-", text.lower()).strip("-")
+
+
+def variant_ids(product: str) -> Callable[[Iterable[str]], str]:
+    """Names a product's variants by their option values, as `tee/red/m`, if nothing else does."""
+    named: dict[str, list[str]] = {}
+
+    def name(values: Iterable[str]) -> str:
+        values = [value.lower() for value in values]
+        short = "/".join([product, *map(slug, values)])
+        # `1/2` and `1-2` are two values with one slug.
+        clashes = named.setdefault(short, values) != values
+        return f"{short}-{stable_id(values)[:4]}" if clashes else short
+
+    return name
+
+
+def convert_variants(
+    source: Source, items: Iterable[Item], shape: type[S], make: Callable[[S], Variant]
+) -> Iterator[Variant | Reject]:
+    """One product's variants. A bad or repeated one is a reject, and costs nothing else."""
+    lines: dict[str, int] = {}
+
+    def once(value: S, line: int) -> Variant:
+        variant = make(value)
+        if (name := variant.source_id) in lines:
+            raise ValueError(f"the variant {name!r} is already on line {lines[name]}")
+        lines[name] = line
+        return variant
+
+    return convert(source, items, shape, once)
 
 
 @dataclass
@@ -68,21 +107,14 @@ class Assembler:
         if not made:
             raise ValueError("the product has no variants")
         rows: list[Product | Reject] = [row for row in made if isinstance(row, Reject)]
-        kept: dict[str, Variant] = {}
-        for variant in (row for row in made if isinstance(row, Variant)):
-            if variant.source_id in kept:
-                reason = f"the product has the variant {variant.source_id!r} twice"
-                rows.append(reject(source, line, reason, variant))
-            else:
-                kept[variant.source_id] = variant
-        if kept:
+        if kept := [row for row in made if isinstance(row, Variant)]:
             product = Product(
                 id=self.options.row_id(self.platform, source_id),
                 source=source.name,
                 line=line,
                 source_id=source_id,
                 title=" ".join(title.split()),
-                variants=tuple(self._owned_by(source_id, kept.values())),
+                variants=tuple(self._owned_by(source_id, kept)),
                 description=html_to_text(description).strip(),
                 brand=brand.strip(),
                 categories=distinct(" > ".join(distinct(path.split(">"))) for path in categories),

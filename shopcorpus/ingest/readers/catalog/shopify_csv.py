@@ -1,78 +1,98 @@
-"""Shopify's product CSV: a row per variant or extra image, grouped by handle."""
+"""Shopify's product CSV, by its old or current column names: a row per variant or extra image."""
 
-import html
 import re
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from dataclasses import dataclass
+from functools import partial
 
-from shopcorpus.ingest.reader import Reader, ReadOptions, reject
+from shopcorpus.ingest.prices import PriceColumn
+from shopcorpus.ingest.reader import Reader, ReadOptions
+from shopcorpus.ingest.readers.catalog.assembly import (
+    Assembler,
+    convert_variants,
+    slug,
+    variant_ids,
+)
+from shopcorpus.ingest.readers.grouping import convert_groups
+from shopcorpus.ingest.readers.values import Cells, cells_of, code, columns, flag, split
 from shopcorpus.ingest.source import Item, Source
-from shopcorpus.schemas.catalog import Product, Variant
-from shopcorpus.schemas.ids import stable_id
-from shopcorpus.schemas.money import to_minor
+from shopcorpus.schemas.catalog import Variant
 from shopcorpus.schemas.row import Row
+
+_COLUMNS = columns("shopify-products", "handle", "title")
+_OWN_COLUMNS = re.compile(r"option1 value|variant price|body \(html\)|url handle")
 
 
 def _detect(source: Source) -> bool:
-    first: dict[str, str] = next((item.value for item in source.rows() if not item.error), {})
-    return {"handle", "title", "option1 value"} <= first.keys()
+    return any(map(_OWN_COLUMNS.fullmatch, source.header())) and _COLUMNS.fit(source)
 
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
+    build = Assembler("shopify", options)
     for source in sources:
-        groups: dict[str, list[Item]] = {}
-        for item in source.rows():
-            if item.error or not item.value["handle"]:
-                yield reject(source, item.line, item.error or "the handle is empty", item.value)
-            else:
-                groups.setdefault(item.value["handle"], []).append(item)
-        for items in groups.values():
-            try:
-                yield _product(source, items, options.currency)
-            except (ArithmeticError, ValueError):
-                yield reject(source, items[0].line, "a price or quantity is not a number")
+        read = partial(_COLUMNS.read, source, {})
+        file = _File(source, build, PriceColumn(cells_of(read, "price"), options.decimal))
+        yield from convert_groups(source, read, _handle, file.product)
 
 
-def _product(source: Source, items: list[Item], currency: str) -> Product:
-    rows = [item.value for item in items]
-    first = rows[0]
-    return Product(
-        id=stable_id("shopify", first["handle"]),
-        source=source.name,
-        line=items[0].line,
-        source_id=first["handle"],
-        title=first["title"],
-        description=" ".join(
-            html.unescape(re.sub("<[^>]*>", " ", first.get("body (html)", ""))).split()
-        ),
-        brand=first.get("vendor", ""),
-        categories=(first["type"],) if first.get("type") else (),
-        tags=tuple(filter(None, map(str.strip, first.get("tags", "").split(",")))),
-        images=tuple(row["image src"] for row in rows if row.get("image src")),
-        published=first.get("published", "").lower() != "false",
-        variants=tuple(_variant(first, row, currency) for row in rows if row["option1 value"]),
-    )
+def _handle(row: Cells) -> list[str]:
+    """Shopify makes a missing handle from the title."""
+    return [code(row["handle"]).lower() or slug(row["title"])]
 
 
-def _variant(first: dict[str, str], row: dict[str, str], currency: str) -> Variant:
-    options = {
-        name.lower(): row[f"option{n} value"]
-        for n in "123"
-        if (name := first.get(f"option{n} name")) and row[f"option{n} value"] != "Default Title"
-    }
-    source_id = "/".join([first["handle"], *options.values()]).lower().replace(" ", "-")
-    stock = int(row["variant inventory qty"]) if row.get("variant inventory tracker") else None
-    price = row.get("variant price")
-    return Variant(
-        id=stable_id("shopify", "variant", source_id),
-        source_id=source_id,
-        sku=row.get("variant sku", ""),
-        options=options,
-        price_minor=to_minor(Decimal(price), currency) if price else None,
-        currency=currency,
-        stock=stock,
-        available=stock is None or stock > 0 or row.get("variant inventory policy") == "continue",
-    )
+@dataclass
+class _File:
+    source: Source
+    build: Assembler
+    numbers: PriceColumn
+
+    def product(self, handle: str, items: list[Item]) -> Sequence[Row]:
+        # Only one row describes the product, and sorting can have moved it.
+        line, head, _ = next((item for item in items if item.value["title"].strip()), items[0])
+        name_variant = variant_ids(handle)
+
+        def variant(row: Cells) -> Variant:
+            options = {
+                head.get(f"option{n}_name") or f"option {n}": value
+                for n in "123"
+                if (value := code(row.get(f"option{n}_value"))).lower() not in ("", "default title")
+            }
+            stock = self._stock(row)
+            return self.build.variant(
+                name_variant(options.values()),
+                self.numbers.parse(row.get("price"), self.build.options.currency),
+                available=stock is None or stock > 0 or flag(row.get("oversell", ""), False),
+                stock=stock,
+                sku=row.get("sku", ""),
+                options=options,
+            )
+
+        offers = [item for item in items if _is_variant(item.value)] or [Item(line, head)]
+        return self.build.product(
+            self.source,
+            line,
+            handle,
+            head["title"],
+            convert_variants(self.source, offers, Cells, variant),
+            description=head.get("description", ""),
+            brand=head.get("vendor", ""),
+            categories=[head.get("type", ""), head.get("category", "")],
+            tags=split(head.get("tags", "")),
+            images=[
+                i.value.get(column, "") for column in ("image", "variant_image") for i in items
+            ],
+            published=flag(head.get("published", ""), True) and flag(head.get("status", ""), True),
+        )
+
+    def _stock(self, row: Cells) -> int | None:
+        """A shop with several locations exports no quantities at all."""
+        if "stock" not in row or not row.get("tracker", row["stock"]).strip():
+            return None
+        return self.numbers.count(row["stock"]) or 0
+
+
+def _is_variant(row: Cells) -> bool:
+    return any(row.get(column, "").strip() for column in ("option1_value", "price", "sku"))
 
 
 READER = Reader(name="shopify-csv", detect=_detect, read=_read)

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from shopcorpus.ingest.prices import parse_price
-from shopcorpus.ingest.reader import Reader, ReadOptions, convert
+from shopcorpus.ingest.reader import Reader, ReadOptions
 from shopcorpus.ingest.readers import tau2_db
-from shopcorpus.ingest.readers.catalog.assembly import Assembler
+from shopcorpus.ingest.readers.catalog.assembly import Assembler, convert_variants
 from shopcorpus.ingest.readers.grouping import convert_each
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.catalog import Variant
@@ -37,12 +37,12 @@ def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
 
 
 def _product(build: Assembler, source: Source, product: _Product, line: int) -> Sequence[Row]:
-    def variant(item: _Item, _: int) -> Variant:
+    def variant(item: _Item) -> Variant:
         price = parse_price(item.price, tau2_db.CURRENCY)
         return build.variant(item.item_id, price, available=item.available, options=item.options)
 
     items = (Item(line, item) for item in product.variants.values())
-    variants = convert(source, items, _Item, variant)
+    variants = convert_variants(source, items, _Item, variant)
     return build.product(source, line, product.product_id, product.name, variants)
 
 
