@@ -13,6 +13,7 @@ from shopcorpus.ingest.detection import Plan, make_plan
 from shopcorpus.ingest.merging import Merger, Unread
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.reader import ReadOptions
+from shopcorpus.ingest.readers.orders.linking import link
 from shopcorpus.ingest.screening import FILTER_STAGE, Filter, screen
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Document, Product
@@ -165,7 +166,7 @@ def _redacted(
 ) -> Iterator[Row]:
     key = workspace.key
     redactor = Redactor(key, workspace.config.privacy, stored)
-    screened = (screen(row, only, key) for row in rows)
+    screened = (screen(row, only, key) for row in link(rows, stored))
     while batch := list(islice(screened, _BATCH_ROWS)):
         yield from redactor.rows(batch)
 

@@ -9,7 +9,7 @@ from importlib.resources import files
 import msgspec
 
 from shopcorpus.ingest.columns import Columns
-from shopcorpus.ingest.source import Item
+from shopcorpus.ingest.source import Item, Source
 
 Cells = dict[str, str]
 
@@ -24,6 +24,11 @@ def vocabulary(section: str) -> dict[str, list[str]]:
 
 def columns(section: str, *required: str) -> Columns:
     return Columns(names=vocabulary(section), required=required)
+
+
+def known_fields(names: Columns, source: Source) -> dict[str, str]:
+    """The column that each field has with no `--map`; none if a required one is missing."""
+    return names.describe(source, {}) if names.fit(source) else {}
 
 
 def cells_of(read: Callable[[], Iterable[Item]], *fields: str) -> Callable[[], Iterator[str]]:

@@ -1,21 +1,38 @@
 """Any table or JSON records of products, by well-known column names or through `--map`."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
 from shopcorpus.ingest.readers.catalog.assembly import Assembler
 from shopcorpus.ingest.readers.catalog.listings import read_listings
-from shopcorpus.ingest.readers.values import columns, unnested
+from shopcorpus.ingest.readers.values import columns, known_fields, unnested
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.row import Row
 
+log = logging.getLogger(__name__)
+
 _COLUMNS = columns("product-table", "title")
+_TELLING = {"id", "price", "description", "category", "brand", "sku", "stock", "variants"}
+_ORDERS = Columns(
+    names={"order": ["order id", "order number", "lineitem name"]}, required=("order",)
+)
+
+
+def _detect(source: Source) -> bool:
+    """A title is not enough: pages and orders have them too."""
+    return not _TELLING.isdisjoint(known_fields(_COLUMNS, source)) and not _ORDERS.fit(source)
 
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     build = Assembler("table", options)
     for source in sources:
+        if not _COLUMNS.resolve(source, options.mapping).keys() & {"price", "variants"}:
+            log.warning(
+                "%s has no known price column. If it has prices, add --map price=COLUMN.", source
+            )
         yield from read_listings(source, partial(_rows, source, options), build)
 
 
@@ -25,4 +42,4 @@ def _rows(source: Source, options: ReadOptions) -> Iterator[Item]:
     return unnested(items, "variants", "product-table", {"id": "variant_id", "title": "options"})
 
 
-READER = Reader(name="table", detect=_COLUMNS.fit, read=_read, columns=_COLUMNS)
+READER = Reader(name="table", detect=_detect, read=_read, columns=_COLUMNS)

@@ -22,7 +22,7 @@ class _Match(NamedTuple):
 def link(rows: Iterable[Row], stored: Snapshot) -> Iterator[Row]:
     """The same rows. A line that matches no product, or several, stays as it was sold."""
     catalog = _Catalog(stored)
-    numbers = set(stored.columns(Order, ["source_id"])["source_id"].to_pylist())
+    numbers: set[str] = set()
     early: list[Shipment] = []
     for row in rows:
         if isinstance(row, Order):
@@ -32,6 +32,8 @@ def link(rows: Iterable[Row], stored: Snapshot) -> Iterator[Row]:
             early.append(row)
         else:
             yield row
+    if early:
+        numbers.update(stored.columns(Order, ["source_id"])["source_id"].to_pylist())
     for parcel in early:
         # Carriers drop the `#` of a storefront's order numbers.
         own = parcel.order_source_id

@@ -3,17 +3,29 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 
+from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.dates import DateColumn
 from shopcorpus.ingest.prices import PriceColumn, parse_currency
 from shopcorpus.ingest.readers.grouping import convert_groups
 from shopcorpus.ingest.readers.orders.assembly import Assembler
-from shopcorpus.ingest.readers.values import Cells, cells_of, code, identifier, parse_options
+from shopcorpus.ingest.readers.values import (
+    Cells,
+    cells_of,
+    code,
+    identifier,
+    parse_options,
+    vocabulary,
+)
 from shopcorpus.ingest.source import Item
 from shopcorpus.schemas.orders import Address, OrderLine, Shipment
 from shopcorpus.schemas.row import Row
 
 _AMOUNTS = ("price", "line_total", "total", "shipping", "refunded", "outstanding")
 _PARCEL_TIMES = ("shipped_at", "expected_at", "delivered_at")
+PARCEL_FIELDS = ("carrier", "tracking", *_PARCEL_TIMES)
+ORDER_COLUMNS = Columns(
+    names=vocabulary("shipment-table") | vocabulary("order-table"), required=("order",)
+)
 
 
 class Sheet:
@@ -55,7 +67,7 @@ class Sheet:
 
     def shipment(self, row: Cells, line: int) -> Shipment | None:
         """None if the row says nothing about a parcel."""
-        if not any(code(row.get(field)) for field in ("carrier", "tracking", *_PARCEL_TIMES)):
+        if not any(code(row.get(field)) for field in PARCEL_FIELDS):
             return None
         return self.build.shipment(
             line,

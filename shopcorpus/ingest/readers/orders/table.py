@@ -3,30 +3,39 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
 from shopcorpus.ingest.readers.orders.assembly import Assembler, customer_id, order_status
-from shopcorpus.ingest.readers.orders.sheet import Sheet, address, order_cells
-from shopcorpus.ingest.readers.values import code, unnested, vocabulary
+from shopcorpus.ingest.readers.orders.sheet import ORDER_COLUMNS, Sheet, address, order_cells
+from shopcorpus.ingest.readers.orders.tracking import are_parcels, read_parcels
+from shopcorpus.ingest.readers.values import code, known_fields, unnested
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.orders import OrderLine, OrderStatus, Payment, Shipment
 from shopcorpus.schemas.row import Row
 
-_COLUMNS = Columns(
-    names=vocabulary("shipment-table") | vocabulary("order-table"), required=("order",)
-)
 # Inside an order's list of lines, these names are the line's own.
 _IN_A_LINE = {"order": "product_id", "customer_name": "title", "total": "line_total"}
 
 
+def _detect(source: Source) -> bool:
+    """A catalog has an `id` and a price too, but names no buyer."""
+    fields = known_fields(ORDER_COLUMNS, source)
+    if fields.get("order") == "id" and not fields.keys() & {"customer", "email", "lines"}:
+        return False
+    bought = {"title", "sku", "product_id", "variant_id", "total", "lines", "status", "time"}
+    return bool(fields.keys() & bought) and not are_parcels(fields)
+
+
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     for source in sources:
-        sheet = Sheet(Assembler("table", source, options), partial(_rows, source, options))
-        yield from sheet.orders(_order)
+        if are_parcels(ORDER_COLUMNS.resolve(source, options.mapping)):
+            yield from read_parcels(source, options, ORDER_COLUMNS)
+        else:
+            sheet = Sheet(Assembler("table", source, options), partial(_rows, source, options))
+            yield from sheet.orders(_order)
 
 
 def _rows(source: Source, options: ReadOptions) -> Iterator[Item]:
-    return unnested(_COLUMNS.read(source, options.mapping), "lines", "order-table", _IN_A_LINE)
+    return unnested(ORDER_COLUMNS.read(source, options.mapping), "lines", "order-table", _IN_A_LINE)
 
 
 def _order(sheet: Sheet, number: str, items: list[Item]) -> Iterator[Row]:
@@ -73,4 +82,4 @@ def _status(stated: OrderStatus | None, parcels: list[Shipment]) -> OrderStatus:
     return stated or ("shipped" if sent else "pending")
 
 
-READER = Reader(name="table", detect=_COLUMNS.fit, read=_read, columns=_COLUMNS)
+READER = Reader(name="table", detect=_detect, read=_read, columns=ORDER_COLUMNS)
