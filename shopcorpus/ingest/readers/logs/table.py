@@ -1,0 +1,29 @@
+"""Any table, or JSON records, with one message per row and a column that names its dialogue."""
+
+from collections.abc import Iterator, Sequence
+
+from shopcorpus.ingest.columns import Columns
+from shopcorpus.ingest.reader import Reader, ReadOptions
+from shopcorpus.ingest.readers.logs.message_rows import Cells, MessageRows, identifier
+from shopcorpus.ingest.readers.logs.threads import Piece, dialogue, open_threads
+from shopcorpus.ingest.readers.logs.words import COLUMNS
+from shopcorpus.ingest.source import Source
+from shopcorpus.schemas.row import Row
+
+_COLUMNS = Columns(COLUMNS, required=("dialogue", "role", "text"))
+
+
+def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
+    def keep(row: Cells, piece: Piece) -> None:
+        if not (key := identifier(row["dialogue"])):
+            raise ValueError("the dialogue id is empty")
+        threads.add(key, piece)
+
+    with open_threads() as threads:
+        for file, source in enumerate(sources):
+            yield from MessageRows(source, file, _COLUMNS, options).read(keep)
+        for key, whole in threads.joined():
+            yield dialogue("table", key, whole, options)
+
+
+READER = Reader(name="table", detect=_COLUMNS.fit, read=_read, columns=_COLUMNS)

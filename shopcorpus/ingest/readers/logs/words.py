@@ -1,0 +1,18 @@
+"""The word lists of `words.toml`."""
+
+import tomllib
+from importlib.resources import files
+
+from shopcorpus.schemas.conversation import Role
+
+_WORDS = tomllib.loads(files(__package__).joinpath("words.toml").read_text(encoding="utf-8"))
+
+MAIL: dict[str, list[str]] = _WORDS["mail"]
+COLUMNS: dict[str, list[str]] = _WORDS["columns"]
+CHAIN_COLUMNS: dict[str, list[str]] = _WORDS["chain_columns"]
+BOTS = frozenset[str](_WORDS["roles"]["bot"])
+ROLES: dict[str, Role] = {
+    word: "assistant" if role == "bot" else role
+    for role, words in _WORDS["roles"].items()
+    for word in words
+}

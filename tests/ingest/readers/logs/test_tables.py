@@ -1,0 +1,117 @@
+"""Tables with one message per row, linked by a dialogue id or by replies."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from shopcorpus.errors import InputError
+
+HEADER = "session,role,text"
+
+
+def table(*rows, name="log.csv"):
+    return {name: "\n".join(rows) + "\n"}
+
+
+def test_scattered_rows_are_gathered_and_put_in_order_of_time(read):
+    first, second = dialogues = read("table")
+    assert [role for role, _ in dialogues.turns[0]] == ["user", "assistant", "note", "assistant"]
+    assert [message.automated for message in first.messages] == [None, "bot", None, None]
+    assert (first.customer_id, first.rating, first.channel) == ("900", "5", "email")
+    assert {person.name for person in first.people} == {"Ines Okafor", "Tom Berg"}
+    assert first.messages[0].media[0].url == "https://example.com/shade.jpg"
+    assert second.started_at.isoformat() == "2026-03-14T09:00:00+00:00"
+
+
+def test_a_table_without_a_header_is_read_by_position(read, data):
+    mapping = {"dialogue": "1", "customer": "2", "role": "3", "text": "5"}
+    dialogues = read("table", data / "layouts/chat_zh.tsv", mapping=mapping, agent_roles=("1",))
+    assert [len(turns) for turns in dialogues.turns] == [5, 2]
+    assert dialogues.turns[1][0] == ("user", '"大号"的水壶有货吗')
+    assert dialogues[1].customer_id == "U200"
+
+
+def test_roles_that_are_codes_need_agent_role(read):
+    files = table(HEADER, "1,0,Hi", "1,1.0,Hello")
+    with pytest.raises(InputError, match=r"\(0, 1\). Add --agent-role"):
+        read("table", files=files)
+    assert read("table", files=files, agent_roles=("1",)).turns == [
+        [("user", "Hi"), ("assistant", "Hello")]
+    ]
+
+
+def test_roles_that_may_be_names_are_not_printed(read):
+    with pytest.raises(InputError, match="2 different values") as error:
+        read("table", files=table(HEADER, "1,Ines,Hi", "1,Tom,Hello"))
+    assert "ines" not in str(error.value).lower()
+
+
+def test_an_agent_role_that_no_row_has_is_warned_of(read, caplog):
+    read("table", files=table(HEADER, "1,A,Hi", "1,B,Hello"), agent_roles=("C",))
+    assert "no row has the role C" in caplog.text
+
+
+def test_bad_rows_are_rejected_with_their_lines(read):
+    good = ["1,customer,Hi", "1,agent,Hello"] * 3
+    dialogues = read("table", files=table(HEADER, *good, ",agent,Hi", "1,agent,", "1,wizard,Hi"))
+    assert [reject.line for reject in dialogues.rejects] == [8, 9, 10]
+    assert len(dialogues.turns[0]) == 6
+
+
+def test_an_ambiguous_date_is_settled_by_its_column_or_the_option(read):
+    rows = [f"{HEADER},time", "1,customer,Hi,03/04/2026 10:00"]
+    with pytest.raises(InputError, match="--date-order"):
+        read("table", files=table(*rows))
+    assert read("table", files=table(*rows), date_order="mdy")[0].started_at.month == 3
+    assert read("table", files=table(*rows, "2,agent,Hi,13/04/2026"))[0].started_at.month == 4
+
+
+def test_clock_times_cost_no_message(read, caplog):
+    dialogues = read("table", files=table(f"{HEADER},time", "1,user,A,23:59", "1,agent,B,00:01"))
+    assert dialogues.turns == [[("user", "A"), ("assistant", "B")]]
+    assert "holds no dates" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("later", "texts"),
+    [
+        (["1,user,ok", "1,agent,Done", "1,user,ok"], ["ok", "Done", "ok"]),
+        (["1,agent,More?", "1,user,ok"], ["ok", "Done", "More?", "ok"]),
+    ],
+)
+def test_a_second_file_either_repeats_a_dialogue_or_continues_it(read, later, texts):
+    files = table(HEADER, "1,user,ok", "1,agent,Done") | table(HEADER, *later, name="more.csv")
+    assert [text for _, text in read("table", files=files).turns[0]] == texts
+
+
+@pytest.mark.parametrize(("dialogues", "mark"), [(4, None), (5, "canned")])
+def test_a_long_reply_that_many_dialogues_share_is_canned(read, dialogues, mark):
+    reply = "We are sorry for the wait. Our team is looking into it and will write within two days."
+    rows = [f"{n},agent,{text}" for n in range(dialogues) for text in (f"Hi A{n}! {reply}", "Bye")]
+    for dialogue in read("table", files=table(HEADER, *rows, rows[0])):
+        assert [message.automated for message in dialogue.messages[:2]] == [mark, None]
+
+
+def test_replies_follow_what_they_answer(read, caplog):
+    first, second = dialogues = read("reply_chain")
+    assert [role for role, _ in dialogues.turns[0]] == ["user", "assistant", "user"]
+    assert (first.source_id, first.customer_id) == ("1", "900")
+    assert (second.source_id, second.customer_id) == ("7", "901")
+    assert "1 message(s) that others answer are not in the export" in caplog.text
+
+
+def test_the_sample_reply_chain_is_two_dialogues(read, data):
+    dialogues = read("reply_chain", data / "layouts/reply_chain.csv")
+    assert [len(turns) for turns in dialogues.turns] == [3, 3]
+    assert dialogues.turns[0][2] == ("user", "@LampShop it's 55120 & I paid by card")
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.integers(0, 15), min_size=1, max_size=12))
+def test_any_links_even_loops_put_each_message_with_its_parent(read, parents):
+    rows = [f"{id},{parent},user,m{id}" for id, parent in enumerate(parents, 1)]
+    dialogues = read("reply_chain", files=table("id,parent_id,role,text", *rows))
+    home = {int(text[1:]): n for n, turns in enumerate(dialogues.turns) for _, text in turns}
+    assert sum(map(len, dialogues.turns)) == len(home) == len(parents)
+    assert all(home.get(parent, home[id]) == home[id] for id, parent in enumerate(parents, 1))
+    assert len(dialogues) >= parents.count(0)
