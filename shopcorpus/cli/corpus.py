@@ -80,22 +80,12 @@ def train() -> None:
 @click.option("--batch-size", type=click.IntRange(1))
 @click.option("--learning-rate", type=click.FloatRange(0, min_open=True))
 @json_option
-def sft(
-    version: str,
-    name: str | None,
-    origins: tuple[str, ...],
-    environments: tuple[str, ...],
-    levels: tuple[int, ...],
-    as_json: bool,
-    **flags: object,
-) -> None:
+def sft(version: str, name: str | None, as_json: bool, **flags: object) -> None:
     """Fine-tune through TRL. Options default to the [train] settings."""
     workspace = open_workspace()
     from shopcorpus.pipeline.learn import train
-    from shopcorpus.schemas.model import Selection
 
-    selection = Selection(origins=origins, environments=environments, levels=levels)
-    record = train(workspace, version, _overridden(workspace.config.train, **flags), selection, name)
+    record = train(workspace, version, _overridden(workspace.config.train, **flags), name)
     text = f"{describe_model(record)}\nNext: shopcorpus eval {record.name}"
     emit(as_json, {"model": record.name, **msgspec.to_builtins(record)}, text)
 
@@ -107,9 +97,7 @@ def sft(
 @_environments
 @_levels
 @json_option
-def evaluate(
-    model: str, version: str, environments: tuple[str, ...], as_json: bool, **flags: object
-) -> None:
+def evaluate(model: str, version: str, as_json: bool, **flags: object) -> None:
     """Let MODEL play test problems, generating freely and calling real tools.
 
     MODEL is a trained model's name, a folder, a Hub name, `solver` or `refuser`.
@@ -118,7 +106,7 @@ def evaluate(
     from shopcorpus.pipeline.learn import evaluate
 
     config = _overridden(workspace.config.eval, **flags)
-    result = evaluate(workspace, model, version, config, environments)
+    result = evaluate(workspace, model, version, config)
     emit(as_json, result, describe_evaluation(result))
 
 

@@ -10,9 +10,11 @@ from shopcorpus.cli.common import table
 
 if TYPE_CHECKING:
     from shopcorpus.evaluation.report import Evaluation
+    from shopcorpus.pipeline.cycle import Cycle
     from shopcorpus.schemas.conversation import Message
     from shopcorpus.schemas.corpus import Version
     from shopcorpus.schemas.model import ModelRecord
+    from shopcorpus.warehouse.workspace import Workspace
 
 _SPEAKERS = {"system": "system", "user": "customer", "assistant": "agent", "tool": "result"}
 
@@ -47,12 +49,27 @@ def describe_evaluation(result: "Evaluation") -> str:
     )
 
 
+def describe_cycle(workspace: "Workspace", cycle: "Cycle") -> str:
+    units = {"logs": "dialogues", "catalog": "products", "policies": "policies", "orders": "orders"}
+    read = ", ".join(f"{amount:,} {units[kind]}" for kind, amount in cycle.accepted.items())
+    lines = [
+        f"Ingested {read or 'nothing'} from the inbox; rejected {sum(cycle.rejected.values()):,}.",
+        describe_version(workspace.warehouse.version(cycle.version)),
+        f"Exported for SFT to {cycle.export}",
+    ]
+    if cycle.evaluation:
+        lines.append(describe_evaluation(cycle.evaluation))
+    return "\n".join(lines)
+
+
 def describe_messages(messages: Sequence["Message"]) -> str:
     parts = []
     for message in messages:
         parts += [("thought", message.thought), (_SPEAKERS[message.role], message.content)]
         for call in message.calls:
-            arguments = (f"{k}={msgspec.json.encode(v).decode()}" for k, v in call.arguments.items())
+            arguments = (
+                f"{k}={msgspec.json.encode(v).decode()}" for k, v in call.arguments.items()
+            )
             parts.append(("call", f"{call.name}({', '.join(arguments)})"))
     return "\n".join(
         f"{label if not number else '':>9}  {line}"

@@ -50,7 +50,9 @@ def build(workspace: Workspace, config: BuildConfig) -> Version:
         for record in BUILT:
             transaction.replace(record)
         with open_knowledge_base(workspace, base) as knowledge:
-            rows = chain(_from_logs(base, shop, knowledge), _from_problems(world, config, shop, knowledge))
+            rows = chain(
+                _from_logs(base, shop, knowledge), _from_problems(world, config, shop, knowledge)
+            )
             for row in _screened(rows, gate):
                 transaction.put(row)
                 tally.add(row)

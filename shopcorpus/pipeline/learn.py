@@ -1,6 +1,6 @@
 """The stages that use a published version: export, train and evaluate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +14,7 @@ from shopcorpus.llm.loading import require_train_extra
 from shopcorpus.pipeline.world import known_environments, load_world
 from shopcorpus.schemas.config import EvalConfig, Profile, TrainConfig
 from shopcorpus.schemas.corpus import Example, Problem
-from shopcorpus.schemas.model import ModelRecord, Selection
+from shopcorpus.schemas.model import ModelRecord
 from shopcorpus.shop.toolbox import Toolbox
 from shopcorpus.synthetic.environment import UnsupportedError
 from shopcorpus.synthetic.problems import Attempt, spread
@@ -27,21 +27,24 @@ from shopcorpus.warehouse.workspace import Workspace
 
 def export(workspace: Workspace, version: str, profile: Profile, folder: Path) -> dict[str, int]:
     snapshot = workspace.warehouse.at(workspace.warehouse.version(version))
-    return export_sft(snapshot.rows(Example), Prompt(profile, knowledge=True), Toolbox.standard(), folder)
+    return export_sft(
+        snapshot.rows(Example), Prompt(profile, knowledge=True), Toolbox.standard(), folder
+    )
 
 
 def train(
     workspace: Workspace,
     version: str,
     config: TrainConfig,
-    selection: Selection,
     name: str | None = None,
 ) -> ModelRecord:
     found = workspace.warehouse.version(version)
-    known_environments(selection.environments)
-    examples = list(_selected(workspace.warehouse.at(found), selection))
+    known_environments(config.environments)
+    examples = list(_selected(workspace.warehouse.at(found), config))
     if not examples:
-        raise InputError(f"No train example of version {found.id} matches the selection.")
+        raise InputError(
+            f"No train example of version {found.id} has the origin, environment and level asked for."
+        )
     require_train_extra()
     from shopcorpus.training.sft import train_sft
 
@@ -54,24 +57,27 @@ def train(
             name=name,
             created_at=datetime.now(UTC),
             version=found.id,
-            selection=selection,
             settings=config,
         )
         models.write_record(folder, record)
     return record
 
 
-def _selected(snapshot: Snapshot, selection: Selection) -> Iterator[Example]:
+def _selected(snapshot: Snapshot, config: TrainConfig) -> Iterator[Example]:
     problems = {
         problem.id
         for problem in snapshot.rows(Problem)
-        if problem.environment in (selection.environments or [problem.environment])
-        and problem.level in (selection.levels or [problem.level])
+        if problem.environment in (config.environments or [problem.environment])
+        and problem.level in (config.levels or [problem.level])
     }
-    only_problems = selection.environments or selection.levels
+    only_problems = config.environments or config.levels
     for example in snapshot.rows(Example):
-        wanted = example.origin in (selection.origins or [example.origin])
-        if example.split == "train" and wanted and (example.problem_id in problems or not only_problems):
+        wanted = example.origin in (config.origins or [example.origin])
+        if (
+            example.split == "train"
+            and wanted
+            and (example.problem_id in problems or not only_problems)
+        ):
             yield example
 
 
@@ -80,7 +86,6 @@ def evaluate(
     model: str,
     version: str,
     config: EvalConfig,
-    environments: Sequence[str] = (),
 ) -> Evaluation:
     """Play test problems in the shop as it stood when the version was built."""
     from shopcorpus.knowledge_base.index import open_knowledge_base
@@ -89,7 +94,9 @@ def evaluate(
     snapshot = workspace.warehouse.at(found)
     world = load_world(workspace, snapshot)
     attempts = []
-    for at in spread(config.problems, found.seed, "test", known_environments(environments), config.levels):
+    for at in spread(
+        config.problems, found.seed, "test", known_environments(config.environments), config.levels
+    ):
         with suppress(UnsupportedError):
             attempts.append(Attempt(world, at))
     if not attempts:

@@ -1,7 +1,6 @@
 """What problems are made from, loaded from a workspace."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 from shopcorpus.errors import InputError, nearest
 from shopcorpus.schemas.catalog import Product
@@ -21,5 +20,7 @@ def known_environments(names: Sequence[str]) -> list[str]:
     """The names, checked; or every environment's, if none is given."""
     for name in names:
         if name not in environments():
-            raise InputError(f"No environment is called {name}. Did you mean {nearest(name, environments())}?")
+            raise InputError(
+                f"No environment is called {name}. Did you mean {nearest(name, environments())}?"
+            )
     return list(names or environments())

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from shopcorpus.errors import InputError, nearest
+from shopcorpus.schemas.corpus import Origin
 
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
@@ -59,6 +60,9 @@ class GateConfig(Section, frozen=True):
 
 class TrainConfig(Section, frozen=True):
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    origins: tuple[Origin, ...] = ()
+    environments: tuple[str, ...] = ()
+    levels: tuple[Level, ...] = ()
     profile: Profile = "compact"
     knowledge: bool = True
     max_tokens: Count = 70_000
@@ -70,6 +74,7 @@ class TrainConfig(Section, frozen=True):
 
 class EvalConfig(Section, frozen=True):
     problems: Positive = 40
+    environments: tuple[str, ...] = ()
     levels: Annotated[tuple[Level, ...], Meta(min_length=1)] = (0,)
 
 

@@ -15,20 +15,11 @@ class Training(Record, kw_only=True, frozen=True):
     """One per optimiser step."""
 
 
-class Selection(Record, kw_only=True, frozen=True):
-    """Which of a version's train examples to use. An empty field admits all."""
-
-    origins: tuple[str, ...] = ()
-    environments: tuple[str, ...] = ()
-    levels: tuple[int, ...] = ()
-
-
 class ModelRecord(Record, kw_only=True, frozen=True):
     format: int
     name: str
     created_at: datetime
     version: str
     """The dataset version that it was trained on."""
-    selection: Selection
     settings: TrainConfig
     training: Training

@@ -8,10 +8,8 @@ from shopcorpus.schemas.orders import Customer, Order, OrderLine, OrderStatus, S
 from shopcorpus.shop.catalog import is_sellable
 from shopcorpus.shop.state import Shop, State
 
-_FIRST = """Ada Ben Carla Dev Elena Femi Grace Hugo Ines Jon Kira Leo Maya Noah Olga Pablo Quinn
-Rosa Sam Tara Umar Vera Will Yuki Zoe Amir Bea Chen Dana Eli Fiona Gus Hana Ivan Jade Kofi""".split()
-_LAST = """Adams Baker Costa Diaz Evans Fischer Gray Hall Ito Jones Khan Lopez Moore Novak Okafor
-Park Reed Silva Tran Vega Walsh Young Berg Clark Dunn Ford Grant Hayes Kim Lund Meyer Nair""".split()
+_FIRST = ["Ada", "Ben", "Carla", "Dev", "Elena", "Femi", "Grace", "Hugo", "Ines", "Jon", "Kira", "Leo", "Maya", "Noah", "Olga", "Pablo", "Quinn", "Rosa", "Sam", "Tara", "Umar", "Vera", "Will", "Yuki", "Zoe", "Amir", "Bea", "Chen", "Dana", "Eli", "Fiona", "Gus", "Hana", "Ivan", "Jade", "Kofi"]
+_LAST = ["Adams", "Baker", "Costa", "Diaz", "Evans", "Fischer", "Gray", "Hall", "Ito", "Jones", "Khan", "Lopez", "Moore", "Novak", "Okafor", "Park", "Reed", "Silva", "Tran", "Vega", "Walsh", "Young", "Berg", "Clark", "Dunn", "Ford", "Grant", "Hayes", "Kim", "Lund", "Meyer", "Nair"]
 _CARRIERS = ("UPS", "FedEx", "DHL", "USPS")
 _STATUSES: tuple[OrderStatus, ...] = ("pending", "shipped", "delivered", "cancelled")
 

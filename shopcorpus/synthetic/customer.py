@@ -25,7 +25,9 @@ class SimulatedCustomer:
 
     def answer(self, messages: Sequence[Message]) -> str | None:
         asked = " ".join(questions(messages[-1].content))
-        matching = [d.line for d in self._details if re.search(d.asked_by, asked, re.IGNORECASE)]
+        matching = [
+            d.line for d in self._details if asked and re.search(d.asked_by, asked, re.IGNORECASE)
+        ]
         untold = [d.line for d in self._details if d.line not in self.heard]
         # Any question draws something out, so that no wording of it is marked down.
         if asked and untold:

@@ -11,7 +11,7 @@ from shopcorpus.schemas.conversation import Call, Dialogue, Message, Span
 from shopcorpus.schemas.corpus import Example, Passage
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import BuildReject
-from shopcorpus.synthetic.imitation import is_filler, mark_trainable, went_badly
+from shopcorpus.synthetic.imitation import EVENT_PREFIX, is_filler, mark_trainable, went_badly
 
 EVENT_TOOL = "back_office"
 """Stands for whatever a human agent did to cause a logged event. Calling it is never trained."""
@@ -62,7 +62,7 @@ def _turns(messages: Sequence[Message]) -> list[Message]:
 def _event_steps(events: list[Message], position: int) -> list[Message]:
     if not events:
         return []
-    call = Call(EVENT_TOOL, {}, f"event_{position}")
+    call = Call(EVENT_TOOL, {}, f"{EVENT_PREFIX}{position}")
     result = replace(_join(events), call_id=call.id, observation="logged")
     return [Message("assistant", "", calls=(call,)), result]
 

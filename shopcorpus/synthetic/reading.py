@@ -7,16 +7,20 @@ from shopcorpus.schemas.orders import OrderStatus
 
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s|$)|[。！？\n]|$)")
 _REQUEST = re.compile(
-    r"\?|please (?:tell|give|send|share|provide|confirm)|let me know (?:your|wh|how|the)"
-    r"|i(?:'ll| will)? need (?:your|the|to know)",
+    r"[?？]|请(?:提供|告诉|确认)|please (?:tell|give|send|share|provide|confirm)|let me know (?:your|wh|how|the)"
+    r"|\b(?:can|could|may) (?:i (?:get|have)|you (?:tell|give|send))|i(?:'ll| will)? need (?:your|the|to know)",
     re.IGNORECASE,
 )
 _CLOSING = re.compile(r"anything else|something else|any other|further (?:help|assist)", re.I)
 
 
+def sentences(text: str) -> list[str]:
+    return _SENTENCE.findall(text)
+
+
 def questions(text: str) -> list[str]:
     """The sentences that ask for something, other than "anything else?"."""
-    return [s for s in _SENTENCE.findall(text) if _REQUEST.search(s) and not _CLOSING.search(s)]
+    return [s for s in sentences(text) if _REQUEST.search(s) and not _CLOSING.search(s)]
 
 
 _STATUS = re.compile(
@@ -40,7 +44,7 @@ def statuses(text: str) -> set[str]:
 
 
 def _statuses(text: str) -> Iterator[str]:
-    for sentence in _SENTENCE.findall(text):
+    for sentence in sentences(text):
         for clause in _CLAUSE_END.split(sentence):
             for match in _STATUS.finditer(clause):
                 before, status = clause[: match.start()], str(match.lastgroup)

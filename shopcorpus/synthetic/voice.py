@@ -57,5 +57,7 @@ class Voice:
         if word[0] == "{" or self._rng.random() >= self._typos * len(word):
             return word
         at = self._rng.randrange(1, len(word) - 1)
-        slip = self._rng.choice([word[at + 1] + word[at], word[at + 1], word[at] + word[at : at + 2]])
+        slip = self._rng.choice(
+            [word[at + 1] + word[at], word[at + 1], word[at] + word[at : at + 2]]
+        )
         return word[:at] + slip + word[at + 2 :]

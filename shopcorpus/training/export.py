@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from shopcorpus.agent.prompt import Prompt
-from shopcorpus.llm.chat import TEMPLATE, to_chat
+from shopcorpus.llm.chat import TEMPLATE
 from shopcorpus.progress import progress
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.ids import SPLITS
 from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.training.rows import ChatRows
 
 
 def export_sft(
@@ -22,18 +22,12 @@ def export_sft(
 ) -> dict[str, int]:
     """Write a JSON Lines file per split and the chat template. Returns the rows per split."""
     folder.mkdir(parents=True, exist_ok=True)
-    tools = prompt.tools(toolbox)
+    chats = ChatRows(prompt, toolbox)
     counts: Counter[str] = Counter(dict.fromkeys(SPLITS, 0))
     with ExitStack() as stack:
         files = {s: stack.enter_context((folder / f"{s}.jsonl").open("wb")) for s in SPLITS}
         for example in progress("Exporting", examples, unit="examples"):
-            row: dict[str, Any] = {
-                "id": example.id,
-                "origin": example.origin,
-                "messages": to_chat(prompt.messages(example.messages)),
-            }
-            if tools:
-                row["tools"] = tools
+            row = {"id": example.id, "origin": example.origin, **chats(example)}
             files[example.split].write(msgspec.json.encode(row) + b"\n")
             counts[example.split] += 1
     shutil.copyfile(TEMPLATE, folder / TEMPLATE.name)

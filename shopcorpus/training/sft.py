@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
 
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.errors import InputError
-from shopcorpus.llm.chat import to_chat
 from shopcorpus.llm.loading import load_model, load_tokenizer
 from shopcorpus.progress import progress
 from shopcorpus.schemas.config import TrainConfig
@@ -21,6 +20,7 @@ from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.model import Training
 from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.training.rows import ChatRows
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +31,13 @@ def tokenize(
     examples: Iterable[Example], tokenizer: Any, config: TrainConfig, toolbox: Toolbox
 ) -> list[dict[str, list[int]]]:
     """A stable sample of whole examples that fills the token budget."""
-    prompt = Prompt(config.profile, config.knowledge)
-    tools = prompt.tools(toolbox)
+    chats = ChatRows(Prompt(config.profile, config.knowledge), toolbox)
     rows = []
     tokens = too_long = 0
     for example in sorted(examples, key=lambda example: stable_id("sample", example.id)):
+        chat = chats(example)
         encoded = tokenizer.apply_chat_template(
-            to_chat(prompt.messages(example.messages)), tools, return_assistant_tokens_mask=True
+            chat["messages"], chat.get("tools"), return_assistant_tokens_mask=True
         )
         ids, mask = encoded["input_ids"], encoded["assistant_masks"]
         if len(ids) > config.max_length:
@@ -54,7 +54,7 @@ def tokenize(
 
 
 def train_sft(
-    examples: Iterable[Example], config: TrainConfig, toolbox: Toolbox, base: str, folder: Path
+    examples: Sequence[Example], config: TrainConfig, toolbox: Toolbox, base: str, folder: Path
 ) -> Training:
     """Fine-tune all weights of `base`, and save the model with its chat template in `folder`."""
     tokenizer = load_tokenizer(base)
@@ -64,7 +64,9 @@ def train_sft(
     tokens = sum(len(row["input_ids"]) for row in rows)
     gpu = torch.cuda.is_available()
     device = "cuda" if gpu else "cpu"
-    log.info("Training on %s examples, %s tokens (%s).", f"{len(rows):,}", f"{tokens:,}", device)
+    log.info(
+        "Training on %d of %d examples, %d tokens (%s).", len(rows), len(examples), tokens, device
+    )
     disable_progress_bars()
     with tempfile.TemporaryDirectory() as scratch:
         trainer = SFTTrainer(

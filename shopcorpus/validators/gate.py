@@ -105,7 +105,9 @@ class Gate:
         ]
         rows = [Check(name, not n, f"{n} rejected") for name, n in self._failures.items()]
         if not all(check.passed for check in checks):
-            failed = (f"\n  expected that {c.name}: {c.observed}" for c in checks + rows if not c.passed)
+            failed = (
+                f"\n  expected that {c.name}: {c.observed}" for c in checks + rows if not c.passed
+            )
             raise CheckError("The gate failed, so nothing was published." + "".join(failed))
         return (*checks, *rows)
 

@@ -50,7 +50,10 @@ def _connect(snapshot: Snapshot) -> duckdb.DuckDBPyConnection:
     connection.execute("SET TimeZone = 'UTC'; CREATE SCHEMA stored")
     for record, name in tables.TABLES.items():
         table = snapshot.table(record)
-        rows = _scan(snapshot, record, table.parts) if table.parts else _empty(record)
+        # The empty relation supplies the columns of a table with no files, or only older ones.
+        rows = _empty(record)
+        if table.parts:
+            rows = f"({rows} UNION ALL BY NAME FROM {_scan(snapshot, record, table.parts)})"
         if table.removals:
             rows += f" ANTI JOIN {_scan(snapshot, record, table.removals)} USING (part, id)"
         connection.execute(f"CREATE VIEW stored.{name} AS SELECT * EXCLUDE (part) FROM {rows}")
@@ -62,7 +65,7 @@ def _scan(snapshot: Snapshot, record: type[Row], files: tuple[File, ...]) -> str
     # A view cannot take parameters, and DuckDB reads any path as a glob pattern.
     paths = (glob.escape(str(snapshot.path(record, file.name))) for file in files)
     literals = ", ".join("'" + path.replace("'", "''") + "'" for path in paths)
-    return f"read_parquet([{literals}], hive_partitioning = false)"
+    return f"read_parquet([{literals}], union_by_name = true, hive_partitioning = false)"
 
 
 _SQL_TYPES = {

@@ -87,7 +87,8 @@ def to_arrow(rows: Sequence[Row], hashes: Sequence[str], part: str) -> pa.Table:
 
 def from_arrow(record: type[R], batch: pa.RecordBatch) -> Iterator[R]:
     data = {}
-    for column in _columns(record):
+    # A file from before a field was added lacks its column, and the field takes its default.
+    for column in (column for column in _columns(record) if column.name in batch.schema.names):
         values = batch[column.name].to_pylist()
         if column.json:
             values = map(column.json.decode, values)

@@ -19,7 +19,16 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 CONFIG_FILE = "shopcorpus.toml"
 KEY_FILE = "secret.key"
 KEY_VARIABLE = "SHOPCORPUS_KEY"
-_PRIVATE = (KEY_FILE, "inbox/", "warehouse/", "index/", "exports/", "models/", "evaluations/", ".prefect/")
+_PRIVATE = (
+    KEY_FILE,
+    "inbox/",
+    "warehouse/",
+    "index/",
+    "exports/",
+    "models/",
+    "evaluations/",
+    ".prefect/",
+)
 
 
 @dataclass(frozen=True)

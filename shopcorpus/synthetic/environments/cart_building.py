@@ -39,7 +39,9 @@ class Cart(Request):
 
     def details(self) -> list[Detail]:
         return [
-            Detail(Line("cart_building.options", {"item": i.title, "options": i.options}), "$^", True)
+            Detail(
+                Line("cart_building.options", {"item": i.title, "options": i.options}), "$^", True
+            )
             for i in self.items
             if i.options_withheld
         ]
@@ -100,7 +102,9 @@ def _add(seat: Seat, title: str, quantity: int) -> Steps[str]:
         variant = next(v for v in variants if _spell(v["options"]) == wanted)
         label = f"{title} ({wanted})"
         thought = seat.word("cart_building.match", wanted=wanted, **variant)
-    yield from seat.call("add_to_cart", thought, variant_id=variant["variant_id"], quantity=quantity)
+    yield from seat.call(
+        "add_to_cart", thought, variant_id=variant["variant_id"], quantity=quantity
+    )
     return f"{quantity} x {label}"
 
 

@@ -1,0 +1,19 @@
+"""Prefect flows."""
+
+import os
+from pathlib import Path
+
+
+def configure_prefect(root: Path) -> None:
+    """Call before Prefect is imported. With no `PREFECT_API_URL`, it starts a server of its own."""
+    defaults = {
+        "PREFECT_HOME": str(root / ".prefect"),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(root / ".prefect" / "ui"),
+        "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+        # Prefect's 20 seconds are too few on a busy machine.
+        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "300",
+        # The command reports a failure itself; the server still gets every log line.
+        "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    }
+    for name, value in defaults.items():
+        os.environ.setdefault(name, value)
