@@ -3,14 +3,18 @@
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterable
+import re
+import runpy
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
 import msgspec
 
-from shopcorpus.errors import nearest
+from shopcorpus.errors import InputError, nearest
+from shopcorpus.schemas.config import ToolsConfig
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.shop.state import State
 
@@ -39,20 +43,48 @@ class Tool:
 
     def schema(self) -> dict[str, Any]:
         """In OpenAI's function format."""
-        parameters = msgspec.json.schema(self.arguments)["$defs"][self.name]
+        definitions = msgspec.json.schema(self.arguments)["$defs"]
+        parameters = definitions.pop(self.name) | ({"$defs": definitions} if definitions else {})
         del parameters["title"]
-        about = {"name": self.name, "description": inspect.getdoc(self.function)}
-        return {"type": "function", "function": {**about, "parameters": parameters}}
+        description = " ".join((self.function.__doc__ or "").split())
+        about = {"name": self.name, "description": description, "parameters": parameters}
+        return {"type": "function", "function": about}
+
+    def parse(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Checked arguments with their defaults. A null counts as left out."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            return msgspec.structs.asdict(msgspec.convert(given, self.arguments))
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise ToolError(self._advice(str(error))) from error
+
+    def _advice(self, fault: str) -> str:
+        properties = self.schema()["function"]["parameters"]["properties"]
+        where = re.search(r"at `\$\.(\w+)", fault)
+        fault = fault.replace("`$.", "`")
+        if where is None:
+            return f"{fault}. The arguments are: {', '.join(properties) or 'none'}."
+        about = properties[where[1]]
+        choices = [c for option in about.get("anyOf", [about]) for c in option.get("enum", ())]
+        return f"{fault}. Use one of: {', '.join(map(str, choices))}." if choices else f"{fault}."
 
 
 def tool(effect: Effect) -> Callable[[Callable[..., object]], Tool]:
     """Make a tool of a function whose first parameter is the state."""
+    if effect not in ("read", "write"):
+        raise TypeError('mark a tool with @tool("read") or @tool("write")')
     return lambda function: Tool(function.__name__, effect, function)
 
 
 class Toolbox:
-    def __init__(self, tools: Iterable[Tool]) -> None:
+    """Models see and call the configured names. Our own code knows the tools by ours."""
+
+    def __init__(self, tools: Iterable[Tool], rename: Mapping[str, str] | None = None) -> None:
         self.tools = {tool.name: tool for tool in tools}
+        """By our names."""
+        self._public = {name: new for name, new in (rename or {}).items() if name != new}
+        self._ours = {self.public_name(name): name for name in self.tools}
+        self._check_names()
 
     @classmethod
     def standard(cls) -> "Toolbox":
@@ -62,19 +94,92 @@ class Toolbox:
         modules = (importlib.import_module(f"{package.__name__}.{name}") for name in names)
         return cls(v for module in modules for v in vars(module).values() if isinstance(v, Tool))
 
+    @classmethod
+    def configured(cls, config: ToolsConfig, root: Path) -> "Toolbox":
+        """The standard tools and the user's own, under the user's names."""
+        tools = cls.standard().tools
+        for path in (root / name for name in config.files):
+            for own in _load(path):
+                if tools.setdefault(own.name, own) is not own:
+                    raise InputError(f"{path}: a tool named `{own.name}` exists. Rename yours.")
+        return cls(tools.values(), config.rename)
+
+    def public_name(self, name: str) -> str:
+        """What a model must call the tool that we know by this name."""
+        return self._public.get(name, name)
+
+    def canonical(self, call: Call) -> Call | None:
+        """A model's call under our name for its tool; None if no tool has the name it used."""
+        name = self._ours.get(call.name)
+        return msgspec.structs.replace(call, name=name) if name else None
+
     def schemas(self) -> list[dict[str, Any]]:
-        return [tool.schema() for tool in self.tools.values()]
+        schemas = [tool.schema() for tool in self.tools.values()]
+        for about in (schema["function"] for schema in schemas):
+            about["name"] = self.public_name(about["name"])
+            for part in (about, *about["parameters"]["properties"].values()):
+                if "description" in part:
+                    part["description"] = self._reword(part["description"])
+        return schemas
 
     def call(self, state: State, call: Call) -> str:
         """The observation, as JSON. A bad call gives `{"error": ...}` and changes nothing."""
         try:
-            result = self._run(state, call)
-        except (ToolError, msgspec.ValidationError) as error:
-            result = {"error": str(error)}
+            result = self.run(state, call)
+        except ToolError as error:
+            result = {"error": self._reword(str(error)).encode(errors="replace").decode()}
         return msgspec.json.format(msgspec.json.encode(result), indent=0).decode()
 
-    def _run(self, state: State, call: Call) -> object:
-        if (tool := self.tools.get(call.name)) is None:
-            raise ToolError(f"No such tool. Did you mean {nearest(call.name, self.tools)}?")
-        arguments = msgspec.convert(call.arguments, tool.arguments)
-        return tool.function(state, **msgspec.structs.asdict(arguments))
+    def run(self, state: State, call: Call) -> object:
+        """The result itself. A bad call raises `ToolError` and changes nothing."""
+        if (name := self._ours.get(call.name)) is None:
+            guess = call.name if call.name in self.tools else nearest(call.name, self.tools)
+            raise ToolError(f"No such tool. Did you mean {guess}?")
+        tool = self.tools[name]
+        arguments = tool.parse(call.arguments)
+        before = state.fork() if tool.effect == "write" else state
+        try:
+            return tool.function(state, **arguments)
+        except Exception:
+            state.restore(before)
+            raise
+
+    def _reword(self, text: str) -> str:
+        """Advice must name the tools as the model knows them. Plain words are left alone."""
+        if not self._public:
+            return text
+        return re.sub(r"\w+_\w+|(?<=Did you mean )\w+", lambda m: self.public_name(m[0]), text)
+
+    def _check_names(self) -> None:
+        for name, new in self._public.items():
+            where = f"shopcorpus.toml: tools.rename.{name}"
+            if name not in self.tools:
+                guess = nearest(name, self.tools)
+                raise InputError(f"{where} names no tool. Did you mean `{guess}`?")
+            if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", new):
+                raise InputError(f"{where}: use 1 to 64 letters, digits, `_` or `-`, not {new!r}.")
+            if sum(self.public_name(other) == new for other in self.tools) > 1:
+                raise InputError(f"{where}: two tools would be named `{new}`. Choose another name.")
+
+
+def _load(path: Path) -> list[Tool]:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Correct tools.files in shopcorpus.toml.")
+    try:
+        names = runpy.run_path(str(path), run_name=path.stem)
+    except Exception as error:
+        raise InputError(f"{path} could not be run: {type(error).__name__}: {error}") from error
+    tools = [t for t in names.values() if isinstance(t, Tool) and t.function.__module__ == path.stem]
+    if not tools:
+        raise InputError(f'{path} has no tool. Mark a function with @tool("read") or @tool("write").')
+    for own in tools:
+        try:
+            described = own.schema()["function"]["description"]
+        except (KeyError, NameError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{path}: `{own.name}` must take the state, then parameters with JSON types "
+                f"({type(error).__name__}: {error})."
+            ) from error
+        if not described:
+            raise InputError(f"{path}: `{own.name}` needs a docstring, which the model is shown.")
+    return tools

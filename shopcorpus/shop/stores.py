@@ -1,0 +1,145 @@
+"""The shop: what was ingested, completed and indexed once, and shared by every episode."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from shopcorpus.schemas.catalog import Document, Product
+from shopcorpus.schemas.ids import Split, seeded, split_of, stable_id
+from shopcorpus.schemas.orders import Customer, Order, PaymentMethod, Shipment
+from shopcorpus.schemas.row import Row
+from shopcorpus.shop import generation
+from shopcorpus.shop.catalog import Catalog, free_id
+from shopcorpus.shop.linking import Linker
+from shopcorpus.shop.merchant import Merchant, Policies
+from shopcorpus.shop.records import Parcel, ShopOrder
+from shopcorpus.shop.search import fold
+
+EPOCH = datetime(2026, 1, 1, 12, tzinfo=UTC)
+
+
+class Shop:
+    def __init__(
+        self,
+        products: Iterable[Product],
+        customers: Iterable[Customer] = (),
+        orders: Iterable[Order] = (),
+        shipments: Iterable[Shipment] = (),
+        documents: Iterable[Document] = (),
+        *,
+        currency: str = "USD",
+        seed: int = 0,
+    ) -> None:
+        customers = sorted(customers, key=lambda row: row.id)
+        orders = sorted(orders, key=lambda row: row.id)
+        shipments = sorted(shipments, key=lambda row: row.id)
+        self.seed = seed
+        self.catalog = Catalog(products)
+        self.merchant = Merchant(self.catalog, (c.tier for c in customers), currency, seed)
+        self.policies = Policies(documents)
+        times = [order.placed_at for order in orders]
+        times += (shipment.delivered_at or shipment.shipped_at for shipment in shipments)
+        self.now = max((time + timedelta(days=1) for time in times if time), default=EPOCH)
+        """The day after the last thing that the export knows of."""
+        self.customers: dict[str, Customer] = {}
+        self.orders: dict[str, ShopOrder] = {}
+        self.shipments: dict[str, Parcel] = {}
+        """By order id."""
+        self.order_ids: dict[str, tuple[str, ...]] = {}
+        self.emails = {c.email.casefold(): c.source_id for c in reversed(customers) if c.email}
+        self.filled: dict[tuple[str, str], tuple[str, ...]] = {}
+        """The generated fields of ingested records, such as `("order", "#1"): ("placed_at",)`."""
+        for customer in customers:
+            if customer.source_id not in self.customers:
+                self._add_customer(customer)
+        self._add_orders(orders, shipments)
+
+    @cached_property
+    def regulars(self) -> dict[tuple[Split, int], list[str]]:
+        """Ingested customers by split and number of orders."""
+        found = defaultdict(list)
+        for id_, customer in self.customers.items():
+            if not customer.generated:
+                found[split_of(id_), len(self.order_ids.get(id_, ()))].append(id_)
+        return dict(found)
+
+    @cached_property
+    def names(self) -> dict[str, list[str]]:
+        """Customer ids by folded name."""
+        found = defaultdict(list)
+        for id_, customer in self.customers.items():
+            found[fold(customer.name)].append(id_)
+        return dict(found)
+
+    def _add_customer(self, known: Customer) -> None:
+        rng = seeded(self.seed, "customer", known.source_id)
+        customer = generation.complete_customer(known, self.merchant, rng, self.emails)
+        self.customers[customer.source_id] = customer
+        self.emails.setdefault(customer.email.casefold(), customer.source_id)
+        self._mark("customer", customer.source_id, known, customer)
+
+    def _add_orders(self, orders: list[Order], shipments: list[Shipment]) -> None:
+        linker = Linker(self.catalog, (line for order in orders for line in order.lines))
+        sent = defaultdict(list)
+        for shipment in shipments:
+            sent[shipment.order_source_id].append(shipment)
+        for order in orders:
+            linked = replace(
+                order,
+                source_id=free_id(order.source_id, order.id, self.orders),
+                lines=tuple(map(linker.link, order.lines)),
+            )
+            # Of several parcels, the one that the customer would ask about is still under way.
+            shipment = min(
+                sent.get(order.source_id, ()),
+                key=lambda s: (s.source != order.source, s.delivered_at is not None),
+                default=None,
+            )
+            self._add_order(linked, shipment)
+
+    def _add_order(self, known: Order, shipment: Shipment | None) -> None:
+        rng = seeded(self.seed, "order", known.id)
+        sent_at = shipment and (shipment.shipped_at or shipment.delivered_at)
+        age = generation.likely_age(known.status, rng)
+        placed_at = sent_at - timedelta(days=2) if sent_at else self.now - age
+        order = generation.complete_order(known, self._buyer(known), placed_at)
+        if order.status == "shipped" and shipment and shipment.delivered_at:
+            order = replace(order, status="delivered")
+        id_ = order.source_id
+        self.orders[id_] = order
+        self.order_ids[order.customer_id] = (*self.order_ids.get(order.customer_id, ()), id_)
+        self._mark("order", id_, known, order)
+        if order.status in generation.SENT:
+            parcel = generation.complete_parcel(shipment, order, self.merchant, rng, self.now)
+            self.shipments[id_] = parcel
+            if shipment:
+                self._mark("shipment", id_, shipment, parcel)
+
+    def _buyer(self, order: Order) -> Customer:
+        """The order's customer, made up for a guest, and holding each method that it names."""
+        id_ = order.customer_id or f"guest-{order.id[:8]}"
+        if id_ not in self.customers:
+            self._add_customer(
+                Customer(
+                    id=stable_id("generated", id_),
+                    source_id=id_,
+                    name=order.address.name if order.address else "",
+                    address=order.address,
+                    generated=not order.customer_id,
+                )
+            )
+        customer = self.customers[id_]
+        held = {method.id for method in customer.payment_methods}
+        if missing := sorted({p.method_id for p in order.payments} - held - {""}):
+            used = (PaymentMethod(id=method_id, kind="other") for method_id in missing)
+            customer = replace(customer, payment_methods=(*customer.payment_methods, *used))
+            self.customers[id_] = customer
+        return customer
+
+    def _mark(self, store: str, id_: str, known: Row, whole: Row) -> None:
+        names = known.__struct_fields__
+        if filled := tuple(n for n in names if getattr(known, n) != getattr(whole, n)):
+            self.filled[store, id_] = filled
