@@ -189,7 +189,8 @@ def free_id(source_id: str, row_id: str, taken: Container[str]) -> str:
 
 def _entry(product: Product) -> tuple[str, str, list[str]]:
     options = {option for variant in product.variants for option in variant.options.items()}
-    details = [*product.categories, *product.tags, product.brand, *(v for _, v in options)]
+    details = [*product.categories, *product.tags, product.brand, *product.attributes.values()]
+    details += (value for _, value in options)
     labels = [_label("brand", product.brand)] if product.brand else []
     labels += _category_labels(product.categories)
     labels += (_label(f"option {name}", value) for name, value in options)

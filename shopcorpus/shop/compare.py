@@ -26,7 +26,9 @@ class Difference(NamedTuple):
         return f"{self.where}: expected {expected}, got {actual}"
 
 
-def differences(expected: State, actual: State, ignore: Collection[Aspect] = ()) -> list[Difference]:
+def differences(
+    expected: State, actual: State, ignore: Collection[Aspect] = ()
+) -> list[Difference]:
     """Empty if the states match. Amounts are in minor units."""
     found = _compare("", _chat(expected), _chat(actual), ignore)
     stores: list[tuple[str, Callable[[State], Iterable[str]], Callable[[State, str], Facts]]] = [
@@ -43,7 +45,9 @@ def differences(expected: State, actual: State, ignore: Collection[Aspect] = ())
     return found
 
 
-def _compare(prefix: str, expected: Facts, actual: Facts, ignore: Collection[str]) -> list[Difference]:
+def _compare(
+    prefix: str, expected: Facts, actual: Facts, ignore: Collection[str]
+) -> list[Difference]:
     if expected == actual:
         return []
     return [

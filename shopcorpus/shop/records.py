@@ -21,7 +21,9 @@ Reason = Literal[
     "missing",
     "late",
     "lost",
+    "not_received",
     "price_drop",
+    "goodwill",
     "other",
 ]
 Condition = Literal["unused", "opened", "used"]
@@ -103,6 +105,8 @@ class Coupon(Record, kw_only=True, frozen=True):
     minimum_minor: int = 0
     category: str = ""
     expires_at: datetime | None = None
+    used: bool = False
+    """Whether it was good for one order, and has had it."""
     generated: bool = True
 
     def discount(self, subtotal_minor: int) -> int:

@@ -84,8 +84,8 @@ class Shop:
     def _add_orders(self, orders: list[Order], shipments: list[Shipment]) -> None:
         linker = Linker(self.catalog, (line for order in orders for line in order.lines))
         sent = defaultdict(list)
-        for shipment in shipments:
-            sent[shipment.order_source_id].append(shipment)
+        for parcel in shipments:
+            sent[parcel.order_source_id].append(parcel)
         for order in orders:
             linked = replace(
                 order,
@@ -95,7 +95,7 @@ class Shop:
             # Of several parcels, the one that the customer would ask about is still under way.
             shipment = min(
                 sent.get(order.source_id, ()),
-                key=lambda s: (s.source != order.source, s.delivered_at is not None),
+                key=lambda s: (s.source != order.source, bool(s.delivered_at), not s.tracking),
                 default=None,
             )
             self._add_order(linked, shipment)

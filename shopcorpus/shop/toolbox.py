@@ -169,9 +169,13 @@ def _load(path: Path) -> list[Tool]:
         names = runpy.run_path(str(path), run_name=path.stem)
     except Exception as error:
         raise InputError(f"{path} could not be run: {type(error).__name__}: {error}") from error
-    tools = [t for t in names.values() if isinstance(t, Tool) and t.function.__module__ == path.stem]
+    tools = [
+        t for t in names.values() if isinstance(t, Tool) and t.function.__module__ == path.stem
+    ]
     if not tools:
-        raise InputError(f'{path} has no tool. Mark a function with @tool("read") or @tool("write").')
+        raise InputError(
+            f'{path} has no tool. Mark a function with @tool("read") or @tool("write").'
+        )
     for own in tools:
         try:
             described = own.schema()["function"]["description"]

@@ -14,12 +14,14 @@ from shopcorpus.shop.tools import results
 Receipt = Annotated[bool, Meta(description="Whether the customer says they have the receipt.")]
 Packaging = Annotated[bool, Meta(description="Whether it is in its original packaging.")]
 Fee = Annotated[float, Meta(ge=0, le=1e12, description="Kept from the refund, as for a label.")]
-Postage = Annotated[float, Meta(ge=0, le=1e12, description="Return postage to repay as store credit.")]
+Postage = Annotated[
+    float, Meta(ge=0, le=1e12, description="Return postage to repay as store credit.")
+]
 
 
 @tool("read")
 def check_return(state: State, order_id: a.OrderId, variant_id: a.LineId = "") -> object:
-    """Get the facts that decide whether items can be returned. Apply the policy to them yourself."""
+    """Get the facts that decide whether items can be returned. It does not apply the policy."""
     order = a.order_by(state, order_id)
     parcel = state.shipments.get(order.source_id)
     arrival = parcel.delivered_at if parcel else None
@@ -85,7 +87,7 @@ def exchange_item(
     has_photo: a.Photo = False,
     payment_method_id: a.MethodId = "",
 ) -> object:
-    """Exchange one delivered item for a variant in stock. The difference is settled on its return."""
+    """Exchange one delivered item for a variant in stock. Any difference is settled later."""
     order, line = _returnable(state, order_id, variant_id, quantity)
     _, new = a.replacement(state, order, new_variant_id, quantity)
     saving = ((line.price_minor or 0) - (new.price_minor or 0)) * quantity
@@ -209,7 +211,9 @@ def _units_left(state: State, order: ShopOrder, variant_id: str, *kinds: str) ->
 
 def _require_units(left: int, quantity: int) -> None:
     if quantity > left:
-        raise ToolError(f"Only {left} of this item can still be dealt with this way. See get_order.")
+        raise ToolError(
+            f"Only {left} of this item can still be dealt with this way. See get_order."
+        )
 
 
 def _credit(state: State, order: ShopOrder, amount: int, reason: str) -> int:

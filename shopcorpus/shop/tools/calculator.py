@@ -24,7 +24,9 @@ def calculate(state: State, expression: a.Query) -> object:
         value = _value(ast.parse(expression.strip(), mode="eval").body)
         return {"result": str(value.quantize(Decimal("0.01"), ROUND_HALF_UP))}
     except (SyntaxError, ValueError, ArithmeticError, MemoryError) as error:
-        raise ToolError("Use only numbers, + - * / and brackets, and do not divide by 0.") from error
+        raise ToolError(
+            "Use only numbers, + - * / and brackets, and do not divide by 0."
+        ) from error
 
 
 def _value(node: ast.expr) -> Decimal:

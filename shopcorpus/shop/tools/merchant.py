@@ -59,5 +59,6 @@ def _terms(state: State, coupon: Coupon) -> dict[str, object]:
         minimum=results.money(coupon.minimum_minor or None, currency),
         category=coupon.category,
         last_day=results.day(coupon.expires_at),
+        used=coupon.used or None,
         code=coupon.code,
     )

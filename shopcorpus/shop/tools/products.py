@@ -92,6 +92,7 @@ def get_product(
         brand=product.brand,
         categories=product.categories,
         tags=product.tags,
+        attributes=product.attributes,
         description=product.description[:_DESCRIPTION_CHARACTERS],
     )
     variants = [_variant(state, variant) for variant in product.variants]
@@ -105,6 +106,7 @@ def get_variant(state: State, variant_id: a.VariantId) -> object:
     return results.brief(
         title=product.title,
         categories=product.categories,
+        tags=product.tags,
         stock=state.on_hand(variant),
         **_variant(state, variant),
         product_id=product.source_id,
