@@ -39,7 +39,7 @@ class Embedder:
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         encodings = self._tokenizer.encode_batch(list(texts))
         vectors = np.empty((len(texts), self.width), np.float32)
-        with progress("Embedding", total=len(texts), unit="texts") as bar:
+        with progress("Embedding", texts, unit="texts") as bar:
             for batch in _batches_of_equal_length(encodings):
                 vectors[batch] = self._pool([encodings[index] for index in batch])
                 bar.update(len(batch))

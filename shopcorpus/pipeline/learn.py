@@ -11,11 +11,11 @@ from shopcorpus.errors import InputError
 from shopcorpus.evaluation.policies import open_policy
 from shopcorpus.evaluation.report import Evaluation, report
 from shopcorpus.llm.loading import require_train_extra
+from shopcorpus.pipeline.shops import load_toolbox
 from shopcorpus.pipeline.world import known_environments, load_world
 from shopcorpus.schemas.config import EvalConfig, Profile, TrainConfig
 from shopcorpus.schemas.corpus import Example, Problem
 from shopcorpus.schemas.model import ModelRecord
-from shopcorpus.shop.toolbox import Toolbox
 from shopcorpus.synthetic.environment import UnsupportedError
 from shopcorpus.synthetic.problems import Attempt, spread
 from shopcorpus.synthetic.traces import brief
@@ -28,7 +28,7 @@ from shopcorpus.warehouse.workspace import Workspace
 def export(workspace: Workspace, version: str, profile: Profile, folder: Path) -> dict[str, int]:
     snapshot = workspace.warehouse.at(workspace.warehouse.version(version))
     return export_sft(
-        snapshot.rows(Example), Prompt(profile, knowledge=True), Toolbox.standard(), folder
+        snapshot.rows(Example), Prompt(profile, knowledge=True), load_toolbox(workspace), folder
     )
 
 
@@ -43,7 +43,7 @@ def train(
     examples = list(_selected(workspace.warehouse.at(found), config))
     if not examples:
         raise InputError(
-            f"No train example of version {found.id} has the origin, environment and level asked for."
+            f"No train example of {found.id} has such an origin, environment and level."
         )
     require_train_extra()
     from shopcorpus.training.sft import train_sft
@@ -52,7 +52,7 @@ def train(
     with workspace.models.adding(name) as folder:
         base = workspace.models.locate(config.model)
         record = ModelRecord(
-            training=train_sft(examples, config, Toolbox.standard(), base, folder),
+            training=train_sft(examples, config, load_toolbox(workspace), base, folder),
             format=models.FORMAT,
             name=name,
             created_at=datetime.now(UTC),

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 
 from shopcorpus.errors import InputError, nearest
-from shopcorpus.schemas.catalog import Product
-from shopcorpus.shop.state import Shop
-from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.pipeline.shops import load_shop, load_toolbox
 from shopcorpus.synthetic.environment import environments
 from shopcorpus.synthetic.problems import World
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -13,7 +11,7 @@ from shopcorpus.warehouse.workspace import Workspace
 
 
 def load_world(workspace: Workspace, snapshot: Snapshot) -> World:
-    return World(Shop(snapshot.rows(Product)), Toolbox.standard())
+    return World(load_shop(workspace, snapshot), load_toolbox(workspace))
 
 
 def known_environments(names: Sequence[str]) -> list[str]:

@@ -16,7 +16,7 @@ from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.synthetic.reading import questions, sentences
 
 EVENT_PREFIX = "event_"
-"""Starts the call id of a logged event, which says that something happened but not what was seen."""
+"""Starts the call id of a logged event, which says what was done but not what was seen."""
 
 _DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _PATTERNS = {name: re.compile(text, re.IGNORECASE) for name, text in _DATA["patterns"].items()}

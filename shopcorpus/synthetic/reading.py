@@ -7,8 +7,9 @@ from shopcorpus.schemas.orders import OrderStatus
 
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s|$)|[。！？\n]|$)")
 _REQUEST = re.compile(
-    r"[?？]|请(?:提供|告诉|确认)|please (?:tell|give|send|share|provide|confirm)|let me know (?:your|wh|how|the)"
-    r"|\b(?:can|could|may) (?:i (?:get|have)|you (?:tell|give|send))|i(?:'ll| will)? need (?:your|the|to know)",
+    r"[?？]|请(?:提供|告诉|确认)|please (?:tell|give|send|share|provide|confirm)"
+    r"|let me know (?:your|wh|how|the)|i(?:'ll| will)? need (?:your|the|to know)"
+    r"|\b(?:can|could|may) (?:i (?:get|have)|you (?:tell|give|send))",
     re.IGNORECASE,
 )
 _CLOSING = re.compile(r"anything else|something else|any other|further (?:help|assist)", re.I)

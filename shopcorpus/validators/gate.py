@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import great_expectations as gx
 import pandas as pd
-from great_expectations import expectations as gxe
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.expectations.core import ExpectColumnValuesToBeBetween as Between
+from great_expectations.expectations.core import ExpectColumnValuesToMatchRegex as Matches
 from great_expectations.expectations.expectation import Expectation
 
 from shopcorpus.errors import CheckError
@@ -21,27 +22,23 @@ Suite = dict[str, Expectation]
 
 
 def _none(column: str) -> Expectation:
-    return gxe.ExpectColumnValuesToBeBetween(column=column, max_value=0)
+    return Between(column=column, max_value=0)
 
 
 def _row_suite(config: GateConfig) -> Suite:
     return {
-        "roles take turns, with no private note": gxe.ExpectColumnValuesToMatchRegex(
+        "roles take turns, with no private note": Matches(
             column="roles", regex=r"^s(?:u(?:ct+)*a)*u(?:ct+)*[ac]$"
         ),
         "calls and results are paired": _none("unanswered_calls"),
         "each observation was executed or logged": _none("unsourced_observations"),
-        "some turn is trained on": gxe.ExpectColumnValuesToBeBetween(
-            column="trained_turns", min_value=1
-        ),
+        "some turn is trained on": Between(column="trained_turns", min_value=1),
         "only the assistant's turns are trained on": _none("trained_inputs"),
         "the text has no chat-template markup": _none("template_markup"),
-        "the example fits gate.max_characters": gxe.ExpectColumnValuesToBeBetween(
+        "the example fits gate.max_characters": Between(
             column="characters", max_value=config.max_characters
         ),
-        "a solver's episode passed": gxe.ExpectColumnValuesToBeBetween(
-            column="solver_reward", min_value=1
-        ),
+        "a solver's episode passed": Between(column="solver_reward", min_value=1),
     }
 
 
@@ -88,15 +85,11 @@ class Gate:
             "worst_reject_share": round(max(shares, default=0.0), 4),
         }
         suite = {
-            "the train split has examples": gxe.ExpectColumnValuesToBeBetween(
-                column="train_examples", min_value=1
-            ),
+            "the train split has examples": Between(column="train_examples", min_value=1),
             "no example id repeats": _none("repeated_ids"),
             "no customer is in two splits": _none("shared_customers"),
             "each origin's rejects stay within gate.max_reject_share": (
-                gxe.ExpectColumnValuesToBeBetween(
-                    column="worst_reject_share", max_value=self._config.max_reject_share
-                )
+                Between(column="worst_reject_share", max_value=self._config.max_reject_share)
             ),
         }
         checks = [
