@@ -1,0 +1,156 @@
+"""Street addresses in alphabetic scripts, found by a small grammar over sorts of tokens.
+
+The street, its numbers and the postal code are details. The town, region and country are kept,
+because shipping rules depend on them.
+"""
+
+import re
+from collections.abc import Iterator
+
+from shopcorpus.ingest.privacy.lexicon import WORDS, Memo
+from shopcorpus.ingest.privacy.shop import Shop
+from shopcorpus.ingest.privacy.text import KEEP, SORTS, Find, Tokens
+
+_STREETS = WORDS["streets"]
+_ENDINGS = tuple(_STREETS["endings"])
+_HOUSE_NUMBER = re.compile(r"\d{1,5}[A-Za-z]?(?:-\d{1,4}[A-Za-z]?)?|[A-Za-z]\d{1,4}")
+_POSTAL_CODE = re.compile(r"\d{5}(?:-\d{3,4})?|\d{6}")
+_ORDINAL = re.compile(r"\d{1,3}(?:st|nd|rd|th)")
+_LISTED = {
+    "suffixes": "S",
+    "prefixes": "P",
+    "units": "U",
+    "weak_units": "u",
+    "post": "O",
+    "links": "l",
+    "measures": "f",
+}
+
+
+def _sort(token: str) -> str:
+    """A token's sort. Where there is a pair, the capital letter is the capitalised word.
+
+    N  a number      Z  a number like a postal code      o  an ordinal     i  a letter
+    S  `street`      Kk `way`, `park`      P  `rue`      V  `Via`          F  `utca`
+    C  `Hauptstraße` U  `suite`            l  `de`       R  a region code  f  in no address
+    u  `room`        O  `PO`               Ww a word      Xx a name or an unknown word
+    """
+    word = token.lower()
+    if not token[0].isalnum():
+        return token if token in ",.\n#/" else "f" if word != "'s" else "i"
+    if not word.isalpha() and SORTS[token] == "0":
+        forms = ((_POSTAL_CODE, "Z"), (_HOUSE_NUMBER, "N"), (_ORDINAL, "o"))
+        return next((sort for form, sort in forms if form.fullmatch(word)), "f")
+    if token.isupper() and word in _STREETS["regions"] and word not in ("ct", "id"):
+        return "R"
+    for name, sort in _LISTED.items():
+        if word in _STREETS[name]:
+            return sort
+    if word in _STREETS["weak_prefixes"] and token.istitle() and word not in ("place", "plaza"):
+        return "V"
+    if word in _STREETS["infixes"] and word != "gate":
+        return "F"
+    return _word_sort(token, word)
+
+
+def _word_sort(token: str, word: str) -> str:
+    name_sort = SORTS[token].lower()
+    if len(word) == 1 and token != "I" and token != "a":
+        return "i"
+    if word in _STREETS["weak_suffixes"]:
+        sort = "k"
+    elif name_sort in "f,":
+        return "f"
+    elif name_sort in "nut":
+        sort = "c" if len(word) > 6 and word.endswith(_ENDINGS) else "x"
+    else:
+        sort = "w"
+    return sort.upper() if token[0].isupper() or sort == "c" else sort
+
+
+_SORTS: Memo[str, str] = Memo(_sort)
+
+_PARTS = {
+    "lead": r"(?:[NZ](?:/N)?,?){1,2}",
+    "number": r"\.?,?\#?[NZ](?:/N)?",
+    "word": r"(?:[iR]\.?|[WwXxKkClo])",
+    "capital": r"(?:[iR]\.?|[WXKClo])",
+    "unit": r"(?:\.?[,\n]{0,2}(?:[Uu]\.?\#?[NZi]|\#N|ou))",
+}
+_SURE = r"""
+      {lead}(?:S\.?)?(?:{word}|[PVF]){{1,4}}S(?:\.?[iR](?=[,.\nUXW]))?
+    | {lead}{capital}{{1,3}}[KV]
+    | (?:{lead})?[PV]\.?l{{0,2}}[WXKCo](?:{capital}|x){{0,4}}{number}
+    | (?:{lead})?P\.?{word}{{1,4}}{number}
+    | {lead}[PSV]\.?l{{0,2}}[WXx](?:{capital}|x){{0,3}}
+    | (?:{lead})?(?:X{{0,2}}C|[WXx]{{1,3}}F){number}
+    | {lead}C
+    | (?:{lead})?(?:(?:i\.?i\.?|O)u|U)\.?\#?[NZ]
+""".format_map(_PARTS)
+_LIKELY = r"""
+      {lead}{word}{{1,3}}[kK]
+    | (?:{lead})?{capital}{{0,2}}[Xx](?:{capital}|x){{0,2}}k?[NZ](?:/N)?
+    | {lead}{capital}{{1,4}}
+    | [WXo]{{1,2}}S
+    | u\.?\#?[NZ]
+""".format_map(_PARTS)
+_STREET = re.compile(f"(?:(?P<sure>{_SURE})|{_LIKELY})(?P<units>{_PARTS['unit']}{{0,3}})", re.X)
+
+_TOWN = r"[.,\n]{0,3}(?:[WXKCRSOl]\.?){1,4}"
+_TAIL = re.compile(
+    rf"f?(?:{_TOWN}){{0,3}}[.,\n]{{0,3}}(?P<a>Z|(?<=R)N)"
+    r"|f?(?:[.,\n]{0,3}[WXKCRSlwxk]{1,3}){1,3}f?[.,\n]{0,3}f?(?P<b>Z)"
+    rf"|[,\n]{{1,2}}(?P<c>N)[WX]{{1,3}}|(?:[,\n]{{1,3}}[WXKR]{{1,3}}){{1,3}}(?P<d>N(?![wf]))?"
+)
+_TOWN_AND_CODE = re.compile(r"[WXKS]{1,3},?R,?Z")
+
+
+def addresses(text: str, expected: bool, shop: Shop) -> Iterator[Find]:
+    """`expected` says that the talk is of an address, which admits less certain forms."""
+    tokens = Tokens(text, _SORTS)
+    shape, position = tokens.shape, 0
+    while street := _STREET.search(shape, position):
+        first, stop = street.span()
+        tail = _TAIL.match(shape, stop)
+        if not _is_address(street, tail, tokens, expected, shop):
+            position = first + 1
+            continue
+        yield tokens.find(first, stop, "address")
+        position = stop
+        if tail:
+            yield from _town(tokens, tail)
+            position = tail.end()
+    if not position:
+        for town in _TOWN_AND_CODE.finditer(shape):
+            yield tokens.find(town.start(), town.end() - 1, KEEP)
+            yield tokens.find(town.end() - 1, town.end(), "postal_code")
+
+
+def _is_address(
+    street: re.Match[str], tail: re.Match[str] | None, tokens: Tokens, expected: bool, shop: Shop
+) -> bool:
+    first, stop = street.span()
+    shape, before = street[0], tokens.words[first - 1].lower()
+    if before in ("$", "€", "£", "order") or (tokens.touches_previous(first) and before in "#.:"):
+        return before == ":" and not tokens.words[first - 2].isdigit()
+    if "S" not in shape and shop.sells([word.lower() for word in tokens.words[first:stop]]):
+        return False
+    if street["sure"] or street["units"] or (tail and tail.lastgroup == "a"):
+        return True
+    if shape[-1] == "S":
+        return expected
+    if shape[0] in "NZ" and shape[-1] in "NZ":
+        return True
+    if shape[0] in "NZ" and shape[-1] not in "kK" and "X" not in shape:
+        return False
+    return expected or tokens.shape[stop] == "S" or bool(tail and tail.lastgroup)
+
+
+def _town(tokens: Tokens, tail: re.Match[str]) -> Iterator[Find]:
+    code = tail.start(tail.lastgroup) if tail.lastgroup else tail.end()
+    if tail.start() < code:
+        yield tokens.find(tail.start(), code, KEEP)
+    if tail.lastgroup:
+        yield tokens.find(code, code + 1, "postal_code")
+    if code + 1 < tail.end():
+        yield tokens.find(code + 1, tail.end(), KEEP)

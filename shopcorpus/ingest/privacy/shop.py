@@ -1,0 +1,90 @@
+"""What the warehouse already knows: the catalog's words, which stay, and its customers."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shopcorpus.ingest.privacy.stand_ins import StandIns
+from shopcorpus.schemas.catalog import Product
+from shopcorpus.schemas.orders import Customer
+from shopcorpus.warehouse.snapshot import Snapshot
+
+_SEPARATORS = r"[^\pL\pN'-]+"
+_PHONE_TAIL = 9
+
+
+class Shop:
+    """Each table is read at its first use. Words are given in lower case.
+
+    Stored customers hold only stand-ins, so a value is a customer's if its stand-in is stored.
+    """
+
+    def __init__(self, stored: Snapshot, stand_ins: StandIns) -> None:
+        self._stored = stored
+        self._stand_ins = stand_ins
+        self._has_products = stored.count(Product) > 0
+        self.has_customers = stored.count(Customer) > 0
+
+    def has_pair(self, first: str, second: str) -> bool:
+        """Whether two words follow each other in some product's title or brand."""
+        if not self._has_products:
+            return False
+        words, pairs = self._catalog
+        if first not in words or second not in words:
+            return False
+        pair = words[first] * len(words) + words[second]
+        index = pairs.searchsorted(pair)
+        return bool(index < len(pairs) and pairs[index] == pair)
+
+    def sells(self, words: Sequence[str]) -> bool:
+        """Whether the words are a stretch of a title or a brand."""
+        if not self._has_products:
+            return False
+        if len(words) == 1:
+            return words[0] in self._catalog[0]
+        return all(self.has_pair(*pair) for pair in pairwise(words))
+
+    def has_customer(self, identifier: str) -> bool:
+        return self.has_customers and self._stand_ins.of("username", identifier) in self._names
+
+    def has_phone(self, number: str) -> bool:
+        if not self.has_customers:
+            return False
+        return _phone_tail(self._stand_ins.of("phone", number)) in self._phones
+
+    def name_of(self, stored_id: str) -> str:
+        """The stand-in for a customer's name, or nothing."""
+        return self._names.get(stored_id, "") if self.has_customers else ""
+
+    @cached_property
+    def _catalog(self) -> tuple[dict[str, int], NDArray[np.int64]]:
+        """Numbered words, and pairs of them as sorted integers: strings would take gigabytes."""
+        table = self._stored.columns(Product, ["title", "brand"])
+        titles = pa.chunked_array([*table["title"].chunks, pc.unique(table["brand"])])
+        split = pc.split_pattern_regex(pc.utf8_lower(titles), _SEPARATORS)
+        encoded = pc.list_flatten(split).dictionary_encode().combine_chunks()
+        numbers = encoded.indices.to_numpy().astype(np.int64)
+        owners = pc.list_parent_indices(split).to_numpy()
+        pairs = numbers[:-1] * len(encoded.dictionary) + numbers[1:]
+        words = {word: number for number, word in enumerate(encoded.dictionary.to_pylist())}
+        return words, np.sort(pairs[owners[:-1] == owners[1:]])
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        table = self._stored.columns(Customer, ["source_id", "name"])
+        return dict(zip(table["source_id"].to_pylist(), table["name"].to_pylist(), strict=True))
+
+    @cached_property
+    def _phones(self) -> set[str]:
+        phones = self._stored.columns(Customer, ["phone"])["phone"].to_pylist()
+        return {_phone_tail(phone) for phone in phones if phone}
+
+
+def _phone_tail(phone: str) -> str:
+    return re.sub(r"\D", "", phone)[-_PHONE_TAIL:]
