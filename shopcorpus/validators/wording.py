@@ -134,6 +134,8 @@ def _changes_a_fact(ours: list[str], theirs: list[str], *, by_shop: bool) -> boo
     return (
         not _FACTS.isdisjoint(words)
         or any(stem in words for stem in negated)
-        # No list has every outcome, but the shop reports what it did in the past tense.
-        or (by_shop and any(word.endswith("ed") and word != "need" for word in words))
+        # No list has every outcome, but English tells one in the past tense. Chinese has no
+        # such mark, so there the shop may not swap any words.
+        or any(word.endswith("ed") and word != "need" for word in words)
+        or (by_shop and bool(ours and theirs) and not "".join(words).isascii())
     )

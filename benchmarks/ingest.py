@@ -1,0 +1,113 @@
+"""Read, redact and deduplicate the same 1 KB dialogues with shopcorpus and with datatrove.
+
+    python benchmarks/ingest.py --dialogues 20000
+    python benchmarks/ingest.py --dialogues 1000000 --memory [--table]
+
+Each side runs in a fresh process and reports its CPU time after imports. datatrove is installed in
+a virtual environment of its own.
+"""
+
+import argparse
+import csv
+import json
+import multiprocessing
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+from pathlib import Path
+
+from chats import generate
+
+DATATROVE = ["datatrove==0.10.1", "orjson", "regex", "tokenizers", "xxhash<4"]
+
+
+def write_lines(path, count):
+    with path.open("w", encoding="utf-8") as file:
+        for chat in generate(count):
+            file.write(json.dumps(chat) + "\n")
+
+
+def write_table(path, count):
+    """One message per row, with the rows of 10,000 dialogues at a time interleaved."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        table, rows = csv.writer(file), []
+        table.writerow(["turn", "dialogue", "customer", "role", "text"])
+        for number, chat in enumerate(generate(count), 1):
+            for turn, message in enumerate(chat["messages"]):
+                rows.append((turn, chat["id"], chat["customer_id"], *message.values()))
+            if number % 10_000 == 0 or number == count:
+                table.writerows(sorted(rows))
+                rows.clear()
+
+
+def run_shopcorpus(logs, folder):
+    from shopcorpus.ingest.reader import readers
+    from shopcorpus.ingest.stage import ingest
+    from shopcorpus.schemas.conversation import Dialogue
+    from shopcorpus.validators.duplicates import find_duplicates
+    from shopcorpus.warehouse.workspace import Workspace
+
+    readers("logs")
+    workspace = Workspace.create(folder / "workspace")
+    start = time.process_time()
+    report = ingest(workspace, "logs", [logs])
+    stored = time.process_time()
+    duplicates = sum(1 for _ in find_duplicates(workspace.warehouse.head().rows(Dialogue)))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {
+        "read": report.accepted,
+        "duplicates": duplicates,
+        "seconds": {"ingest": stored - start, "duplicates": time.process_time() - stored},
+        "peak_mb": peak / (2**20 if sys.platform == "darwin" else 2**10),
+    }
+
+
+def run_datatrove(logs, folder, environment):
+    python = environment / "bin" / "python"
+    if not python.exists():
+        venv.create(environment, with_pip=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *DATATROVE], check=True)
+    script = Path(__file__).with_name("datatrove_pipeline.py")
+    done = subprocess.run([python, script, logs, folder], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout)
+
+
+def show(name, result):
+    rate = result["read"] / sum(result["seconds"].values())
+    stages = ", ".join(f"{k} {v / result['read'] * 1e6:.0f}" for k, v in result["seconds"].items())
+    print(
+        f"{name:10} {rate:6,.0f} dialogues per CPU-second; {result['read']:,} read, "
+        f"{result['duplicates']:,} duplicates; microseconds each: {stages}"
+    )
+    return rate
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--dialogues", type=int, default=20_000)
+    parser.add_argument("--memory", action="store_true", help="report our peak; skip datatrove")
+    parser.add_argument("--table", action="store_true", help="like --memory, on an ungrouped CSV")
+    parser.add_argument("--venv", type=Path, help="keep datatrove's environment here for reuse")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        logs = folder / ("chats.csv" if options.table else "chats.jsonl")
+        (write_table if options.table else write_lines)(logs, options.dialogues)
+        print(f"{logs.stat().st_size / options.dialogues:,.0f} bytes per dialogue on disk")
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            result = pool.apply(run_shopcorpus, (logs, folder))
+        ours = show("shopcorpus", result)
+        if options.memory or options.table:
+            print(f"peak memory {result['peak_mb']:,.0f} MB (target: under 2,000 at a million)")
+        else:
+            theirs = show("datatrove", run_datatrove(logs, folder, options.venv or folder / "venv"))
+            print(f"ratio {ours / theirs:.1f} (target: 5 or more)")
+
+
+if __name__ == "__main__":
+    main()
