@@ -113,7 +113,8 @@ class Source:
 
     def rows(self) -> Iterator[Item]:
         """The rows of a table, as dicts that have every name of `header()`."""
-        return layout.rows(self.cells(), self._header_row) if self._header_row else self.cells()
+        header = self._header_row
+        return layout.rows(self.cells(), header, str(self)) if header else self.cells()
 
     def peek(self) -> list[Any]:
         """The first few JSON records; none if the file is not JSON."""

@@ -30,7 +30,7 @@ _SAMPLE_BYTES = 2000
 _WORD = re.compile(rb"[\x30-\xff]+")
 _ASCII = bytes(range(128))
 _ACCENTS_IN_WORD = re.compile(r"[A-Za-z](?:[À-Þ]{2}|[ß-ÿ]{2})|(?:[À-Þ]{2}|[ß-ÿ]{2})[A-Za-z]")
-_NOT_WESTERN = re.compile(r"[ÿþ¤¦¨¬¯¶¸¹÷ƒˆ˜]|[À-ÿ]{4}|[ß-ÿ][À-Þ]|[ÂÃ](?![A-Z])")
+_NOT_WESTERN = re.compile(r"[ÿþ¤¦¨¬¯¶¸¹÷ƒˆ˜]|[À-ÿ]{2}[^\0-\x7f]{2}|[ß-ÿ][À-Þ]|[ÂÃ](?![A-Z])")
 
 
 def detect(file: IO[bytes]) -> str:

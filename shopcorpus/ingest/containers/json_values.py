@@ -35,6 +35,7 @@ _END = re.compile(r"[ \t]*(?:,?[ \t\x00]*(?:\n|\Z)|\ufeff?\{)")
 _END_IN_ARRAY = re.compile(r"\s*(?:[,\]{]|\Z)")
 _ARRAY = re.compile(rf"{_FILLER}(?=\[(?:\s*[{{\[\]]|[ \t]*\n))")
 _LOOKS_LIKE_JSON = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*"[^"\n]*"\s*:', re.MULTILINE)
+_SPANS_LINES = re.compile(r'[{\[].*\n[ \t]+["{\[]|\{\n"[^"\n]*":')
 _FIRST_KEY = re.compile(r'\{\s*("[^"\n]{0,100}")')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -57,6 +58,8 @@ def records(file: IO[str], by_line: bool, bad_bytes: str) -> Iterator[Item]:
         item = _record(window, limit, inside, bad_bytes)
         limit, error = MAX_RECORD, item.error
         yield item
+        if not unwrap and window.text.startswith("\n", window.at):
+            yield from _whole_lines(window)
     if inside and not error:
         yield Item(window.line, "", "the file ends before its array does; it may be cut short")
 
@@ -111,8 +114,24 @@ def _is_array(head: str, by_line: bool) -> bool:
     if not (match := _ARRAY.match(head)):
         return False
     first, _, rest = head[match.end() :].partition("\n")
+    if by_line and first.strip() == "[" and not re.match(r"\s|.*,[ \t]*\n|.*\n\]", rest):
+        return False
     is_one_of_many_lines = first.rstrip().endswith("]") and bool(rest.strip())
     return not (is_one_of_many_lines and (by_line or rest.lstrip().startswith("{")))
+
+
+def _whole_lines(window: _Window) -> Iterator[Item]:
+    """The sound lines ahead, at half the cost. The first doubtful one is left to `_record`."""
+    while 0 < (end := window.text.find("\n", window.at + 1)) <= window.at + MAX_RECORD:
+        raw = window.text[window.at : end]
+        try:
+            value = msgspec.json.decode(raw)
+        except (ValueError, RecursionError):
+            return
+        if _unusable(value, raw):
+            return
+        window.at, window.line = end, window.line + 1
+        yield Item(window.line, value)
 
 
 def _record(window: _Window, limit: int, inside: bool, bad_bytes: str) -> Item:
@@ -128,7 +147,7 @@ def _record(window: _Window, limit: int, inside: bool, bad_bytes: str) -> Item:
             below = window.text.count("\n", window.at, fault.pos)
             cause += f" on line {line + below}" if below > 2 else ""
         raw = window.skip_to(_next_record(window, inside))
-        return Item(line, raw, bad_bytes if BAD in raw else f"not valid JSON: {cause}")
+        return Item(line, raw, bad_bytes if BAD in raw else f"malformed JSON: {cause}")
     if parsed is None:
         return too_long(line, window.skip_to(_next_record(window, inside)), limit)
     value, end = parsed
@@ -160,6 +179,8 @@ def _parse(window: _Window, limit: int, inside: bool) -> tuple[Any, int] | None:
 
 def _next_record(window: _Window, inside: bool) -> re.Pattern[str]:
     """A line that is indented no further than this record, or one that starts as it does."""
+    if not inside and not _SPANS_LINES.match(window.text, window.at):
+        return re.compile(r"\n")
     before = window.text[max(0, window.at - _MARGIN) : window.at].rpartition("\n")[2]
     next_line = rf'\n[ \t]{{0,{len(before) if before.isspace() else 0}}}[^\s\]}}"]'
     if not inside or not before.strip():

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
 from unicodedata import normalize
 
+from shopcorpus.errors import InputError
 from shopcorpus.ingest.containers.item import Item
 
 SAMPLE_ROWS = 50
@@ -27,13 +29,16 @@ def find_header(sample: Sequence[Item]) -> Item | None:
     for index, (item, count) in enumerate(zip(rows, counts, strict=True)):
         if count < 2 or re.match(r"# \w.*:", item.value[0]):
             continue
-        following = rows[index + 1].value if index + 1 < len(rows) else []
-        above_names = _are_names(following) and sum(map(bool, following)) > count
-        if not above_names and count >= full:
-            return item
-        if _are_names(item.value) and not above_names and sum(map(bool, following)) >= full:
-            return item
-        if count >= full and all(item.value[1:]) and len(item.value) >= len(following):
+        below, below_count = (
+            (rows[index + 1].value, counts[index + 1]) if rows[index + 1 :] else ([], 0)
+        )
+        if (
+            below_count > count
+            and _are_names(below)
+            and not (count >= full and all(item.value[1:]))
+        ):
+            continue  # A title, or the names of groups of columns.
+        if count >= full or (_are_names(item.value) and (count > 2 or below_count >= full)):
             return item
     return rows[0]
 
@@ -51,9 +56,16 @@ def column_names(cells: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def rows(items: Iterable[Item], header: Item) -> Iterator[Item]:
+def rows(items: Iterable[Item], header: Item, label: str) -> Iterator[Item]:
     """The rows below the header, as dicts. A header that comes again is passed over."""
     names = column_names(header.value)
+
+    class Row(dict[str, str]):
+        def __missing__(self, name: str) -> str:
+            raise InputError(
+                f"{label} has no column `{name}`. Export all columns, or check --format."
+            )
+
     for item in items:
         line, cells, error = item
         if error:
@@ -63,9 +75,7 @@ def rows(items: Iterable[Item], header: Item) -> Iterator[Item]:
         elif fault := _fault(cells, len(names)):
             yield Item(line, "\t".join(cells), fault)
         else:
-            yield Item(
-                line, dict(zip(names, cells + [""] * (len(names) - len(cells)), strict=False))
-            )
+            yield Item(line, Row(zip(names, chain(cells, repeat("")), strict=False)))
 
 
 def _fault(cells: list[str], width: int) -> str:

@@ -20,7 +20,7 @@ def load(text: str) -> Page:
     if match := _FRONT_MATTER.match(text):
         text, fields = text[match.end() :], _fields(match[1])
     valid_from = next((fields[key] for key in _DATE_KEYS if key in fields), "")
-    return Page(underlined_headings(text), fields.get("title", ""), valid_from)
+    return Page(underlined_headings(text.lstrip("\n")), fields.get("title", ""), valid_from)
 
 
 def _fields(front_matter: str) -> dict[str, str]:
