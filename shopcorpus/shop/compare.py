@@ -12,7 +12,7 @@ from shopcorpus.schemas.orders import Address
 from shopcorpus.shop.search import fold
 from shopcorpus.shop.state import State
 
-Aspect = Literal["cart", "hand_off", "hand_off_reason", "reason"]
+Aspect = Literal["cart", "hand_off", "hand_off_reason", "reason", "stock"]
 Facts = dict[str, object]
 
 
@@ -40,7 +40,7 @@ def differences(
         ("custom", lambda state: state.custom, lambda s, k: {"is": _unordered(s.custom.get(k))}),
     ]
     for store, written, facts in stores:
-        for key in sorted({*written(expected), *written(actual)}):
+        for key in () if store in ignore else sorted({*written(expected), *written(actual)}):
             found += _compare(f"{store} {key} ", facts(expected, key), facts(actual, key), ignore)
     return found
 

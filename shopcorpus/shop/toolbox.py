@@ -6,8 +6,8 @@ import pkgutil
 import re
 import runpy
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
@@ -76,6 +76,10 @@ def tool(effect: Effect) -> Callable[[Callable[..., object]], Tool]:
     return lambda function: Tool(function.__name__, effect, function)
 
 
+def observation(result: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(result), indent=0).decode()
+
+
 class Toolbox:
     """Models see and call the configured names. Our own code knows the tools by ours."""
 
@@ -128,7 +132,7 @@ class Toolbox:
             result = self.run(state, call)
         except ToolError as error:
             result = {"error": self._reword(str(error)).encode(errors="replace").decode()}
-        return msgspec.json.format(msgspec.json.encode(result), indent=0).decode()
+        return observation(result)
 
     def run(self, state: State, call: Call) -> object:
         """The result itself. A bad call raises `ToolError` and changes nothing."""
@@ -186,4 +190,22 @@ def _load(path: Path) -> list[Tool]:
             ) from error
         if not described:
             raise InputError(f"{path}: `{own.name}` needs a docstring, which the model is shown.")
-    return tools
+    return [replace(own, function=_blamed(own, path)) for own in tools]
+
+
+def _blamed(own: Tool, path: Path) -> Callable[..., object]:
+    """A crash in the user's code is theirs to fix, and must not be trained on as a result."""
+
+    @wraps(own.function)
+    def function(state: State, /, **arguments: object) -> object:
+        try:
+            return msgspec.to_builtins(own.function(state, **arguments))
+        except ToolError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{path}: `{own.name}` failed with {type(error).__name__}: {error}. "
+                "Return JSON values, and raise ToolError for a bad call."
+            ) from error
+
+    return function
