@@ -33,14 +33,16 @@ class Linker:
         product_id = ""
         for key in _keys_of_line(line):
             matches = self._matches.get(key, [])
+            if key[0] in ("product", "title"):
+                if len({product.id for product, _ in matches}) == 1:
+                    product_id = product_id or matches[0][0].source_id
+                # These keys leave the variant open, and the one sold may have been withdrawn.
+                matches = [match for match in matches if _agrees(line, *match)]
             for test in (_same_product, _same_title, _same_options, _same_price):
                 if len(matches) > 1:
                     matches = [match for match in matches if test(line, *match)] or matches
-            # A product or a title leaves the variant open; one that was withdrawn matches none.
-            if len(matches) == 1 and (key[0] in ("id", "sku") or _agrees(line, matches[0][1])):
+            if len(matches) == 1:
                 return _linked(line, *matches[0])
-            if len({product.id for product, _ in matches}) == 1:
-                product_id = product_id or matches[0][0].source_id
         digest = stable_id(line.title, line.options)
         own_id = line.variant_source_id or line.sku or f"item-{digest[:6]}"
         return replace(
@@ -87,17 +89,21 @@ def _same_title(line: OrderLine, product: Product, variant: Variant) -> bool:
 
 
 def _same_options(line: OrderLine, product: Product, variant: Variant) -> bool:
-    suffix = fold(line.title).removeprefix(fold(product.title))
-    return set(words(" ".join([suffix, *line.options.values()]))) == _option_words(variant)
+    return _stated_words(line, product) == _option_words(variant)
 
 
 def _same_price(line: OrderLine, product: Product, variant: Variant) -> bool:
     return line.price_minor == variant.price_minor
 
 
-def _agrees(line: OrderLine, variant: Variant) -> bool:
-    stated = set(words(" ".join(line.options.values())))
-    return not stated or not variant.options or stated == _option_words(variant)
+def _agrees(line: OrderLine, product: Product, variant: Variant) -> bool:
+    stated, own = _stated_words(line, product), _option_words(variant)
+    return stated <= own or own <= stated
+
+
+def _stated_words(line: OrderLine, product: Product) -> set[str]:
+    suffix = fold(line.title).partition(fold(product.title) or "\n")[2]
+    return set(words(" ".join([suffix, *line.options.values()])))
 
 
 def _option_words(variant: Variant) -> set[str]:

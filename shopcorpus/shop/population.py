@@ -20,6 +20,7 @@ _STATUSES: tuple[OrderStatus, ...] = ("pending", "shipped", "delivered", "cancel
 # Fewer ingested customers than this share the visits with generated ones, or a model would learn
 # the few by heart.
 _ENOUGH_CUSTOMERS = 20
+_PACKING = timedelta(days=2)
 
 
 def visit(shop: Shop, rng: Random, split: Split, orders: int) -> tuple[State, Customer]:
@@ -79,16 +80,15 @@ def add_order(
     if subtotal_minor is not None:
         lines = [replace(lines[0], quantity=1, price_minor=subtotal_minor)]
     rate = state.rates[shipping_method]
-    promised = timedelta(days=2 + rate.days)
+    promised = _PACKING + timedelta(days=rate.days)
     if age is None:
         age = generation.likely_age(status, rng)
         if status in ("delivered", "returned"):
             since = rng.randint(1, 53) if delivered_days_ago is None else delivered_days_ago
             age = promised + timedelta(days=days_late + since)
-        elif status == "shipped" and days_late:
-            age = promised + timedelta(days=days_late)
         elif status == "shipped":
-            age = timedelta(days=2 + days_since_scan) if trouble else min(age, promised)
+            age = promised + timedelta(days=days_late) if days_late else min(age, promised)
+            age = max(age, _PACKING + timedelta(days=days_since_scan)) if trouble else age
     order_id = state.next_order_id(customer.source_id)
     sold = state.catalog.variants.get(lines[0].variant_source_id)
     order = ShopOrder(
@@ -107,19 +107,17 @@ def add_order(
     state.put_order(order)
     if status in generation.SENT:
         parcel = generation.complete_parcel(None, order, state.merchant, rng, state.now)
-        parcel = replace(parcel, expected_at=order.placed_at + promised)
-        if status != "shipped":
-            arrival = min(state.now, parcel.expected_at + timedelta(days=days_late))
-            if delivered_days_ago is not None:
-                arrival = state.now - timedelta(days=delivered_days_ago)
-            parcel = replace(parcel, delivered_at=arrival)
-        elif trouble:
-            parcel = replace(
-                parcel,
-                status="lost" if trouble == "lost" else "in_transit",
-                scanned_at=max(parcel.shipped_at, state.now - timedelta(days=days_since_scan)),
-            )
-        state.shipments[order_id] = parcel
+        due, late = order.placed_at + promised, timedelta(days=days_late)
+        end = state.now if status == "shipped" else min(state.now, due + late)
+        if delivered_days_ago is not None:
+            end = state.now - timedelta(days=delivered_days_ago)
+        state.shipments[order_id] = replace(
+            parcel,
+            status="lost" if trouble == "lost" else parcel.status,
+            expected_at=end - late if late else due,
+            delivered_at=None if status == "shipped" else end,
+            scanned_at=state.now - timedelta(days=days_since_scan) if trouble else None,
+        )
     return order
 
 

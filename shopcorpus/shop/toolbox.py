@@ -54,17 +54,24 @@ class Tool:
         """Checked arguments with their defaults. A null counts as left out."""
         given = {name: value for name, value in arguments.items() if value is not None}
         try:
+            # Half a surrogate pair is a `str`, but no result could hold it.
+            msgspec.json.encode(given)
             return msgspec.structs.asdict(msgspec.convert(given, self.arguments))
-        except (msgspec.ValidationError, UnicodeError) as error:
+        except UnicodeError as error:
+            raise ToolError("An argument is not valid Unicode text.") from error
+        except msgspec.ValidationError as error:
             raise ToolError(self._advice(str(error))) from error
 
+    @cached_property
+    def _properties(self) -> dict[str, Any]:
+        return dict(self.schema()["function"]["parameters"]["properties"])
+
     def _advice(self, fault: str) -> str:
-        properties = self.schema()["function"]["parameters"]["properties"]
         where = re.search(r"at `\$\.(\w+)", fault)
         fault = fault.replace("`$.", "`")
         if where is None:
-            return f"{fault}. The arguments are: {', '.join(properties) or 'none'}."
-        about = properties[where[1]]
+            return f"{fault}. The arguments are: {', '.join(self._properties) or 'none'}."
+        about = self._properties[where[1]]
         choices = [c for option in about.get("anyOf", [about]) for c in option.get("enum", ())]
         return f"{fault}. Use one of: {', '.join(map(str, choices))}." if choices else f"{fault}."
 
@@ -131,7 +138,7 @@ class Toolbox:
         try:
             result = self.run(state, call)
         except ToolError as error:
-            result = {"error": self._reword(str(error)).encode(errors="replace").decode()}
+            result = {"error": self._reword(str(error))}
         return observation(result)
 
     def run(self, state: State, call: Call) -> object:

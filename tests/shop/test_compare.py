@@ -24,7 +24,9 @@ def test_an_ending_can_be_stated_without_the_tools(call, state):
     expected.move_stock("mug-small", 1)
     expected.update_order("#4", status="cancelled")
     expected.add_case("#4", Case(kind="cancellation", reason="too_slow"))
-    assert "order #4 status: expected cancelled, got pending" in map(str, differences(expected, state))
+    assert "order #4 status: expected cancelled, got pending" in map(
+        str, differences(expected, state)
+    )
     call("cancel_order", order_id="#4", reason="other")
     assert list(map(str, differences(expected, state))) == [
         "order #4 reason for cancellation: expected too_slow, got other"
@@ -44,6 +46,12 @@ def test_a_refund_for_the_wrong_line_differs_even_if_the_amount_is_right(call, s
 
 def test_a_write_that_restores_the_old_value_is_no_difference(call, state):
     untouched = state.fork()
-    call("change_customer_address", customer_id="ada", line1="1 mill lane", city="Bend", postal_code="97701")
+    call(
+        "change_customer_address",
+        customer_id="ada",
+        line1="1 mill lane",
+        city="Bend",
+        postal_code="97701",
+    )
     assert state.customers.maps[0]
     assert differences(untouched, state) == []

@@ -1,11 +1,11 @@
 """What holds over any sequence of calls."""
 
-import copy
 import json
 from collections import Counter
 from random import Random
 from typing import get_args
 
+import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -49,7 +49,7 @@ def everything(state):
     """Taken without `fork` or `differences`, so that a fault in those cannot hide one here."""
     shared = ("shop", "catalog", "merchant", "policies")
     own = {k: dict(v) if hasattr(v, "keys") else v for k, v in vars(state).items()}
-    return copy.deepcopy({name: value for name, value in own.items() if name not in shared})
+    return msgspec.json.encode({name: value for name, value in own.items() if name not in shared})
 
 
 def units(state):

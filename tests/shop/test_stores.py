@@ -34,7 +34,9 @@ def test_a_line_is_linked_only_to_a_variant_that_it_can_be(shop, line, variant_i
 
 def test_a_line_follows_its_product_through_a_collision_of_ids(product):
     products = [product("1", "Tent"), product("1", "Stove", origin="b")]
-    orders = [bare_order(title, title=title, variant_source_id="1-1") for title in ("Tent", "Stove")]
+    orders = [
+        bare_order(title, title=title, variant_source_id="1-1") for title in ("Tent", "Stove")
+    ]
     made = Shop(products, orders=orders)
     assert len(made.orders) == 2
     for (line,) in (order.lines for order in made.orders.values()):

@@ -4,7 +4,14 @@ from shopcorpus.schemas.conversation import Call
 from shopcorpus.shop.tau2.episodes import Logged, judge, play
 from shopcorpus.shop.tau2.mapping import TOOLS
 
-ADDRESS = {"address1": "9 Elm", "address2": "", "city": "A", "state": "B", "country": "C", "zip": "1"}
+ADDRESS = {
+    "address1": "9 Elm",
+    "address2": "",
+    "city": "A",
+    "state": "B",
+    "country": "C",
+    "zip": "1",
+}
 
 
 def swap(old, new, method="card", order="#1"):
@@ -38,7 +45,9 @@ def test_all_sixteen_tools_run(shop, toolbox):
     calls = [
         Call("calculate", {"expression": "1 + 1"}),
         Call("find_user_id_by_email", {"email": "ada@example.com"}),
-        Call("find_user_id_by_name_zip", {"first_name": "Ada", "last_name": "Park", "zip": "97701"}),
+        Call(
+            "find_user_id_by_name_zip", {"first_name": "Ada", "last_name": "Park", "zip": "97701"}
+        ),
         Call("get_user_details", {"user_id": "ada"}),
         Call("get_order_details", {"order_id": "#1"}),
         Call("get_product_details", {"product_id": "tee"}),
@@ -96,7 +105,10 @@ def test_a_last_call_that_tau2_refuses_leaves_no_trace(same, calls):
         [swap("tee-s", "tee-s", order="#2")],
         [cancel("#4"), swap("tee-s tee-s", "tee-m tee-m", "gift")],
         [pay("paypal"), swap("tee-s", "tee-m")],
-        [swap("tee-s", "tee-m"), Call("modify_pending_order_address", {"order_id": "#1", **ADDRESS})],
+        [
+            swap("tee-s", "tee-m"),
+            Call("modify_pending_order_address", {"order_id": "#1", **ADDRESS}),
+        ],
         [send_back("tee-s", "gift")],
     ],
 )

@@ -70,7 +70,9 @@ def test_checkout_charges_the_discounted_total_and_takes_the_stock(call, state):
     assert call("apply_coupon", code="tops")["discount"] == "$4.00"
     express = state.rates["express"].price_minor
     assert call("quote_shipping")["subtotal"] == "$51.00"
-    placed = call("checkout", customer_id="ada", payment_method_id="card", shipping_method="express")
+    placed = call(
+        "checkout", customer_id="ada", payment_method_id="card", shipping_method="express"
+    )
     assert state.orders[placed["order_id"]].paid_by_method() == {"card": 5100 + express}
     assert call("list_orders", customer_id="ada")[0]["order_id"] == placed["order_id"]
     assert call("get_variant", variant_id="tee-s")["stock"] == 3
