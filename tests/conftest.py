@@ -1,10 +1,12 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from msgspec.structs import replace
 
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -50,3 +52,21 @@ def shopcorpus():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory):
+    """The demo shop, ingested and built. Tests that write to it take a `copy`."""
+    from shopcorpus.pipeline.build import build
+    from shopcorpus.pipeline.cycle import Cycle, ingest_inbox
+    from shopcorpus.pipeline.demo import create_demo
+
+    workspace = create_demo(tmp_path_factory.mktemp("published"))
+    ingest_inbox(workspace, Cycle())
+    build(workspace, replace(workspace.config.build, problems=300))
+    return workspace
+
+
+@pytest.fixture
+def copy(published, tmp_path):
+    return Workspace.open(shutil.copytree(published.root, tmp_path / "copy"))

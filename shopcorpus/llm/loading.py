@@ -35,7 +35,7 @@ def _load(loader: str, name: str, **options: object) -> Any:
     require_train_extra()
     import transformers
 
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()
     try:
         return getattr(transformers, loader).from_pretrained(name, **options)
     except (OSError, ValueError) as error:

@@ -45,7 +45,7 @@ def build(workspace: Workspace, config: BuildConfig) -> Version:
                 "Add some with `shopcorpus ingest logs PATH` or `shopcorpus ingest catalog PATH`."
             )
         world = load_world(workspace, base)
-        gate = Gate(workspace.config.gate)
+        gate = Gate(workspace.config.gate, workspace.config.privacy.keep)
         tally = _Tally()
         for record in BUILT:
             transaction.replace(record)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from datasets import Dataset, disable_progress_bars
 from transformers import PrinterCallback, TrainerCallback
-from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
+from trl import SFTConfig, SFTTrainer
 
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.errors import InputError
@@ -109,7 +109,7 @@ def _arguments(config: TrainConfig, scratch: str, *, gpu: bool) -> SFTConfig:
     )
 
 
-class _Bar(TrainerCallback):
+class _Bar(TrainerCallback):  # type: ignore[misc]
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._bar: Any = progress("Training", total=state.max_steps, unit="steps")
 

@@ -35,6 +35,7 @@ def _row_suite(config: GateConfig) -> Suite:
         "some turn is trained on": Between(column="trained_turns", min_value=1),
         "only the assistant's turns are trained on": _none("trained_inputs"),
         "the text has no chat-template markup": _none("template_markup"),
+        "no personal detail is left": _none("personal_details"),
         "the example fits gate.max_characters": Between(
             column="characters", max_value=config.max_characters
         ),
@@ -45,8 +46,9 @@ def _row_suite(config: GateConfig) -> Suite:
 class Gate:
     """Sees every example of one build, in batches, and then judges the whole."""
 
-    def __init__(self, config: GateConfig) -> None:
+    def __init__(self, config: GateConfig, keep: Sequence[str] = ()) -> None:
         self._config = config
+        self._keep = keep
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
         asset = context.data_sources.add_pandas("corpus").add_dataframe_asset("examples")
@@ -57,7 +59,9 @@ class Gate:
     def screen(self, examples: Sequence[Example]) -> Iterator[Example | BuildReject]:
         if not examples:
             return
-        frame = pd.DataFrame(map(measure, examples)).astype({"solver_reward": float})
+        frame = pd.DataFrame(measure(example, self._keep) for example in examples).astype(
+            {"solver_reward": float}
+        )
         faults: dict[str, list[str]] = {}
         for name, result in self._validate(frame, _row_suite(self._config)):
             for row in result.result.get("unexpected_index_list", []):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from shopcorpus.ingest.privacy import leftover_details
 from shopcorpus.llm.chat import MARKUP
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Example
@@ -11,7 +12,7 @@ from shopcorpus.schemas.corpus import Example
 _LETTERS = {"system": "s", "user": "u", "tool": "t", "note": "n"}
 
 
-def measure(example: Example) -> dict[str, object]:
+def measure(example: Example, keep: Sequence[str]) -> dict[str, object]:
     messages = example.messages
     text = msgspec.json.encode([(m.content, m.thought, m.calls) for m in messages]).decode()
     return {
@@ -22,6 +23,11 @@ def measure(example: Example) -> dict[str, object]:
         "trained_turns": sum(message.train for message in messages),
         "trained_inputs": sum(m.train and m.role != "assistant" for m in messages),
         "template_markup": len(MARKUP.findall(text)),
+        # Generated people are nobody, so only logs can leak.
+        "personal_details": sum(
+            len(leftover_details(message, keep))
+            for message in (messages[1:] if example.origin == "log" else ())
+        ),
         "characters": len(text),
         "solver_reward": example.reward if example.origin == "solver" else None,
     }

@@ -1,0 +1,83 @@
+import dataclasses
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from shopcorpus.errors import CheckError, InputError
+from shopcorpus.ingest.stage import ingest
+from shopcorpus.pipeline import learn
+from shopcorpus.pipeline.build import build
+from shopcorpus.pipeline.demo import SHOP, create_demo
+from shopcorpus.schemas.config import BuildConfig, EvalConfig, GateConfig
+from shopcorpus.warehouse.sql import query
+
+SAME = BuildConfig(problems=300)
+
+
+def rows(workspace, sql):
+    return [tuple(row.values()) for row in query(workspace.warehouse.head(), sql).to_pylist()]
+
+
+def test_building_again_gives_the_same_version_and_writes_nothing(copy):
+    before = copy.warehouse.head().manifest
+    assert build(copy, SAME).id == before.versions[-1].id
+    assert copy.warehouse.head().manifest == before
+
+
+def test_another_folder_and_order_of_ingest_give_the_same_version(published, tmp_path, shopcorpus):
+    other = create_demo(tmp_path)
+    for policy in sorted((SHOP / "policies").iterdir(), reverse=True):
+        ingest(other, "policies", [policy])
+    ingest(other, "catalog", [SHOP / "catalog"])
+    ingest(other, "logs", [SHOP / "logs"])
+    built = shopcorpus(tmp_path, "build", "--problems", 300, "--json")
+    assert built.json["version"] == published.warehouse.version().id
+
+
+def test_new_logs_and_more_problems_change_no_earlier_example(copy, tmp_path):
+    before = set(rows(copy, "SELECT id, content_hash, split FROM examples"))
+    turns = [
+        ("user", "Do you sell canoes for two people?"),
+        ("assistant", "For which kind of water?"),
+    ]
+    chat = {"id": "new", "messages": [{"role": role, "content": text} for role, text in turns]}
+    (tmp_path / "new.jsonl").write_text(json.dumps(chat))
+    ingest(copy, "logs", [tmp_path / "new.jsonl"])
+    build(copy, BuildConfig(problems=320))
+    after = set(rows(copy, "SELECT id, content_hash, split FROM examples"))
+    assert before < after
+    assert len(after - before) == 21
+
+
+def test_every_dialogue_becomes_an_example_or_a_reject(published):
+    accounted = (
+        "SELECT dialogue_id FROM examples WHERE origin = 'log' UNION ALL SELECT row_id FROM rejects"
+    )
+    assert sorted(rows(published, accounted)) == rows(
+        published, "SELECT id FROM dialogues ORDER BY id"
+    )
+
+
+def test_a_failed_gate_publishes_nothing(copy):
+    before = copy.warehouse.head().manifest
+    strict = dataclasses.replace(
+        copy, config=replace(copy.config, gate=GateConfig(max_characters=900))
+    )
+    with pytest.raises(CheckError, match="max_characters"):
+        build(strict, BuildConfig(problems=20))
+    assert copy.warehouse.head().manifest == before
+
+
+def test_logs_alone_make_a_version_and_it_says_why_there_are_no_problems(workspace, caplog):
+    ingest(workspace, "logs", [SHOP / "logs"])
+    assert set(build(workspace, SAME).examples) == {"log"}
+    assert "no product" in caplog.text
+    with pytest.raises(InputError, match="catalog"):
+        learn.evaluate(workspace, "solver", "latest", EvalConfig())
+
+
+@pytest.mark.parametrize(("model", "rate"), [("solver", 1), ("refuser", 0)])
+def test_the_baselines_mark_both_ends_of_the_scale(copy, model, rate):
+    result = learn.evaluate(copy, model, "latest", EvalConfig(problems=60, levels=(0, 6)))
+    assert (result.problems, result.pass_rate) == (60, rate)
