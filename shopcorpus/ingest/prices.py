@@ -13,7 +13,9 @@ DecimalMark = Literal[".", ","]
 
 _LONGEST = 40
 _LARGEST = 10**15
-_ABSENT = {"", "-", "--", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null", "\\n"}
+ABSENT = {"", "-", "--", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null", "\\n"}
+"""What databases and spreadsheets write for an empty cell, in lower case."""
+_EXPONENT = re.compile(r"-?\d([.,]\d{1,20})?[eE][+-]0?\d")
 _AMOUNT = re.compile(r"([^\d.,]*|[A-Za-z]+\. ?)([.,]?\d(?:[\d.,'’ ]*\d)?)(?:[.,]-*)?(\D*)")
 # A sign that several currencies share means the shop's own if that is among them, else the first.
 _SIGNS = {
@@ -46,9 +48,11 @@ class AmbiguousNumberError(ValueError):
 def parse_price(value: object, currency: str, decimal: DecimalMark | None = None) -> Price | None:
     """An amount, in `currency` unless it names its own; None for an empty value."""
     text = _text(value)
-    if text.lower() in _ABSENT:
+    if text.lower() in ABSENT:
         return None
-    if isinstance(value, int | float | Decimal):
+    if _EXPONENT.fullmatch(text):
+        text, decimal = format(Decimal(text.replace(",", ".")), "f"), "."
+    elif isinstance(value, int | float | Decimal):
         decimal = "."
     match = _AMOUNT.fullmatch(text) if len(text) <= _LONGEST else None
     if match is None:
@@ -72,19 +76,23 @@ def parse_price(value: object, currency: str, decimal: DecimalMark | None = None
 def parse_count(value: object, decimal: DecimalMark | None = None) -> int | None:
     """A quantity such as `12`, `100.0000` or `-3`, less any fraction; None for an empty value."""
     text = _text(value)
-    if text.lower() in _ABSENT:
+    if text.lower() in ABSENT:
         return None
-    if not re.fullmatch(r"[+-]?\d[\d.,'’ ]{0,17}", text):
+    if _EXPONENT.fullmatch(text):
+        return int(Decimal(text.replace(",", ".")))
+    # Accountants write -3 as (3) or 3-.
+    if not (match := re.fullmatch(r"[+(-]?(\d[\d.,'’ ]{0,17})[)-]?", text)):
         raise _unreadable(text)
-    if isinstance(value, float):
-        decimal = "."
-    count = int(_number(text.lstrip("+-"), decimal, text))
-    return -count if text.startswith("-") else count
+    count = int(_number(match[1], "." if isinstance(value, float) else decimal, text))
+    return -count if "-" in text or "(" in text else count
 
 
 def parse_currency(value: str, default: str) -> str:
     """The ISO code for a cell that holds a code or a sign."""
-    return _named_currency(_text(value), "", default, value) or default
+    try:
+        return _named_currency(_text(value), "", default, value) or default
+    except ValueError:
+        raise ValueError(f"unknown currency {value[:_LONGEST]!r}. Use a code such as USD") from None
 
 
 def infer_decimal(values: Iterable[object]) -> DecimalMark | None:

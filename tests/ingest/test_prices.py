@@ -24,6 +24,7 @@ from shopcorpus.ingest.prices import PriceColumn, infer_decimal, parse_count, pa
         ("1,299 JPY", 1299, "JPY"),
         ("52.000000", 5200, "USD"),
         ("0.125", 13, "USD"),
+        ("1.29950E+03", 129950, "USD"),
         (".99", 99, "USD"),
         (1.299, 130, "USD"),
         (0, 0, "USD"),
@@ -60,7 +61,9 @@ def test_an_ambiguous_price_is_settled_by_the_option_or_the_column_or_not_at_all
         PriceColumn(lambda: ["1.299", "15"], None).parse("1.299", "EUR")
 
 
-@pytest.mark.parametrize(("value", "count"), [("100.0000", 100), ("'-3", -3), ("1 200", 1200)])
+@pytest.mark.parametrize(
+    ("value", "count"), [("100.0000", 100), ("'-3", -3), ("1 200", 1200), ("(2)", -2)]
+)
 def test_quantities_are_whole_numbers(value, count):
     assert parse_count(value) == count
 

@@ -96,7 +96,8 @@ def _plain(value: Any) -> Any:
         return value
     plain = {_snake(key): _plain(entry) for key, entry in value.items() if entry is not None}
     for key in plain.keys() & {"id", "product_id", "variant_id", "sku"}:
-        plain[key] = re.sub(r"^gid://shopify/\w+/", "", str(plain[key]))
+        text = f"{plain[key]:.0f}" if isinstance(plain[key], float) else str(plain[key])
+        plain[key] = re.sub(r"^gid://shopify/\w+/", "", text)
     # Null says something here: not published, not tracked. A missing key was not asked for.
     for key in value.keys() & {"published_at", "publishedAt", "inventory_management"}:
         plain.setdefault(_snake(key), "")

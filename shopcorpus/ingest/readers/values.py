@@ -2,16 +2,22 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 import msgspec
 
 from shopcorpus.ingest.columns import Columns
+from shopcorpus.ingest.markup import html_to_text
+from shopcorpus.ingest.prices import ABSENT, parse_count
 from shopcorpus.ingest.source import Item, Source
 
 Cells = dict[str, str]
+
+_DAMAGED = re.compile(r"\d[.,]\d+[eE]\+\d+|#(REF!|VALUE!|DIV/0!|NAME\?|NUM!)")
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f\u200b\ufeff]")
 
 
 @cache
@@ -36,13 +42,15 @@ def cells_of(read: Callable[[], Iterable[Item]], *fields: str) -> Callable[[], I
     return lambda: (i.value.get(field, "") for i in read() if not i.error for field in fields)
 
 
+@lru_cache(maxsize=1024)
 def meaning(section: str, cell: str) -> str | None:
     """Our word for a cell, whatever its case and spacing; None for an empty cell."""
-    if not cell.strip():
+    if not (text := identifier(cell)):
         return None
-    if (word := _meanings(section).get(bare(cell))) is None:
+    spelling = str(parse_count(text)) if re.fullmatch(r"\W?\d\W?", text) else bare(text)
+    if (word := _meanings(section).get(spelling)) is None:
         known = ", ".join(vocabulary(section))
-        raise ValueError(f"unknown {section} {cell[:40]!r}. Change it to one of {known}")
+        raise ValueError(f"cannot read {cell[:40]!r} as a {section}. Change it to one of {known}")
     return word
 
 
@@ -58,12 +66,22 @@ def code(value: object) -> str:
 
 
 def identifier(value: object) -> str:
-    """A `code` that rows are matched by, so that damage to it must not pass."""
-    text = code(value)
-    if re.fullmatch(r"\d[.,]\d+[eE]\+\d+", text):
-        raise ValueError(f"a spreadsheet has rounded the id {text!r}. Use the original export")
+    """A `code` that rows are matched by: were `NULL` an id, all guests would be one customer."""
+    text = unicodedata.normalize("NFKC", code(value))
+    if _DAMAGED.fullmatch(text):
+        raise ValueError(
+            f"a spreadsheet has rounded or lost the id {text!r}. Use the original export"
+        )
+    if text.lower() in ABSENT:
+        return ""
     # A column of whole numbers with a gap in it comes back from pandas as floats.
-    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
+    return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdecimal() else text
+
+
+def label(text: str) -> str:
+    """A title or a name on one line, without markup or control characters."""
+    text = html_to_text(text) if "<" in text or "&" in text else text
+    return " ".join(unicodedata.normalize("NFC", _CONTROL.sub(" ", text)).split())
 
 
 def split(cell: str, separators: str = ",") -> tuple[str, ...]:
@@ -80,8 +98,13 @@ def distinct(entries: Iterable[str]) -> tuple[str, ...]:
 
 def named_values(pairs: Mapping[str, object]) -> dict[str, str]:
     """Options or attributes under lower-case names, so that `Color` and `COLOR` are one."""
-    cleaned = ((" ".join(name.lower().split()), code(value)) for name, value in pairs.items())
+    cleaned = ((option_name(name), code(value)) for name, value in pairs.items())
     return {name: value for name, value in cleaned if name and value}
+
+
+@lru_cache(maxsize=1024)
+def option_name(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).lower().split()).rstrip(".:")
 
 
 def parse_options(cell: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from shopcorpus.ingest.markup import html_to_text
 from shopcorpus.ingest.prices import Price
 from shopcorpus.ingest.reader import ReadOptions, convert
-from shopcorpus.ingest.readers.values import code, distinct, named_values
+from shopcorpus.ingest.readers.values import code, distinct, label, named_values
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.schemas.ids import stable_id
@@ -113,10 +113,10 @@ class Assembler:
                 source=source.name,
                 line=line,
                 source_id=source_id,
-                title=" ".join(title.split()),
+                title=label(title),
                 variants=tuple(self._owned_by(source_id, kept)),
                 description=html_to_text(description).strip(),
-                brand=brand.strip(),
+                brand=label(brand),
                 categories=distinct(" > ".join(distinct(path.split(">"))) for path in categories),
                 tags=distinct(tags),
                 images=distinct(images),

@@ -9,36 +9,46 @@ from shopcorpus.ingest.prices import PriceColumn
 from shopcorpus.ingest.reader import Reader, ReadOptions, reject
 from shopcorpus.ingest.readers.catalog.assembly import Assembler, convert_variants
 from shopcorpus.ingest.readers.grouping import convert_groups
-from shopcorpus.ingest.readers.values import Cells, cells_of, code, flag, identifier, split
+from shopcorpus.ingest.readers.values import (
+    Cells,
+    bare,
+    cells_of,
+    code,
+    columns,
+    flag,
+    identifier,
+    split,
+)
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.catalog import Variant
 from shopcorpus.schemas.row import Row
 
-_OWN_COLUMNS = {"attribute_set_code", "configurable_variations", "product_online", "is_in_stock"}
+_COLUMNS = columns("magento-products", "sku", "product_type")
+_OWN_COLUMNS = {"attributesetcode", "configurablevariations", "productonline", "storeviewcode"}
 _COMPOSITE = {"configurable", "bundle", "grouped"}
 _BOOKKEEPING = {"has_options", "required_options", "quantity_and_stock_status"}
 
 
 def _detect(source: Source) -> bool:
-    header = set(source.header())
-    return {"sku", "product_type"} <= header and bool(header & _OWN_COLUMNS)
+    return not _OWN_COLUMNS.isdisjoint(map(bare, source.header())) and _COLUMNS.fit(source)
 
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     build = Assembler("magento", options)
     for source in sources:
         file = _File(source, build)
-        yield from convert_groups(source, source.rows, file.owners, file.product)
+        yield from convert_groups(source, file.read, file.owners, file.product)
 
 
 class _File:
     def __init__(self, source: Source, build: Assembler) -> None:
         self.source = source
         self.build = build
-        prices = cells_of(source.rows, "price", "special_price", "qty")
+        self.read = partial(_COLUMNS.read, source, {})
+        prices = cells_of(self.read, "price", "special_price", "qty")
         self.numbers = PriceColumn(prices, build.options.decimal)
         self.parents: dict[str, tuple[str, ...]] = {}
-        for row in (item.value for item in source.rows() if not item.error):
+        for row in (item.value for item in self.read() if not item.error):
             for child in _children(row):
                 if (parent := _key(row)) not in self.parents.get(child, ()):
                     self.parents[child] = (*self.parents.get(child, ()), parent)
@@ -94,7 +104,7 @@ class _File:
             in_stock = flag(row.get("is_in_stock", ""), True) and (
                 stock is None
                 or stock > (self.numbers.count(row.get("out_of_stock_qty")) or 0)
-                or row.get("allow_backorders", "").strip() == "2"  # and tell the customer
+                or identifier(row.get("allow_backorders")) == "2"  # and tell the customer
                 or flag(row.get("allow_backorders", ""), False)
             )
         else:
@@ -116,7 +126,7 @@ def _key(row: Cells) -> str:
 
 
 def _is_enabled(row: Cells) -> bool:
-    online = row.get("product_online", "").strip()
+    online = identifier(row.get("product_online"))
     return online != "2" and flag(online, True)
 
 

@@ -14,7 +14,15 @@ from shopcorpus.ingest.readers.catalog.assembly import (
     variant_ids,
 )
 from shopcorpus.ingest.readers.grouping import convert_groups
-from shopcorpus.ingest.readers.values import Cells, cells_of, code, flag, identifier, split
+from shopcorpus.ingest.readers.values import (
+    Cells,
+    cells_of,
+    code,
+    flag,
+    identifier,
+    option_name,
+    split,
+)
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.catalog import Variant
 from shopcorpus.schemas.row import Row
@@ -68,7 +76,7 @@ class _File:
             self.source,
             line,
             key,
-            unescape(head["name"]),
+            head["name"],
             variants,
             description="\n\n".join(map(_unescaped, dict.fromkeys(filter(None, texts)))),
             brand=", ".join(_terms(head.get("brands", ""))),
@@ -117,14 +125,14 @@ def _is_variation(row: Cells) -> bool:
 
 
 def _is_published(row: Cells) -> bool:
-    published = code(row.get("published"))
+    published = identifier(row.get("published"))
     return published != "2" and flag(published, True)  # 2 awaits review
 
 
 def _attributes(row: Cells) -> Cells:
     return {
-        " ".join(name.lower().split()): ", ".join(_terms(row.get(f"{column[:-5]} value(s)", "")))
-        for column, name in row.items()
+        option_name(name): ", ".join(_terms(row.get(f"{column[:-5]} value(s)", "")))
+        for column, name in sorted(row.items())
         if name and column.startswith("attribute ") and column.endswith(" name")
     }
 

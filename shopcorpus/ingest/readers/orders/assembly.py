@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import cast
 
+from msgspec.structs import replace
+
 from shopcorpus.ingest.reader import ReadOptions
-from shopcorpus.ingest.readers.values import identifier, meaning
+from shopcorpus.ingest.readers.values import identifier, label, meaning
 from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.orders import (
     Address,
@@ -30,7 +32,7 @@ def customer_id(own_id: object, email: str) -> str | None:
     """The platform's id, else the e-mail address, else None for a guest."""
     known = identifier(own_id)
     if known in ("", "0") or known.lower() == "guest":  # how WooCommerce and others mark a guest
-        known = email.strip()
+        known = identifier(email)
     return (known.lower() if "@" in known else known) or None
 
 
@@ -57,10 +59,11 @@ class Assembler:
     ) -> Order:
         if not number:
             raise ValueError("the order has no number")
-        lines = tuple(lines)
+        lines = tuple(replace(sold, title=label(sold.title)) for sold in lines)
         for sold in lines:
             if not 0 <= sold.quantity < _MOST_UNITS:
                 raise ValueError(f"an order cannot have {sold.quantity} of an item")
+        address = address and replace(address, name=label(address.name))
         return Order(
             id=self.options.row_id(self.platform, "order", number),
             source=self.source.name,
@@ -92,8 +95,8 @@ class Assembler:
             source=self.source.name,
             line=line,
             source_id=source_id,
-            name=name.strip(),
-            email=email.strip().lower(),
+            name=label(name),
+            email=identifier(email).lower(),
             phone=phone.strip(),
             address=address,
             payment_methods=payment_methods,
@@ -135,7 +138,7 @@ class Assembler:
             source=self.source.name,
             line=line,
             order_source_id=number,
-            carrier=carrier.strip(),
+            carrier=label(carrier),
             tracking=tracking,
             shipped_at=shipped_at,
             expected_at=expected_at,

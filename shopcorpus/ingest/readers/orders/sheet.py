@@ -21,6 +21,8 @@ from shopcorpus.schemas.orders import Address, OrderLine, Shipment
 from shopcorpus.schemas.row import Row
 
 _AMOUNTS = ("price", "line_total", "total", "shipping", "refunded", "outstanding")
+_PRODUCT_NAMES = ("title", "sku", "variant_id", "product_id")
+_LINE_FIELDS = (*_PRODUCT_NAMES, "quantity", "price")
 _PARCEL_TIMES = ("shipped_at", "expected_at", "delivered_at")
 PARCEL_FIELDS = ("carrier", "tracking", *_PARCEL_TIMES)
 ORDER_COLUMNS = Columns(
@@ -48,6 +50,8 @@ class Sheet:
 
     def currency(self, row: Cells) -> str:
         stated = parse_currency(row.get("currency", ""), self.build.options.currency)
+        if row.get("currency"):
+            return stated
         prices = (self._numbers.parse(row.get(field), stated) for field in _AMOUNTS)
         return next(
             (price.currency for price in prices if price and price.currency != stated), stated
@@ -63,7 +67,9 @@ class Sheet:
         return self._dates.parse(row.get(field))
 
     def lines(self, items: Sequence[Item], currency: str) -> list[OrderLine]:
-        return [self._line(item.value, currency) for item in items if _product_name(item.value)]
+        """Empty where the table has a row for each order and does not say what was in it."""
+        rows = (item.value for item in items if not item.value.keys().isdisjoint(_PRODUCT_NAMES))
+        return [self._line(row, currency) for row in rows if any(map(row.get, _LINE_FIELDS))]
 
     def shipment(self, row: Cells, line: int) -> Shipment | None:
         """None if the row says nothing about a parcel."""
@@ -81,6 +87,8 @@ class Sheet:
 
     def _line(self, row: Cells, currency: str) -> OrderLine:
         quantity = self._numbers.count(row.get("quantity"))
+        if quantity is None and "quantity" in row:
+            raise ValueError("a line of the order has no quantity")
         price = self.amount(row, "price", currency)
         if price is None and (total := self.amount(row, "line_total", currency)) is not None:
             price = round(total / (quantity or 1))
@@ -115,5 +123,7 @@ def address(row: Cells) -> Address:
 
 
 def _product_name(row: Cells) -> str:
-    names = (code(row.get(field)) for field in ("title", "sku", "variant_id", "product_id"))
-    return next(filter(None, names), "")
+    names = (code(row.get(field)) for field in _PRODUCT_NAMES)
+    if name := next(filter(None, names), ""):
+        return name
+    raise ValueError("a line of the order names no product")

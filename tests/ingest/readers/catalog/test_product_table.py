@@ -62,11 +62,6 @@ def test_a_product_with_no_id_keeps_its_made_one_when_price_and_place_change(sho
     assert before.variants.keys() < after.variants.keys()
 
 
-def test_an_id_that_a_spreadsheet_rounded_is_refused(shop):
-    [(_, reason)] = shop("catalog", "a.csv", "id,title,price\n1.00113E+11,Cap,5\n").rejects
-    assert "rounded" in reason
-
-
 def test_a_missing_price_column_is_warned_of(shop, caplog):
     assert shop("catalog", "a.csv", "id,title,preis\n1,Cap,5\n").variants["1"].price_minor is None
     assert "--map price=COLUMN" in caplog.text

@@ -150,3 +150,22 @@ def test_mapping_only_the_order_column_still_reads_orders(shop):
 def test_a_catalog_is_not_taken_for_orders(shop):
     with pytest.raises(InputError, match="--format"):
         shop("orders", "a.csv", "id,title,price\n1,Cap,5\n")
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("Cap,,5,EUR", "no quantity"),
+        (",1,5,EUR", "names no product"),
+        ("Cap,1,$5,EUR", "mixes USD"),
+    ],
+)
+def test_a_line_with_a_gap_or_another_currency_is_not_guessed_at(shop, row, cause):
+    text = f"order id,product,qty,price,currency\n1,{row}\n"
+    [(_, reason)] = shop("orders", "a.csv", text).rejects
+    assert cause in reason
+
+
+def test_customers_written_as_null_are_guests(shop):
+    read = shop("orders", "a.csv", "order id,customer id,email,total\n1,NULL,\\N,5\n")
+    assert (read.orders["1"].customer_id, read.customers) == (None, {})
