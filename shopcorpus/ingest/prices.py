@@ -12,7 +12,7 @@ from shopcorpus.schemas.money import decimals, to_minor
 DecimalMark = Literal[".", ","]
 
 _LONGEST = 40
-_LARGEST = 10**15
+LARGEST = 10**15
 ABSENT = {"", "-", "--", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null", "\\n"}
 """What databases and spreadsheets write for an empty cell, in lower case."""
 _EXPONENT = re.compile(r"-?\d([.,]\d{1,20})?[eE][+-]0?\d")
@@ -68,9 +68,15 @@ def parse_price(value: object, currency: str, decimal: DecimalMark | None = None
         elif named in _POINT_CURRENCIES and "," in number:
             decimal = "."
     minor = to_minor(_number(number, decimal, text), currency)
-    if minor >= _LARGEST:
+    if minor >= LARGEST:
         raise ValueError(f"the amount {text!r} is too large to be a price")
     return Price(minor, currency)
+
+
+def minor_units(value: object, currency: str) -> int | None:
+    """An amount from JSON, where the currency is stated apart and the decimal mark is a point."""
+    price = parse_price(value, currency, ".")
+    return price.minor if price else None
 
 
 def parse_count(value: object, decimal: DecimalMark | None = None) -> int | None:

@@ -140,6 +140,7 @@ def _as_cell(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
+@lru_cache(maxsize=1024)
 def bare(text: str) -> str:
     """Without case, spaces or punctuation, save the sign of a number."""
     return re.sub(r"(?!-\d)[\W_]", "", text.lower())

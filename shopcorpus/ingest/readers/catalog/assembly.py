@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from shopcorpus.ingest.markup import html_to_text
-from shopcorpus.ingest.prices import Price
+from shopcorpus.ingest.prices import LARGEST, Price
 from shopcorpus.ingest.reader import ReadOptions, convert
 from shopcorpus.ingest.readers.values import code, distinct, label, named_values
 from shopcorpus.ingest.source import Item, Source
@@ -72,6 +72,8 @@ class Assembler:
     ) -> Variant:
         if not source_id:
             raise ValueError("the variant has no id")
+        if stock and stock >= LARGEST:
+            raise ValueError(f"a stock of {stock} is too large to be true")
         return Variant(
             id=self.options.row_id(self.platform, "variant", source_id),
             source_id=source_id,

@@ -7,12 +7,12 @@ from functools import partial
 
 from msgspec import Struct, field
 
+from shopcorpus.ingest.prices import minor_units
 from shopcorpus.ingest.reader import Reader, ReadOptions, convert
 from shopcorpus.ingest.readers.ecom_bench import CURRENCY, ORDER, PARCEL, entries, holds, local_time
 from shopcorpus.ingest.readers.grouping import convert_each
 from shopcorpus.ingest.readers.orders.assembly import Assembler, order_status
 from shopcorpus.ingest.source import Source
-from shopcorpus.schemas.money import to_minor
 from shopcorpus.schemas.orders import Address, OrderLine, Payment, Shipment
 from shopcorpus.schemas.row import Row
 
@@ -99,7 +99,7 @@ def _order(
     build: Assembler, placed: dict[str, datetime | None], record: _Order, line: int
 ) -> Iterator[Row]:
     to = record.address
-    total = to_minor(record.total, CURRENCY)
+    total = minor_units(record.total, CURRENCY) or 0
     order = build.order(
         line,
         record.number,
@@ -127,7 +127,7 @@ def _line(line: _Line) -> OrderLine:
     return OrderLine(
         title=line.product_id,
         quantity=line.quantity,
-        price_minor=to_minor(line.price, CURRENCY),
+        price_minor=minor_units(line.price, CURRENCY),
         product_source_id=line.product_id,
         variant_source_id=line.product_id,
     )

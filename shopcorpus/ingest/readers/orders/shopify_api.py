@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct, field
 
 from shopcorpus.ingest.dates import parse_time
-from shopcorpus.ingest.prices import parse_price
+from shopcorpus.ingest.prices import minor_units
 from shopcorpus.ingest.reader import Reader, ReadOptions
 from shopcorpus.ingest.readers.grouping import convert_each
 from shopcorpus.ingest.readers.orders.assembly import Assembler, customer_id
@@ -234,8 +234,7 @@ def _address(to: _Person) -> Address:
 def _minor(amount: _Amount, currency: str) -> int | None:
     if isinstance(amount, _MoneySet):
         amount = amount.shop_money.amount if amount.shop_money else None
-    price = parse_price(amount, currency, ".")
-    return price.minor if price else None
+    return minor_units(amount, currency)
 
 
 READER = Reader(name="shopify-api", detect=_detect, read=_read)

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from shopcorpus.ingest.prices import minor_units
 from shopcorpus.ingest.reader import Reader, ReadOptions, convert
 from shopcorpus.ingest.readers import tau2_db
 from shopcorpus.ingest.readers.grouping import convert_each
 from shopcorpus.ingest.readers.orders.assembly import Assembler, order_status
 from shopcorpus.ingest.readers.values import named_values
 from shopcorpus.ingest.source import Source
-from shopcorpus.schemas.money import to_minor
 from shopcorpus.schemas.orders import Address, Customer, OrderLine, Payment, PaymentMethod
 from shopcorpus.schemas.row import Row
 
@@ -151,7 +151,7 @@ def _address(address: _Address) -> Address:
 
 
 def _minor(amount: Decimal) -> int:
-    return to_minor(amount, tau2_db.CURRENCY)
+    return minor_units(amount, tau2_db.CURRENCY) or 0
 
 
 READER = Reader(name="tau2", detect=tau2_db.detect, read=_read)
