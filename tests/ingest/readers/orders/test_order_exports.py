@@ -169,3 +169,12 @@ def test_a_line_with_a_gap_or_another_currency_is_not_guessed_at(shop, row, caus
 def test_customers_written_as_null_are_guests(shop):
     read = shop("orders", "a.csv", "order id,customer id,email,total\n1,NULL,\\N,5\n")
     assert (read.orders["1"].customer_id, read.customers) == (None, {})
+
+
+def test_a_bulk_operation_puts_lines_under_their_order(shop):
+    order = {"id": "gid://shopify/Order/1", "name": "#1"}
+    line = {"id": "gid://shopify/LineItem/2", "title": "Cap", "quantity": 2}
+    records = [order, line | {"__parentId": order["id"]}, line | {"__parentId": "gone"}]
+    read = shop("orders", "a.jsonl", "\n".join(map(json.dumps, records)))
+    assert sold(read.orders["#1"]) == [("Cap", 2, None)]
+    assert [line for line, _ in read.rejects] == [3]
