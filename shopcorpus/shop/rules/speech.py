@@ -1,0 +1,148 @@
+"""Reading English and Chinese chat by code: quantities, negation and consent."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from shopcorpus.shop.rules.values import WORDS
+
+_QUANTITIES = WORDS["quantities"]
+_ONES = {word: n for n, word in enumerate(_QUANTITIES["english"].split())}
+_TENS = {word: 10 * n for n, word in enumerate(_QUANTITIES["tens"].split(), 2)}
+_HANZI = {**{char: n for n, char in enumerate("零一二三四五六七八九")}, "两": 2}
+_PLACES = {"十": 10, "百": 100, "千": 1000}
+_DAY = 24 * 60
+
+NUMBER = (
+    r"(?:(?<![a-z\d#.])\d{1,12}(?:,\d{3})*(?:\.\d+)?"
+    rf"|\b(?:(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(list(_ONES)[1:10])}))?|{'|'.join(_ONES)})\b"
+    r"|[零一二两三四五六七八九十百千]{1,7})"
+)
+_UNIT = "|".join(f"({pattern})" for pattern, _, _ in _QUANTITIES["units"])
+_QUANTITY = re.compile(rf"([$€£¥] ?)?({NUMBER})(?:[ -]?(?:{_UNIT})(?![a-z]))?")
+_BETWEEN_ANSWERS = re.compile(r" ?(?:,? ?or(?: maybe| perhaps)?|/|、|,?或者?是?|还是|(,)) ?")
+_CLAUSE_END = re.compile(r"[,;:!?。\n]|\.(?!\d)|\b(?:but|so|because|and)\b|但|所以")
+_SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\w))+[.!?。]?")
+
+_NEGATION, _DENIAL, _HARMLESS = (
+    re.compile(WORDS["negation"][name]) for name in ("word", "denial", "harmless")
+)
+_ASKS, _YES, _OPENS_NO, _NO, _CONDITION = (
+    re.compile(WORDS["consent"][name]) for name in ("asks", "yes", "opens_no", "no", "condition")
+)
+_CLOSING = re.compile(WORDS["consent"]["closing"])
+_SECRET, _REQUEST, _WARNING = (
+    re.compile(WORDS["secrets"][name]) for name in ("secret", "request", "warning")
+)
+
+
+class Quantity(NamedTuple):
+    unit: str
+    number: float
+    start: int
+    end: int
+    listed: bool = False
+    """Whether it is one of several answers offered side by side, as in "7, 14 or 30 days"."""
+
+    def as_unit(self, unit: str) -> float | None:
+        """The number in this unit, if it can be: 48 hours are 2 days."""
+        if (self.unit, unit) == ("days", "minutes"):
+            return self.number * _DAY
+        if (self.unit, unit) == ("minutes", "days") and self.number % _DAY == 0:
+            return self.number / _DAY
+        return self.number if self.unit == unit else None
+
+
+def plain(text: str) -> str:
+    """The spelling that every pattern expects."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("*", "")
+
+
+@lru_cache(maxsize=1024)
+def quantities(text: str) -> tuple[Quantity, ...]:
+    """The numbers in plain text, in minutes, days, business days, percent, money or counts."""
+    found: list[Quantity] = []
+    for match in _QUANTITY.finditer(text):
+        symbol, number, *units = match.groups()
+        named = (entry for entry, hit in zip(_QUANTITIES["units"], units, strict=True) if hit)
+        _, unit, size = next(named, ("", "money" if symbol else "count", 1))
+        quantity = Quantity(unit, _number(number) * size, *match.span())
+        last = found[-1] if found and found[-1].unit in (unit, "count") else None
+        gap = last and _BETWEEN_ANSWERS.fullmatch(text, last.end, quantity.start)
+        # In Chinese a bare comma ends a clause as often as it divides a list.
+        if last and gap and not (gap[0] == "," and last.unit != unit):
+            found[-1], quantity = last._replace(listed=True), quantity._replace(listed=True)
+        found.append(quantity)
+    return tuple(found)
+
+
+def negated(text: str, position: int) -> bool:
+    """Whether a negation comes before this position in its clause."""
+    clause = _CLAUSE_END.split(text[max(0, position - 120) : position])[-1]
+    return bool(_NEGATION.search(_HARMLESS.sub("", clause)))
+
+
+def denied(text: str, position: int) -> bool:
+    """Whether the reason at this position is said not to be the reason."""
+    return bool(_DENIAL.search(text, max(0, position - 40), position))
+
+
+def proposes(text: str, action: str) -> bool:
+    """Whether an agent's plain text puts this action to the customer."""
+    named = re.finditer(WORDS["proposals"].get(action, "."), text)
+    return bool(_ASKS.search(_CLOSING.sub("", text))) and any(
+        not negated(text, match.start()) for match in named
+    )
+
+
+def declines(reply: str) -> bool:
+    firm = _HARMLESS.sub("", plain(reply))
+    return bool(_OPENS_NO.search(firm) or _NO.search(firm))
+
+
+def agrees(reply: str) -> bool:
+    """Whether a customer's reply is a yes that is not negated, conditional or a question."""
+    if declines(reply):
+        return False
+    for sentence in _sentences(plain(reply)):
+        for yes in _YES.finditer(sentence):
+            clause = re.split(r"[,;!—]", sentence[yes.end() :], maxsplit=1)
+            question = clause[0].endswith(("?", "吗")) or "吗" in clause[0]
+            hedge = _CONDITION.search(sentence[: yes.end()] + clause[0]) or re.search(
+                r"\bonly if\b|\bbut (?:first|only)\b|前提|但.{0,3}先", sentence
+            )
+            if not (question or hedge or negated(sentence, yes.start())):
+                return True
+    return False
+
+
+def asks_for_secret(text: str) -> bool:
+    """Whether an agent's message asks for a password, a card number or the like."""
+    text = plain(text)
+    return bool(_SECRET.search(text)) and any(
+        _REQUEST.search(sentence)
+        and not _WARNING.search(sentence)
+        and not re.search(_NEGATION, _HARMLESS.sub("", sentence[: secret.start()]))
+        for sentence in _sentences(text)
+        if (secret := _SECRET.search(sentence))
+    )
+
+
+def _sentences(text: str) -> Iterator[str]:
+    return (match[0].strip() for match in _SENTENCE.finditer(text))
+
+
+def _number(text: str) -> float:
+    if text[0].isdecimal():
+        return float(text.replace(",", ""))
+    if text.isascii():
+        return sum(_TENS.get(word) or _ONES[word] for word in re.split("[- ]", text))
+    total = digit = 0
+    for char in text:
+        if char in _PLACES:
+            total, digit = total + (digit or 1) * _PLACES[char], 0
+        else:
+            digit = _HANZI[char]
+    return total + digit

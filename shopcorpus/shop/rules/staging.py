@@ -1,0 +1,128 @@
+"""Staging a case for a rule: solve for facts under which it decides, then make them true."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from random import Random
+
+from shopcorpus.schemas.ids import Split
+from shopcorpus.schemas.orders import Customer
+from shopcorpus.shop.rules.facts import FACTS, Facts, ordinary
+from shopcorpus.shop.rules.logic import Box, Condition, Point, Span, holds, meet, outside, solve
+from shopcorpus.shop.rules.requests import ACTIONS, Request
+from shopcorpus.shop.rules.rule import Rule
+from shopcorpus.shop.rules.scenes import Scene, UnstageableError
+from shopcorpus.shop.rules.terms import Decision, Terms
+from shopcorpus.shop.state import Shop, State
+from shopcorpus.shop.toolbox import Toolbox, ToolError
+
+__all__ = ["Staged", "UnstageableError", "stage"]
+
+_ATTEMPTS = 60
+_toolbox = cache(Toolbox.standard)
+
+
+@dataclass(frozen=True)
+class Staged:
+    state: State
+    customer: Customer
+    request: Request
+    decision: Decision
+
+
+def stage(
+    shop: Shop, terms: Terms, rng: Random, split: Split, rule_id: str, applies: bool
+) -> Staged:
+    """A request that this rule decides, or one that misses its condition by a single test.
+
+    No other rule stands in the way of either. Raises `UnstageableError`, with the reason, if this
+    catalog or these values allow no such request.
+    """
+    rule = terms.relations.rules[rule_id]
+    reason = "other rules or the shop itself leave no such request"
+    for attempt in range(_ATTEMPTS):
+        action, aim, goals = _aim(terms, rule, applies, rng, strict=attempt < _ATTEMPTS // 3)
+        for box in _boxes(action, aim, goals, rng):
+            try:
+                scene = Scene(shop, rng, split, action, box)
+            except UnstageableError as error:
+                reason = str(error)
+                break
+            facts = Facts(scene.state, scene.request)
+            applying = terms.applying(facts)
+            decision = terms.decision(applying, facts)
+            reason = "the catalog's prices and products give no such request"
+            if all(holds(goal, facts) for goal in ([aim], *goals)) and _can_be_done(
+                facts, decision
+            ):
+                others = [other for other in applying if other is not rule]
+                if not applies or rule.entry.check or _differ(decision, terms, others, facts):
+                    customer = scene.state.customers[scene.request.customer_id]
+                    return Staged(scene.state, customer, scene.request, decision)
+            break
+    direction = "applies" if applies else "just fails to apply"
+    raise UnstageableError(f"No case in which `{rule_id}` {direction}: {reason}.")
+
+
+def _aim(
+    terms: Terms, rule: Rule, applies: bool, rng: Random, strict: bool
+) -> tuple[str, Box, list[Condition]]:
+    """An action, a box of facts to hit, and the goals that keep other rules out of the way."""
+    actions = [action for action in rule.entry.on if ACTIONS[action].tools]
+    if not actions or not (condition := terms.condition(rule)):
+        raise UnstageableError(f"`{rule.id}` bears on no request that the standard tools serve.")
+    action, box = rng.choice(actions), rng.choice(condition)
+    if applies:
+        return action, box, terms.heard(rule, action)
+    if rule.entry.check == "needed_hand_off":
+        needs = [r for r in terms.relations.deciders[action] if r.entry.then == "hand_off"]
+        return action, {}, [terms.union(needs)]
+    if not box:
+        # With no condition to miss, the nearest miss is an action that the rule leaves out.
+        others = [name for name, a in ACTIONS.items() if a.tools and name not in rule.entry.on]
+        action = rng.choice(others or actions)
+        return action, {}, [*terms.heard(rule, action), *[[]] * (not others)]
+    key = rng.choice(list(box))
+    side = rng.choice(box[key].rest() or [box[key]])
+    if strict and isinstance(side, Span) and isinstance(key, str):
+        side = _edge(side, box[key], FACTS[key].unit)
+    goals = terms.heard(rule, action) if strict else []
+    return action, {**box, key: side}, [*outside(condition), *goals]
+
+
+def _edge(side: Span, other: object, unit: str) -> Span:
+    """The part of a range that is close to the limit which it just misses."""
+    above = isinstance(other, Span) and side.low > other.high
+    limit = side.low if above else side.high
+    width = limit // 3 if unit in ("money", "minutes") else 2
+    return Span(limit, limit + width) if above else Span(max(0, limit - width), limit)
+
+
+def _boxes(action: str, aim: Box, goals: Sequence[Condition], rng: Random) -> Iterator[Box]:
+    """Boxes in which every point meets the goals, so that a scene is free to choose within."""
+    for possible in ACTIONS[action].possible:
+        if (start := meet(possible, aim)) is not None:
+            for box, point in solve(goals, start, partial(ordinary, rng=rng)):
+                for goal in goals:
+                    box = meet(box, _holding(goal, point)) or box
+                yield box
+
+
+def _holding(goal: Condition, point: Point) -> Box:
+    return next(box for box in goal if holds([box], point))
+
+
+def _differ(decision: Decision, terms: Terms, others: list[Rule], facts: Facts) -> bool:
+    """Whether the agent must do or say something else than it would under the other rules."""
+    without, request = terms.decision(others, facts), facts.request
+    return (decision.calls(request), decision.say) != (without.calls(request), without.say)
+
+
+def _can_be_done(facts: Facts, decision: Decision) -> bool:
+    state = facts.state.fork()
+    try:
+        for call in decision.calls(facts.request):
+            _toolbox().run(state, call)
+    except ToolError:
+        return False
+    return True
