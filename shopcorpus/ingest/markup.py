@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from html import unescape
+from itertools import accumulate
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -15,6 +16,11 @@ _LINES = frozenset(
 _HIDDEN = "head, script, style, template, noscript, svg, iframe, object, [hidden]"
 _INVISIBLE = '[style*="display:none" i], [style*="display: none" i]'
 _MAX_DEPTH = 150
+_MAX_PARSED_DEPTH = 2000
+# Tags that never close, or need not, do not nest.
+_NESTING = re.compile(
+    r"<(/?)(?!(?:br|hr|img|input|meta|p|li|td|th|tr|option)\b)[a-z]", re.IGNORECASE
+)
 
 _ATTRIBUTE = r"""\s+[\w:-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+)"""
 _KNOWN = "|".join(sorted(_PARAGRAPHS | _LINES)) + "|a|b|i|u|s|em|strong|span|font|code|sub|sup"
@@ -51,11 +57,21 @@ def _convert(html: str, renderer: "_Renderer", drop: str) -> str:
     if not is_html(html):
         # Only whole entities: `unescape` alone would turn "?a=1&copy=2" into "?a=1©=2".
         return _ENTITY.sub(lambda match: unescape(match[0]), html) if "&" in html else html
+    if _is_too_deep(html):
+        return " ".join(unescape(re.sub(r"</?[A-Za-z][^<>]*>", " ", html)).split())
     tree = LexborHTMLParser(_NOT_A_TAG.sub("&lt;", html))
     for node in reversed(tree.css(", ".join(filter(None, (_HIDDEN, _INVISIBLE, drop))))):
         node.decompose(recursive=False)
     text = _settle(renderer.children(tree.body, 0)) if tree.body else ""
     return text.replace(_INDENT, "  ")
+
+
+def _is_too_deep(html: str) -> bool:
+    """Parsing takes time in the square of the depth, and no real page comes near this one."""
+    steps = (-1 if match[1] else 1 for match in _NESTING.finditer(html))
+    return html.count("<") > _MAX_PARSED_DEPTH and any(
+        depth > _MAX_PARSED_DEPTH for depth in accumulate(steps, lambda a, b: max(a + b, 0))
+    )
 
 
 def _settle(text: str) -> str:

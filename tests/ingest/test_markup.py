@@ -34,7 +34,8 @@ def test_plain_text_is_left_alone(convert, text):
         ('<a href="https://example.com/">example.com</a>', "example.com"),
         ("<table><tr><td>S</td><td>86 cm</td></tr></table>", "S | 86 cm"),
         ("<table><tr><td><table><tr><td>a</table><td>b</table>", "a\n\nb"),
-        ("<div>" * 3000 + "deep", "deep"),
+        ("<div>" * 1000 + "deep", "deep"),
+        ("<div>" * 300_000 + "deep", "deep"),
     ],
     ids=lambda value: value[:30],
 )

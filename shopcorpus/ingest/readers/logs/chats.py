@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from shopcorpus.ingest.dates import parse_time
 from shopcorpus.ingest.reader import ReadOptions, convert
+from shopcorpus.ingest.readers.logs.spelling import identifier
 from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.ids import stable_id
@@ -58,7 +59,7 @@ def read_chats(
             started_at=started_at or (messages[0].time if messages else None),
             brand=chat.brand,
             channel=chat.channel,
-            rating=None if chat.rating is None else str(chat.rating),
+            rating=None if chat.rating is None else identifier(str(chat.rating)) or None,
         )
 
     for source in sources:

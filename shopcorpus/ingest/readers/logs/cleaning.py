@@ -5,6 +5,7 @@ meaning. No rule may empty a message.
 """
 
 import re
+import unicodedata
 
 from shopcorpus.ingest.markup import html_to_text
 from shopcorpus.ingest.readers.logs.words import MAIL
@@ -21,7 +22,8 @@ _FORWARDED = _any_of("forwarded")
 _FOOTER = _any_of("footers")
 _SIGN_OFF = _any_of("sign_offs", "(?:{})[ ,.!，！。]*")
 _SUBSTANCE = _any_of("substance")
-_SELECTORS = ", ".join(MAIL["selectors"])
+_SELECTORS = {max(re.split(r"[^\w-]", css), key=len): css for css in MAIL["selectors"]}
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 
 _POSTSCRIPT = re.compile(r"^(?:p\.?s\b|又及|附言)", re.IGNORECASE | re.MULTILINE)
 _POINTS_DOWN = re.compile(r"\b(?:below|following)\b|如下|以下|下面|[:：]$", re.IGNORECASE)
@@ -33,8 +35,11 @@ _SIGNATURE_LINES = 8
 def clean(text: str) -> str:
     """`text` without HTML, quoted history or signature. Most chat lines come back untouched."""
     if "<" in text or "&" in text:
-        drop = "" if _FORWARDED.search(text) else _SELECTORS
+        drop = "" if _FORWARDED.search(text) else _selectors(text)
         text = html_to_text(text, drop) or html_to_text(text)
+    if text.isascii() and text.isprintable():
+        return text
+    text = unicodedata.normalize("NFC", _CONTROLS.sub("", text)).replace("\xa0", " ")
     if "\n" not in text:
         return text
     text = "\n".join(line.rstrip() for line in text.replace("\r\n", "\n").split("\n")).strip()
@@ -45,6 +50,11 @@ def clean(text: str) -> str:
     postscript = _POSTSCRIPT.search(text)
     end = postscript.start() if postscript else len(text)
     return f"{_without_signature(text[:end])}\n\n{text[end:]}".strip()
+
+
+def _selectors(html: str) -> str:
+    """Only those whose name occurs, since each costs a walk over the whole tree."""
+    return ", ".join(css for name, css in _SELECTORS.items() if name in html)
 
 
 def _without_history(text: str) -> str:

@@ -12,6 +12,7 @@ from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.dates import AmbiguousDateError, DateColumn
 from shopcorpus.ingest.reader import ReadOptions, convert
 from shopcorpus.ingest.readers.logs.cleaning import clean
+from shopcorpus.ingest.readers.logs.spelling import identifier, keyword
 from shopcorpus.ingest.readers.logs.threads import Piece, Post
 from shopcorpus.ingest.readers.logs.words import BOTS, ROLES
 from shopcorpus.ingest.source import Item, Source
@@ -25,7 +26,6 @@ Cells = dict[str, str]
 _SAMPLE_ROWS = 1000
 _TRUE = frozenset({"true", "t", "yes", "y", "1", "是"})
 _FALSE = frozenset({"false", "f", "no", "n", "0", "否"})
-_MISSING = frozenset({"nan", "NaN", "null", "NULL", "None", "N/A", "#N/A", "<NA>", r"\N"})
 # A column of yes and no says by its name what yes means.
 _FLAGS: list[tuple[re.Pattern[str], Role, Role]] = [
     (re.compile(r"inbound|incoming|(is|from).?(customer|user)"), "user", "assistant"),
@@ -33,20 +33,12 @@ _FLAGS: list[tuple[re.Pattern[str], Role, Role]] = [
 ]
 
 
-def identifier(cell: str) -> str:
-    """A spreadsheet or pandas saves the id 11 as `11.0`, and a missing one as `nan`."""
-    cell = cell.strip()
-    if cell.endswith((".0", ",0")) and cell[:-2].isdecimal():
-        return cell[:-2]
-    return "" if cell in _MISSING else cell
-
-
 class MessageRows:
     """The rows of one file."""
 
     def __init__(self, source: Source, file: int, columns: Columns, options: ReadOptions) -> None:
         self._source, self._file, self._columns, self._options = source, file, columns, options
-        self._agents = {identifier(role).lower() for role in options.agent_roles}
+        self._agents = {keyword(role) for role in options.agent_roles}
         for spellings in ({"true", "1"}, {"false", "0"}):  # which spreadsheets swap
             if self._agents & spellings:
                 self._agents |= spellings
@@ -84,10 +76,10 @@ class MessageRows:
             if piece.rating:
                 return piece
             raise ValueError("the message is empty")
-        word = facts["role"].lower()
+        word = keyword(facts["role"])
         side = self._role(word)
         private = (
-            facts.get("private", "").lower() in _TRUE or facts.get("public", "").lower() in _FALSE
+            keyword(facts.get("private", "")) in _TRUE or keyword(facts.get("public", "")) in _FALSE
         )
         message = Message(
             "note" if private else side,
@@ -127,7 +119,7 @@ class MessageRows:
         for flag, yes, no in _FLAGS:
             if flag.fullmatch(column):
                 return ROLES | dict.fromkeys(_TRUE, yes) | dict.fromkeys(_FALSE, no)
-        words = Counter(filter(None, (identifier(row["role"]).lower() for row in sample)))
+        words = Counter(filter(None, (keyword(row["role"]) for row in sample)))
         unknown = Counter({word: count for word, count in words.items() if word not in ROLES})
         sides = {ROLES.get(word) for word in words}
         if unknown and (not sides >= {"user", "assistant"} or 4 * unknown.total() > words.total()):

@@ -11,6 +11,7 @@ from shopcorpus.ingest.reader import Reader, ReadOptions
 from shopcorpus.ingest.readers.logs import tau2
 from shopcorpus.ingest.readers.logs.chats import Chat, first_messages, read_chats
 from shopcorpus.ingest.readers.logs.cleaning import clean
+from shopcorpus.ingest.readers.logs.spelling import keyword
 from shopcorpus.ingest.readers.logs.words import BOTS, ROLES
 from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.conversation import Call, Media, Message, Role
@@ -63,8 +64,8 @@ class _Chat(Chat, gc=False):
 
 
 def role_of(value: str, options: ReadOptions) -> Role:
-    word = value.strip().lower()
-    if any(word == role.lower() for role in options.agent_roles):
+    word = keyword(value)
+    if any(word == keyword(role) for role in options.agent_roles):
         return "assistant"
     if word not in _ROLES:
         raise ValueError(f"unknown role {value[:40]!r}: use user, assistant, tool or note")
@@ -100,7 +101,7 @@ def _message(entry: _Message, options: ReadOptions) -> Message:
         observation="logged" if role == "tool" else None,
         media=media,
         time=parse_time(entry.time or entry.timestamp, options.date_order),
-        automated="bot" if entry.role.lower() in BOTS else None,
+        automated="bot" if keyword(entry.role) in BOTS else None,
     )
 
 

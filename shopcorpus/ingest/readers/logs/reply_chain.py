@@ -9,7 +9,8 @@ import numpy as np
 from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
 from shopcorpus.ingest.readers.logs import table
-from shopcorpus.ingest.readers.logs.message_rows import Cells, MessageRows, identifier
+from shopcorpus.ingest.readers.logs.message_rows import Cells, MessageRows
+from shopcorpus.ingest.readers.logs.spelling import identifier, required_id
 from shopcorpus.ingest.readers.logs.threads import Piece, dialogue, open_threads
 from shopcorpus.ingest.readers.logs.words import CHAIN_COLUMNS, COLUMNS
 from shopcorpus.ingest.source import Source
@@ -59,8 +60,7 @@ def _parent(row: Cells) -> str:
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     def keep(row: Cells, piece: Piece) -> None:
-        if not (id := identifier(row["id"])):
-            raise ValueError("the message id is empty")
+        id = required_id(row["id"], "message")
         if not piece.posts:
             raise ValueError("the message is empty")
         piece.posts[0].id = id

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
-from shopcorpus.ingest.readers.logs.message_rows import Cells, MessageRows, identifier
+from shopcorpus.ingest.readers.logs.message_rows import Cells, MessageRows
+from shopcorpus.ingest.readers.logs.spelling import required_id
 from shopcorpus.ingest.readers.logs.threads import Piece, dialogue, open_threads
 from shopcorpus.ingest.readers.logs.words import COLUMNS
 from shopcorpus.ingest.source import Source
@@ -15,9 +16,7 @@ _COLUMNS = Columns(COLUMNS, required=("dialogue", "role", "text"))
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     def keep(row: Cells, piece: Piece) -> None:
-        if not (key := identifier(row["dialogue"])):
-            raise ValueError("the dialogue id is empty")
-        threads.add(key, piece)
+        threads.add(required_id(row["dialogue"], "dialogue"), piece)
 
     with open_threads() as threads:
         for file, source in enumerate(sources):

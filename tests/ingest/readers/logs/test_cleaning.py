@@ -73,3 +73,7 @@ def test_html_history_goes_unless_it_is_all_there_is():
 def test_no_message_is_emptied(parts):
     text = "\n".join(parts)
     assert bool(clean(text)) == bool(text.strip())
+
+
+def test_control_codes_go_and_accents_are_composed():
+    assert clean("\x1b[32mcafe\u0301\x1b[0m\x00") == "café"

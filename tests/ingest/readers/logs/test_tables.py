@@ -115,3 +115,18 @@ def test_any_links_even_loops_put_each_message_with_its_parent(read, parents):
     assert sum(map(len, dialogues.turns)) == len(home) == len(parents)
     assert all(home.get(parent, home[id]) == home[id] for id, parent in enumerate(parents, 1))
     assert len(dialogues) >= parents.count(0)
+
+
+def test_roles_and_spaces_are_read_however_they_were_typed(read):
+    rows = ["1,Customer:,a\xa0b", "1, ＡＧＥＮＴ ,c", "1,agent.,d"]
+    assert read("table", files=table(HEADER, *rows)).turns == [
+        [("user", "a b"), ("assistant", "c"), ("assistant", "d")]
+    ]
+
+
+def test_an_id_in_exponent_form_is_read_unless_it_was_rounded(read):
+    dialogues = read(
+        "table", files=table(HEADER, "120,user,a", "1.2E+02,agent,b", "1.2E+17,user,c")
+    )
+    assert dialogues.turns == [[("user", "a"), ("assistant", "b")]]
+    assert "has lost digits" in dialogues.rejects[0].reason

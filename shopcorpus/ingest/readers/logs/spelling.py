@@ -1,0 +1,36 @@
+"""Ids and keywords, whatever a spreadsheet or a typist made of them."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from functools import lru_cache
+
+_MISSING = frozenset({"nan", "NaN", "null", "NULL", "None", "N/A", "#N/A", "<NA>", r"\N"})
+_EXPONENT = re.compile(r"\d(?:\.\d+)?[eE]\+(\d\d)")
+# From twelve digits on, Excel saves a number as it shows it: rounded.
+_ROUNDED_FROM = 11
+
+
+def identifier(cell: str) -> str:
+    """A spreadsheet or pandas saves the id 11 as `11.0` or `1.1E+01`, and no id as `nan`."""
+    cell = cell.strip()
+    if cell.endswith((".0", ",0")) and cell[:-2].isdecimal():
+        return cell[:-2]
+    if "+" in cell and (match := _EXPONENT.fullmatch(cell)) and int(match[1]) < _ROUNDED_FROM:
+        return f"{Decimal(cell).normalize():f}"
+    return "" if cell in _MISSING else cell
+
+
+def required_id(cell: str, of: str) -> str:
+    id = identifier(cell)
+    if not id:
+        raise ValueError(f"the {of} id is empty")
+    if "+" in id and _EXPONENT.fullmatch(id):
+        raise ValueError(f"the {of} id {id} has lost digits: export the column as text")
+    return id
+
+
+@lru_cache(1024)
+def keyword(cell: str) -> str:
+    """A role or a flag as we spell it, whatever its case, width or closing punctuation."""
+    return identifier(unicodedata.normalize("NFKC", cell)).lower().rstrip(".:。")
