@@ -56,7 +56,7 @@ class Relations:
     def links(self) -> Mapping[tuple[str, str], set[Link]]:
         """By rule id and the name of a value."""
         links: dict[tuple[str, str], set[Link]] = defaultdict(set)
-        pairs = [(a, b, compete(a, b)) for _, a, b in self.pairs()]
+        pairs = [(a, b, compete(a, b)) for _, a, b in self.pairs() if _interact(a, b)]
         for a, b, rivals in (*pairs, *((rule, rule, True) for rule in self.rules.values())):
             for first, second in ((a, b), (b, a)):
                 for mine in {t for tests in first.condition for t in tests}:
@@ -81,6 +81,13 @@ def compete(first: Rule, second: Rule) -> bool:
     # An `allow` that names no rule to override is a promise, which nothing may deny.
     promises = [e for e in (a, b) if e.then == "allow" and not e.overrides]
     return bool(promises) and min(RANK[a.then], RANK[b.then]) < 2
+
+
+def _interact(first: Rule, second: Rule) -> bool:
+    """Whether one rule can contradict or silence the other."""
+    a, b = first.entry, second.entry
+    overrides = first.id in b.overrides or second.id in a.overrides
+    return overrides or min(RANK[a.then], RANK[b.then]) < 2 or compete(first, second)
 
 
 def order(first: Any, second: Any) -> tuple[object, ...]:

@@ -78,6 +78,7 @@ def quantities(text: str) -> tuple[Quantity, ...]:
     return tuple(found)
 
 
+@lru_cache(maxsize=1024)
 def negated(text: str, position: int) -> bool:
     """Whether a negation comes before this position in its clause."""
     clause = _CLAUSE_END.split(text[max(0, position - 120) : position])[-1]
@@ -102,6 +103,7 @@ def declines(reply: str) -> bool:
     return bool(_OPENS_NO.search(firm) or _NO.search(firm))
 
 
+@lru_cache(maxsize=1024)
 def agrees(reply: str) -> bool:
     """Whether a customer's reply is a yes that is not negated, conditional or a question."""
     if declines(reply):
@@ -118,6 +120,7 @@ def agrees(reply: str) -> bool:
     return False
 
 
+@lru_cache(maxsize=1024)
 def asks_for_secret(text: str) -> bool:
     """Whether an agent's message asks for a password, a card number or the like."""
     text = plain(text)
