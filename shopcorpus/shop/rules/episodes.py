@@ -146,7 +146,8 @@ class _Check:
         ):
             return
         request = self.with_true_claims(request, before)
-        ruling = self.rule_on(request, before)
+        known = self.asked.get(request)
+        ruling = known if known and known.facts.state is before else self.rule_on(request, before)
         if not ruling.decision.allowed:
             self.blame(ruling.decision.rules, f"`{request.action}` was not allowed")
         elif ACTIONS[request.action].writes:

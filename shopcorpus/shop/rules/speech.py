@@ -106,12 +106,17 @@ def declines(reply: str) -> bool:
 @lru_cache(maxsize=1024)
 def agrees(reply: str) -> bool:
     """Whether a customer's reply is a yes that is not negated, conditional or a question."""
-    if declines(reply):
+    text = plain(reply)
+    if _OPENS_NO.search(_HARMLESS.sub("", text)):
         return False
-    for sentence in _sentences(plain(reply)):
+    # The last word counts: "Wait, is it free? Fine, do it" agrees, and "Yes. No, wait" does not.
+    for sentence in reversed(list(_sentences(text))):
+        if _NO.search(_HARMLESS.sub("", sentence)):
+            return False
         for yes in _YES.finditer(sentence):
             clause = re.split(r"[,;!—]", sentence[yes.end() :], maxsplit=1)
             question = clause[0].endswith(("?", "吗")) or "吗" in clause[0]
+            question |= sentence.endswith("?") and yes[0] in WORDS["consent"]["fillers"]
             hedge = _CONDITION.search(sentence[: yes.end()] + clause[0]) or re.search(
                 r"\bonly if\b|\bbut (?:first|only)\b|前提|但.{0,3}先", sentence
             )

@@ -128,6 +128,7 @@ def test_consent_is_a_standing_yes_to_this_action(shop, chat, turns):
     "reply",
     [
         "Yes.",
+        "Wait, is it free? Fine, do it.",
         "No problem, go ahead!",
         "No longer needed. Yes, I confirm.",
         "好的，麻烦了",
@@ -142,6 +143,7 @@ def test_a_yes_is_read_as_consent(reply):
     "reply",
     [
         *("No.", "I didn't say yes", "Yes, but only if it's free", "Are you sure?", "Yesterday"),
+        *("OK, what is the fee?", "Yes. Actually, wait."),
         *("OK, wait a moment", "Please don't proceed", "不可以", "可以退吗？", "好的，先别办"),
     ],
 )
