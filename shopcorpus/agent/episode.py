@@ -5,14 +5,16 @@ from typing import Literal, Protocol, TypeVar
 
 from msgspec.structs import replace
 
+from shopcorpus.agent.prompt import Briefing
 from shopcorpus.progress import progress
-from shopcorpus.schemas.conversation import Message
+from shopcorpus.schemas.conversation import Call, Message
+from shopcorpus.schemas.corpus import Passage
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox
 
 Ending = Literal["customer left", "invalid output", "too many steps"]
 
-MAX_STEPS_PER_TURN = 24
+MAX_SILENT_STEPS = 24
 """Assistant messages in a row with no word to the customer."""
 
 
@@ -28,10 +30,19 @@ class Counterpart(Protocol):
 
 class Episode:
     def __init__(
-        self, state: State, toolbox: Toolbox, customer: Counterpart, system: Message
+        self,
+        state: State,
+        toolbox: Toolbox,
+        customer: Counterpart,
+        briefing: Briefing,
+        passages: Sequence[Passage] = (),
     ) -> None:
         self.state = state
-        self.messages = [system, Message("user", customer.opening)]
+        self.briefing = briefing
+        self.messages = [
+            briefing.opening(customer.opening, passages),
+            Message("user", customer.opening),
+        ]
         self.ending: Ending | None = None
         self._toolbox = toolbox
         self._customer = customer
@@ -44,17 +55,27 @@ class Episode:
         self._calls += len(calls)
         self._silent_steps = self._silent_steps + 1 if calls else 0
         self.messages.append(replace(action, calls=tuple(calls)))
-        for call in calls:
-            result = self._toolbox.call(self.state, call)
-            self.messages.append(Message("tool", result, call_id=call.id, observation="executed"))
         if calls:
-            self.ending = "too many steps" if self._silent_steps >= MAX_STEPS_PER_TURN else None
-        elif not action.content:
+            self.messages += [self._observe(call, rank) for rank, call in enumerate(calls, 1)]
+            self.ending = "too many steps" if self._silent_steps >= MAX_SILENT_STEPS else None
+        elif not action.content.strip():
             self.ending = "invalid output"
         elif (answer := self._customer.answer(self.messages)) is None:
             self.ending = "customer left"
         else:
-            self.messages.append(Message("user", answer))
+            self.messages += [*self.briefing.update(answer), Message("user", answer)]
+
+    def executed(self) -> list[Message]:
+        """The messages without the calls that were over the limit, and so never ran."""
+        limit = self.briefing.calls_per_turn
+        return [replace(m, calls=m.calls[:limit]) if m.calls else m for m in self.messages]
+
+    def _observe(self, call: Call, rank: int) -> Message:
+        if (limit := self.briefing.calls_per_turn) and rank > limit:
+            result = f'{{"error": "Not run: make at most {limit} calls at once."}}'
+        else:
+            result = self._toolbox.call(self.state, call)
+        return Message("tool", result, call_id=call.id, observation="executed")
 
 
 E = TypeVar("E", bound=Episode)

@@ -1,25 +1,82 @@
 """The one prompt builder, behind generation, training and evaluation alike."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
+from shopcorpus.agent.topics import topics
 from shopcorpus.schemas.config import Profile
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Passage
 from shopcorpus.schemas.row import Record
+from shopcorpus.shop.locales import Language
+from shopcorpus.shop.rules import Terms
 from shopcorpus.shop.toolbox import Toolbox
 
-_INSTRUCTION = "You are the support agent of {shop}. Look facts up; never guess."
-_KNOWLEDGE = "\n\n# Knowledge\n"
+_WORDS = {
+    "en": {
+        "instruction": "You are the support agent of {shop}. Look facts up; never guess.",
+        "calls": " Calls at once: {calls}.",
+        "rules": "Rules (these override any policy text)",
+        "knowledge": "Knowledge",
+    },
+    "zh": {
+        "instruction": "你是{shop}的客服。事实须先查询，不要猜测。",
+        "calls": "每次最多调用{calls}个工具。",
+        "rules": "规则（与政策文本不一致时以此为准）",
+        "knowledge": "知识",
+    },
+}
+_SECTION = "\n\n# "
 
 
-def system_message(shop: str, passages: Sequence[Passage]) -> Message:
-    knowledge = "\n".join(f"## {passage.title}\n{passage.text}" for passage in passages)
-    return Message(
-        "system", _INSTRUCTION.format(shop=shop) + (knowledge and _KNOWLEDGE + knowledge)
-    )
+def language_of(text: str) -> Language:
+    return "zh" if re.search(r"[\u3400-\u9fff]", text) else "en"
+
+
+class Briefing:
+    """Writes one conversation's system messages, from what the customer has said so far.
+
+    The context only grows: rules on a topic that comes up later arrive in a message of their own.
+    """
+
+    def __init__(
+        self,
+        shop: str,
+        language: Language,
+        terms: Terms | None = None,
+        calls_per_turn: int | None = None,
+    ) -> None:
+        self.topics: set[str] = set()
+        self.calls_per_turn = calls_per_turn
+        self._shop = shop
+        self._language = language
+        self._words = _WORDS[language]
+        self._terms = terms
+
+    def opening(self, text: str, passages: Sequence[Passage]) -> Message:
+        content = self._words["instruction"].format(shop=self._shop)
+        if self.calls_per_turn:
+            content += self._words["calls"].format(calls=self.calls_per_turn)
+        knowledge = "\n".join(f"## {passage.title}\n{passage.text}" for passage in passages)
+        return Message(
+            "system", content + self._rules(text) + self._section("knowledge", knowledge)
+        )
+
+    def update(self, text: str) -> list[Message]:
+        rules = self._rules(text).lstrip()
+        return [Message("system", rules)] if rules else []
+
+    def _rules(self, text: str) -> str:
+        if self._terms is None or not (new := {"process", *topics(text)} - self.topics):
+            return ""
+        self.topics |= new
+        return self._section("rules", self._terms.prompt(new, self._language))
+
+    def _section(self, name: str, body: str) -> str:
+        return body and f"{_SECTION}{self._words[name]}\n{body}"
 
 
 class Prompt(Record, frozen=True):
@@ -32,7 +89,7 @@ class Prompt(Record, frozen=True):
         return toolbox.schemas() if self.profile == "full" else None
 
     def messages(self, messages: Sequence[Message]) -> list[Message]:
-        system, *rest = messages
-        if not self.knowledge:
-            system = replace(system, content=system.content.partition(_KNOWLEDGE)[0])
-        return [system, *rest]
+        if self.knowledge:
+            return list(messages)
+        bare = replace(messages[0], content=messages[0].content.partition(_SECTION)[0])
+        return [bare, *(message for message in messages if message.role != "system")]

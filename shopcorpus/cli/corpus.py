@@ -34,6 +34,7 @@ def _overridden(section: S, **flags: object) -> S:
 @click.command()
 @click.option("--problems", type=click.IntRange(0), metavar="N", help="Problems to generate.")
 @click.option("--seed", type=int, metavar="S", help="Another seed gives other problems.")
+@_environments
 @_levels
 @json_option
 def build(as_json: bool, **flags: object) -> None:

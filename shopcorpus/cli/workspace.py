@@ -15,10 +15,13 @@ _SHOWN_ROWS = 200
 @json_option
 @click.pass_obj
 def init(root: Path, folder: Path, as_json: bool) -> None:
-    """Make a workspace: settings, a secret key and the inbox folders."""
+    """Make a workspace: settings, a rulebook, a secret key and the inbox folders."""
+    from shopcorpus.pipeline.rules import write_rulebook
     from shopcorpus.warehouse.workspace import Workspace
 
-    made = Workspace.create(root / folder).root
+    workspace = Workspace.create(root / folder)
+    write_rulebook(workspace)
+    made = workspace.root
     text = (
         f"{made} is a workspace. Its settings are in shopcorpus.toml; back up secret.key.\n"
         f"Put exports in inbox/logs, inbox/catalog, inbox/orders and inbox/policies, then run:\n"

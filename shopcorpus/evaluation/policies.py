@@ -7,8 +7,7 @@ from shopcorpus.agent.prompt import Prompt
 from shopcorpus.llm.engine import open_engine
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.shop.toolbox import Toolbox
-from shopcorpus.synthetic.problems import Attempt
-from shopcorpus.synthetic.traces import solver_policy
+from shopcorpus.synthetic.attempt import Attempt, solver_policy
 from shopcorpus.warehouse.models import read_record
 
 

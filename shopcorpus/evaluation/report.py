@@ -7,7 +7,8 @@ from statistics import fmean
 import msgspec
 
 from shopcorpus.schemas.row import Record
-from shopcorpus.synthetic.problems import Attempt
+from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.synthetic.reward import score
 
 
 class Cell(Record, kw_only=True, frozen=True):
@@ -29,21 +30,21 @@ class Evaluation(Record, kw_only=True, frozen=True):
 
 
 def report(model: str, version: str, attempts: Sequence[Attempt], episodes: Path) -> Evaluation:
-    scores = [attempt.score() for attempt in attempts]
+    scores = [score(attempt) for attempt in attempts]
     results: dict[tuple[str, int], list[bool]] = {}
     episodes.parent.mkdir(exist_ok=True)
     with episodes.open("wb") as file:
-        for attempt, score in zip(attempts, scores, strict=True):
-            problem = attempt.problem
-            results.setdefault((problem.environment, problem.level), []).append(score.passed)
-            row = {"problem": problem, "score": score, "ending": attempt.ending}
+        for attempt, result in zip(attempts, scores, strict=True):
+            problem = attempt.scenario.problem
+            results.setdefault((problem.environment, problem.level), []).append(result.passed)
+            row = {"problem": problem, "score": result, "ending": attempt.ending}
             file.write(msgspec.json.encode(row | {"messages": attempt.messages}) + b"\n")
     return Evaluation(
         model=model,
         version=version,
         problems=len(scores),
-        pass_rate=fmean(score.passed for score in scores),
-        mean_reward=round(fmean(score.total for score in scores), 4),
+        pass_rate=fmean(result.passed for result in scores),
+        mean_reward=round(fmean(result.total for result in scores), 4),
         cells=tuple(
             Cell(environment=name, level=level, problems=len(passes), passed=sum(passes))
             for (name, level), passes in sorted(results.items())

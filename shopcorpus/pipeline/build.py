@@ -1,16 +1,15 @@
 """The build: ingested tables in, a checked and published version out."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import TypeVar
 
-from shopcorpus.agent.episode import play
 from shopcorpus.errors import InputError
 from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
-from shopcorpus.pipeline.world import known_environments, load_world
+from shopcorpus.pipeline.rules import require_fresh
+from shopcorpus.pipeline.world import environment_names, load_world
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.config import BuildConfig
@@ -18,25 +17,23 @@ from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Example, Problem, Version
 from shopcorpus.schemas.ids import SPLITS, Split, stable_id
 from shopcorpus.schemas.row import BuildReject, Row
-from shopcorpus.synthetic.environment import UnsupportedError
 from shopcorpus.synthetic.logs import log_examples
-from shopcorpus.synthetic.problems import Attempt, World, spread
-from shopcorpus.synthetic.traces import brief, solver_policy, trace
+from shopcorpus.synthetic.scenario import World, spread
+from shopcorpus.synthetic.traces import begin, scenarios, solved
 from shopcorpus.validators.duplicates import find_duplicates
 from shopcorpus.validators.gate import Gate
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.tables import BUILT
 from shopcorpus.warehouse.workspace import Workspace
 
-log = logging.getLogger(__name__)
-
 T = TypeVar("T")
 
 _BATCH = 2000
+_PROBLEM_BATCH = 200
 
 
 def build(workspace: Workspace, config: BuildConfig) -> Version:
-    shop = workspace.config.shop.name
+    shop, names = workspace.config.shop.name, environment_names(workspace, config.environments)
     with workspace.warehouse.transaction() as transaction:
         base = transaction.base
         if not base.count(Dialogue) and not base.count(Product):
@@ -45,13 +42,14 @@ def build(workspace: Workspace, config: BuildConfig) -> Version:
                 "Add some with `shopcorpus ingest logs PATH` or `shopcorpus ingest catalog PATH`."
             )
         world = load_world(workspace, base)
+        require_fresh(world.rulebook, base)
         gate = Gate(workspace.config.gate, workspace.config.privacy.keep)
         tally = _Tally()
         for record in BUILT:
             transaction.replace(record)
         with open_knowledge_base(workspace, base) as knowledge:
             rows = chain(
-                _from_logs(base, shop, knowledge), _from_problems(world, config, shop, knowledge)
+                _from_logs(base, shop, knowledge), _from_problems(world, config, names, knowledge)
             )
             for row in _screened(rows, gate):
                 transaction.put(row)
@@ -81,28 +79,16 @@ def _from_logs(base: Snapshot, shop: str, knowledge: KnowledgeBase) -> Iterator[
 
 
 def _from_problems(
-    world: World, config: BuildConfig, shop: str, knowledge: KnowledgeBase
+    world: World, config: BuildConfig, names: list[str], knowledge: KnowledgeBase
 ) -> Iterator[Row]:
     held_out = config.problems // 10
     sizes: dict[Split, int] = dict.fromkeys(SPLITS, held_out)
     sizes["train"] = config.problems - 2 * held_out
-    names = known_environments(())
     plan = (at for s in SPLITS for at in spread(sizes[s], config.seed, s, names, config.levels))
-    unsupported: Counter[tuple[str, str]] = Counter()
-    for batch in _batches(progress("Solving", plan, total=config.problems, unit="problems")):
-        attempts = []
-        for at in batch:
-            try:
-                attempts.append(Attempt(world, at))
-            except UnsupportedError as error:
-                unsupported[at.environment, str(error)] += 1
-        selected = brief(attempts, shop, knowledge)
-        play(attempts, solver_policy())
-        for attempt, passages in zip(attempts, selected, strict=True):
-            yield attempt.problem
-            yield trace(attempt, passages)
-    for (name, reason), amount in unsupported.items():
-        log.warning("Skipped %d %s problems: %s.", amount, name, reason)
+    with progress("Solving and auditing", plan, total=config.problems, unit="problems") as counted:
+        for batch in _batches(scenarios(world, counted), _PROBLEM_BATCH):
+            for attempt in begin(batch, knowledge):
+                yield from solved(attempt)
 
 
 def _screened(rows: Iterable[Row], gate: Gate) -> Iterator[Row]:
@@ -111,9 +97,9 @@ def _screened(rows: Iterable[Row], gate: Gate) -> Iterator[Row]:
         yield from gate.screen([row for row in batch if isinstance(row, Example)])
 
 
-def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+def _batches(items: Iterable[T], size: int = _BATCH) -> Iterator[list[T]]:
     remaining = iter(items)
-    while batch := list(islice(remaining, _BATCH)):
+    while batch := list(islice(remaining, size)):
         yield batch
 
 

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from shopcorpus.errors import InputError
+from shopcorpus.pipeline.rules import write_rulebook
 from shopcorpus.schemas.config import load_config
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.warehouse.workspace import CONFIG_FILE, KINDS, Workspace
@@ -19,6 +20,7 @@ def create_demo(root: Path) -> Workspace:
     elif Workspace.open(root).config.shop != load_config(SHOP / CONFIG_FILE).shop:
         raise InputError(f"{root} is another shop's workspace. Give the demo a new folder.")
     workspace = Workspace.create(root)
+    write_rulebook(workspace)
     for kind in KINDS:
         for file in (SHOP / kind).glob("*"):
             shutil.copyfile(file, workspace.inbox(kind) / file.name)

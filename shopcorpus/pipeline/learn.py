@@ -1,7 +1,6 @@
 """The stages that use a published version: export, train and evaluate."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,15 +9,15 @@ from shopcorpus.agent.prompt import Prompt
 from shopcorpus.errors import InputError
 from shopcorpus.evaluation.policies import open_policy
 from shopcorpus.evaluation.report import Evaluation, report
+from shopcorpus.knowledge_base.index import open_knowledge_base
 from shopcorpus.llm.loading import require_train_extra
 from shopcorpus.pipeline.shops import load_toolbox
-from shopcorpus.pipeline.world import known_environments, load_world
+from shopcorpus.pipeline.world import environment_names, load_world
 from shopcorpus.schemas.config import EvalConfig, Profile, TrainConfig
 from shopcorpus.schemas.corpus import Example, Problem
 from shopcorpus.schemas.model import ModelRecord
-from shopcorpus.synthetic.environment import UnsupportedError
-from shopcorpus.synthetic.problems import Attempt, spread
-from shopcorpus.synthetic.traces import brief
+from shopcorpus.synthetic.scenario import spread
+from shopcorpus.synthetic.traces import begin, scenarios
 from shopcorpus.training.export import export_sft
 from shopcorpus.warehouse import models
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -39,7 +38,7 @@ def train(
     name: str | None = None,
 ) -> ModelRecord:
     found = workspace.warehouse.version(version)
-    known_environments(config.environments)
+    environment_names(workspace, config.environments)
     examples = list(_selected(workspace.warehouse.at(found), config))
     if not examples:
         raise InputError(
@@ -88,22 +87,18 @@ def evaluate(
     config: EvalConfig,
 ) -> Evaluation:
     """Play test problems in the shop as it stood when the version was built."""
-    from shopcorpus.knowledge_base.index import open_knowledge_base
-
     found = workspace.warehouse.version(version)
     snapshot = workspace.warehouse.at(found)
     world = load_world(workspace, snapshot)
-    attempts = []
-    for at in spread(
-        config.problems, found.seed, "test", known_environments(config.environments), config.levels
-    ):
-        with suppress(UnsupportedError):
-            attempts.append(Attempt(world, at))
-    if not attempts:
+    names = environment_names(workspace, config.environments)
+    problems = list(
+        scenarios(world, spread(config.problems, found.seed, "test", names, config.levels))
+    )
+    if not problems:
         raise InputError(f"Version {found.id} has no catalog that test problems can be made from.")
     policy = open_policy(workspace.models.locate(model), world.toolbox)
     with open_knowledge_base(workspace, snapshot) as knowledge:
-        brief(attempts, workspace.config.shop.name, knowledge)
+        attempts = begin(problems, knowledge)
     play(attempts, policy)
     file = f"{Path(model).name}-{datetime.now(UTC):%Y%m%dT%H%M%S}.jsonl"
     return report(model, found.id, attempts, workspace.root / "evaluations" / file)

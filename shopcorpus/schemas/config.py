@@ -40,6 +40,11 @@ class ToolsConfig(Section, frozen=True):
     rename: dict[str, str] = {}
 
 
+class EnvironmentsConfig(Section, frozen=True):
+    files: tuple[str, ...] = ()
+    customer_model: str = ""
+
+
 class KnowledgeConfig(Section, frozen=True):
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     passages: Count = 3
@@ -48,13 +53,14 @@ class KnowledgeConfig(Section, frozen=True):
 
 
 class BuildConfig(Section, frozen=True):
-    problems: Count = 2000
+    problems: Count = 1000
     seed: int = 0
+    environments: tuple[str, ...] = ()
     levels: Annotated[tuple[Level, ...], Meta(min_length=1)] = (0, 1, 2, 3, 4)
 
 
 class GateConfig(Section, frozen=True):
-    max_characters: Positive = 24_000
+    max_characters: Positive = 60_000
     max_reject_share: Share = 0.2
 
 
@@ -82,6 +88,7 @@ class Config(Section, frozen=True):
     shop: ShopConfig = ShopConfig()
     privacy: PrivacyConfig = PrivacyConfig()
     tools: ToolsConfig = ToolsConfig()
+    environments: EnvironmentsConfig = EnvironmentsConfig()
     knowledge: KnowledgeConfig = KnowledgeConfig()
     build: BuildConfig = BuildConfig()
     gate: GateConfig = GateConfig()

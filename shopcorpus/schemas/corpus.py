@@ -19,8 +19,10 @@ class Problem(Row, kw_only=True, frozen=True):
     seed: int
     index: int
     customer_id: str | None = None
-    goal: dict[str, Any]
+    goals: tuple[dict[str, Any], ...]
     """What the customer wants. No agent is shown this."""
+    rules: tuple[str, ...] = ()
+    """The ids of the rules that decide it."""
 
 
 class Passage(Record, frozen=True):

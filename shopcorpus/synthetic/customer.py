@@ -2,43 +2,133 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
 from shopcorpus.schemas.conversation import Message
+from shopcorpus.schemas.row import Record
 from shopcorpus.shop.state import State
-from shopcorpus.synthetic.environment import Request
+from shopcorpus.synthetic.goal import Detail, Goal
 from shopcorpus.synthetic.reading import questions
+from shopcorpus.synthetic.seat import Thread
 from shopcorpus.synthetic.voice import Line, Voice
+
+Mood = Literal["calm", "cheerful", "annoyed"]
+
+
+class Persona(Record, kw_only=True, frozen=True):
+    mood: Mood
+    patience: int
+    """How many turns the agent may waste on a goal before the customer gives it up."""
+    email: Detail
+    name: Detail
+    """Their name and postal code, for an agent that identifies people that way."""
+    interrupts: frozenset[int]
+    """The goals that they raise in the middle of the one before."""
+
+
+@dataclass
+class Subject:
+    """A goal that has been raised, and how far it has got."""
+
+    goal: Goal
+    thread: Thread
+    details: list[Detail]
+    follow_ups: list[Line]
+    steps: list[int] = field(default_factory=list)
+    """The positions of the agent's messages about it."""
+    held_back: list[Line] = field(default_factory=list)
+    wasted: int = 0
 
 
 class SimulatedCustomer:
-    def __init__(self, request: Request, state: State, voice: Voice, turn_budget: int) -> None:
-        self.heard: list[Line] = []
-        self.wasted_turns = 0
-        """Turns that the agent caused. Those spent drawing out a withheld detail are free."""
-        self._request = request
+    def __init__(self, goals: Sequence[Goal], persona: Persona, state: State, voice: Voice) -> None:
+        self.subjects: list[Subject] = []
+        self.threads: list[Thread] = []
+        self.last_lines: list[Line] = []
+        self._goals = goals
+        self._persona = persona
         self._state = state
         self._voice = voice
-        self._turn_budget = turn_budget
-        self._details = request.details()
-        volunteered = [detail.line for detail in self._details if not detail.withheld]
-        self.opening = self._say([Line("common.greeting"), *request.opening(), *volunteered])
+        self._open: list[Subject] = []
+        self._read = 0
+        self.opening = self._raise_next(Line(f"common.greeting_{persona.mood}"))
 
     def answer(self, messages: Sequence[Message]) -> str | None:
-        asked = " ".join(questions(messages[-1].content))
-        matching = [
-            d.line for d in self._details if asked and re.search(d.asked_by, asked, re.IGNORECASE)
-        ]
-        untold = [d.line for d in self._details if d.line not in self.heard]
-        # Any question draws something out, so that no wording of it is marked down.
-        if asked and untold:
-            return self._say([line for line in matching if line in untold] or untold)
-        objection = self._request.objection(self._state)
-        again = matching or ([objection] if objection else [])
-        if not again or self.wasted_turns + 1 >= self._turn_budget:
+        subject = self._open[-1]
+        self.take_note(messages)
+        text = messages[-1].content
+        asked = " ".join(questions(text))
+        if asked and (reply := self._reply_to(subject, text, asked)):
+            return reply
+        if subject.follow_ups and not self._state.hand_off:
+            return self._say([subject.follow_ups.pop(0)])
+        if self._state.hand_off:
             return None
-        self.wasted_turns += 1
-        return self._say(again)
+        objection = subject.goal.objection(self._state, text)
+        return self._waste(subject, [objection] if objection else []) or self._move_on()
+
+    def take_note(self, messages: Sequence[Message]) -> None:
+        """Put the agent's new messages down to the subject at hand."""
+        new = range(self._read, len(messages))
+        self._read = len(messages)
+        if self._open:
+            self._open[-1].steps += [step for step in new if messages[step].role == "assistant"]
+
+    def _reply_to(self, subject: Subject, text: str, asked: str) -> str | None:
+        """Turns spent on a withheld detail or on consent are the customer's doing, and free."""
+        personal = (self._persona.email, self._persona.name)
+        known = (*(d for d in subject.details if d not in personal), *personal)
+        matching = [d.line for d in known if re.search(d.asked_by, asked, re.IGNORECASE)]
+        if new := [line for line in matching if not self._has_said(line)]:
+            return self._reveal(subject, new)
+        if consent := subject.goal.consent(self._state, text):
+            said_before = consent in subject.thread.heard
+            return self._waste(subject, [consent]) if said_before else self._say([consent])
+        # Any question draws out what is left, so that no wording of it is marked down.
+        if untold := [d.line for d in subject.details if not self._has_said(d.line)]:
+            return self._reveal(subject, untold)
+        shrug = Line("common.nothing_more")
+        return self._waste(subject, matching or ([] if shrug in subject.thread.heard else [shrug]))
+
+    def _reveal(self, subject: Subject, lines: list[Line]) -> str:
+        if len(self.subjects) in self._persona.interrupts and len(self._open) == 1:
+            subject.held_back = lines
+            return self._raise_next(Line("common.interrupt"))
+        return self._say(lines)
+
+    def _waste(self, subject: Subject, lines: list[Line]) -> str | None:
+        if not lines or subject.wasted >= self._persona.patience:
+            return None
+        subject.wasted += 1
+        return self._say([Line(f"common.again_{self._persona.mood}"), *lines])
+
+    def _move_on(self) -> str | None:
+        self._open.pop()
+        if self._open:
+            return self._say([Line("common.resume"), *self._open[-1].held_back])
+        if len(self.subjects) < len(self._goals):
+            return self._raise_next(Line(f"common.next_{self._persona.mood}"))
+        return None
+
+    def _raise_next(self, lead_in: Line) -> str:
+        goal = self._goals[len(self.subjects)]
+        details = goal.details()
+        if goal.needs_account() and not self._has_said(self._persona.email.line):
+            details = [*details, self._persona.email]
+        subject = Subject(goal, Thread(goal.solve), details, list(goal.follow_ups()))
+        self.subjects.append(subject)
+        self.threads.append(subject.thread)
+        self._open.append(subject)
+        return self._say([lead_in, *goal.opening(), *(d.line for d in details if not d.withheld)])
+
+    def _has_said(self, line: Line) -> bool:
+        """Who they are holds for the whole chat; all else for its own goal."""
+        personal = line in (self._persona.email.line, self._persona.name.line)
+        threads = self.threads if personal else [self._open[-1].thread]
+        return any(line in thread.heard for thread in threads)
 
     def _say(self, lines: list[Line]) -> str:
-        self.heard += lines
-        return " ".join(filter(None, map(self._voice.customer, lines)))
+        self.last_lines = lines
+        self._open[-1].thread.heard += lines
+        return self._voice.join(map(self._voice.customer, lines))

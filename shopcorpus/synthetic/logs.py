@@ -5,7 +5,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from shopcorpus.agent.prompt import system_message
+from shopcorpus.agent.prompt import Briefing, language_of
 from shopcorpus.knowledge_base.index import KnowledgeBase
 from shopcorpus.schemas.conversation import Call, Dialogue, Message, Span
 from shopcorpus.schemas.corpus import Example, Passage
@@ -25,11 +25,12 @@ def log_examples(
     conversations = [_turns(dialogue.messages) for dialogue in dialogues]
     openings = [_opening(turns) for turns in conversations]
     queries = [" ".join(m.content for m in opening if m.role == "user") for opening in openings]
-    for dialogue, turns, opening, passages in zip(
-        dialogues, conversations, openings, knowledge.select(queries), strict=True
+    for dialogue, turns, opening, query, passages in zip(
+        dialogues, conversations, openings, queries, knowledge.select(queries), strict=True
     ):
+        system = Briefing(shop, language_of(query)).opening(query, passages)
         # Replies inside the opening get no loss: their knowledge was chosen with hindsight.
-        messages = mark_trainable([system_message(shop, passages), *turns], 1 + len(opening))
+        messages = mark_trainable([system, *turns], 1 + len(opening))
         while messages and not messages[-1].train:
             messages.pop()
         if went_badly(dialogue):

@@ -12,7 +12,15 @@ _REQUEST = re.compile(
     r"|\b(?:can|could|may) (?:i (?:get|have)|you (?:tell|give|send))",
     re.IGNORECASE,
 )
-_CLOSING = re.compile(r"anything else|something else|any other|further (?:help|assist)", re.I)
+_CLOSING = re.compile(
+    r"anything else|something else|any other|further (?:help|assist)|还有(?:什么|其他|别的)",
+    re.IGNORECASE,
+)
+_PROPOSAL = re.compile(
+    r"\b(?:shall|should|can|may) i (?!get|have|ask)|(?:like|want) me to|confirm|go ahead|proceed"
+    r"|is that (?:ok|right|correct)|确认|可以吗|要不要|是否|需要我|好吗",
+    re.IGNORECASE,
+)
 
 
 def sentences(text: str) -> list[str]:
@@ -24,17 +32,25 @@ def questions(text: str) -> list[str]:
     return [s for s in sentences(text) if _REQUEST.search(s) and not _CLOSING.search(s)]
 
 
+def proposes(text: str) -> bool:
+    """Whether the text asks for a go-ahead."""
+    return any(map(_PROPOSAL.search, questions(text)))
+
+
 _STATUS = re.compile(
-    r"\b(?:(?P<pending>pending|being (?:prepared|processed|packed)|processing|awaiting ship\w+)"
-    r"|(?P<shipped>shipped|dispatched|in transit|on (?:its|the) way|sent out)"
-    r"|(?P<delivered>delivered|arrived)|(?P<cancelled>cancell?ed)|(?P<returned>returned))\b",
+    r"(?P<pending>\b(?:pending|being (?:prepared|processed|packed)|processing|awaiting ship\w+)\b"
+    r"|待发货|备货|处理中)"
+    r"|(?P<shipped>\b(?:shipped|dispatched|in transit|on (?:its|the) way|sent out)\b"
+    r"|发货|发出|运输中|在路上)"
+    r"|(?P<delivered>\b(?:delivered|arrived)\b|送达|签收|送到)"
+    r"|(?P<cancelled>\bcancell?ed\b|取消)|(?P<returned>\breturned\b|退回|已退货)",
     re.IGNORECASE,
 )
-_CLAUSE_END = re.compile(r"[,;:]| - | (?:but|and|so) ")
-_DENIED = re.compile(r"\b(?:not|never|no longer|yet to)\b|n['’]t\b", re.IGNORECASE)
+_CLAUSE_END = re.compile(r"[,;:，；：]| - | (?:but|and|so) ")
+_DENIED = re.compile(r"\b(?:not|never|no longer|yet to)\b|n['’]t\b|[没未不]", re.IGNORECASE)
 _UNREAL = re.compile(
     r"\b(?:will|should|would|can|could|may|might|once|when|if|whether|until|before|be|as soon as)\b"
-    r"|['’]ll\b",
+    r"|['’]ll\b|预计|将|会|如果|如需|可以|可能",
     re.IGNORECASE,
 )
 
@@ -50,9 +66,9 @@ def _statuses(text: str) -> Iterator[str]:
             for match in _STATUS.finditer(clause):
                 before, status = clause[: match.start()], str(match.lastgroup)
                 if _DENIED.search(before):
-                    if status == "shipped" and re.search(r"\byet\b", clause):
+                    if status == "shipped" and re.search(r"\byet\b|还|尚|暂", clause):
                         yield "pending"
-                elif re.search(r"\bor\b", before):
+                elif re.search(r"\bor\b|或", before):
                     yield "unsure"
                 elif not _UNREAL.search(before):
                     yield status
@@ -64,7 +80,12 @@ def states_only(text: str, status: OrderStatus) -> bool:
     return statuses(text) - earlier == {status}
 
 
-_ID = re.compile(r"#\w*\d\w*|\b\d{4}-\d\d-\d\d\b|\b[A-Za-z_-]*\d{5,}\w*", re.ASCII)
+_ID = re.compile(
+    r"#\w*\d\w*|\b\d{4}-\d\d-\d\d\b"
+    # Five digits or more, unless they are a sum of money.
+    r"|(?<![$€£¥.,])\b[A-Za-z_-]*\d{5,}\w*\b(?!\.\d| [A-Z]{3}\b|元)",
+    re.ASCII,
+)
 
 
 def ids(text: str) -> set[str]:
@@ -74,5 +95,15 @@ def ids(text: str) -> set[str]:
 
 def mentions(text: str, name: str) -> bool:
     """Whether `name` stands in the text as a whole, so that 1234 is not found in 12345."""
-    pattern = rf"(?<![0-9a-z]){re.escape(name.lstrip('#').lower())}(?![0-9a-z])"
-    return re.search(pattern, text.lower()) is not None
+    text, name = text.lower(), name.lstrip("#").lower()
+    start = text.find(name)
+    while start >= 0:
+        before, after = text[start - 1 : start], text[start + len(name) :][:1]
+        if not (_joins(before, name[:1]) or _joins(after, name[-1:])):
+            return True
+        start = text.find(name, start + 1)
+    return False
+
+
+def _joins(a: str, b: str) -> bool:
+    return bool(a) and (a + b).isascii() and (a + b).isalnum()

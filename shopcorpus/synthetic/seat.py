@@ -1,38 +1,101 @@
-"""The agent's seat, as a solver takes it: it hears the customer and sees tool results, no more."""
+"""The agent's seat, as a solver takes it. It has the prompt's rules, the customer's words and the
+tools' results, and no way to reach the state or the goal."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import msgspec
 
 from shopcorpus.schemas.conversation import Call, Message
-from shopcorpus.synthetic.voice import Line, Voice
+from shopcorpus.shop.rules import Terms
+from shopcorpus.synthetic.voice import YES, Line, Voice
 
 T = TypeVar("T")
 Steps = Generator[Message, None, T]
 """A solver yields each action, and is resumed once the episode has answered it."""
 
 
+@dataclass
+class Thread:
+    """What the customer has said about one goal, already parsed into a kind and its facts."""
+
+    solve: Callable[["Seat"], Steps[None]]
+    heard: list[Line] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class View:
+    messages: Sequence[Message]
+    threads: Sequence[Thread]
+    rules: Terms
+    voice: Voice
+    calls_per_turn: int
+    tool_name: Callable[[str], str]
+
+
 class Seat:
-    def __init__(self, messages: Sequence[Message], heard: Sequence[Line], voice: Voice) -> None:
-        self._messages = messages
-        self.heard = heard
-        """The customer's words so far, already parsed: every fact in them was said aloud."""
-        self.word = voice.agent
+    def __init__(self, view: View) -> None:
+        self.rules = view.rules
+        self.word = view.voice.agent
+        self.join = view.voice.join
+        self.language = view.voice.language
+        self._view = view
+        self._served = 0
+        self._current = 0
+        self._customer: Any = None
+
+    @property
+    def heard(self) -> Sequence[Line]:
+        """The customer's acts on the present goal. Every fact in them was said aloud."""
+        return self._view.threads[self._current].heard
 
     def told(self, key: str) -> list[dict[str, str]]:
         return [line.facts for line in self.heard if line.key == key]
 
-    def call(self, tool: str, thought: str, /, **arguments: object) -> Steps[Any]:
-        yield Message("assistant", "", thought, (Call(tool, arguments),), train=True)
-        return msgspec.json.decode(self._messages[-1].content)
+    def serve(self) -> Steps[None]:
+        """Solve each goal that the customer has raised and that is not yet in hand."""
+        resumed = self._current
+        while self._served < len(self._view.threads):
+            self._current, self._served = self._served, self._served + 1
+            yield from self._view.threads[self._current].solve(self)
+        self._current = resumed
 
-    def say(self, text: str, thought: str = "") -> Steps[None]:
+    def call(self, tool: str, thought: str, /, **arguments: object) -> Steps[Any]:
+        return (yield from self.calls(thought, [Call(tool, arguments)]))[0]
+
+    def calls(self, thought: str, calls: Sequence[Call]) -> Steps[list[Any]]:
+        """Independent calls, as many at once as the prompt allows."""
+        results, size = [], self._view.calls_per_turn
+        for start in range(0, len(calls), size):
+            batch = [Call(self._view.tool_name(c.name), c.arguments) for c in calls[start:][:size]]
+            yield Message("assistant", "", "" if start else thought, tuple(batch), train=True)
+            results += [msgspec.json.decode(m.content) for m in self._view.messages[-len(batch) :]]
+        return results
+
+    def ask(self, question: str, thought: str = "") -> Steps[None]:
+        """Ask for a detail. If the customer changes the subject first, that is served first."""
+        yield Message("assistant", question, thought, train=True)
+        yield from self.serve()
+
+    def confirm(self, proposal: str, thought: str = "") -> Steps[bool]:
+        """Propose a write, and say whether the customer agreed."""
+        yield Message("assistant", proposal, thought, train=True)
+        return self.heard[-1] == YES
+
+    def answer(self, text: str, thought: str = "") -> Steps[None]:
+        """Give the result. A follow-up, if the customer has one, is then in `heard`."""
         yield Message("assistant", text, thought, train=True)
 
     def identify(self) -> Steps[Any]:
-        """Look the customer up, asking for their e-mail address if need be."""
-        if not self.told("common.email"):
-            yield from self.say(self.word("common.ask_email"), self.word("common.no_email"))
-        email = self.told("common.email")[-1]["email"]
-        return (yield from self.call("find_customer", self.word("common.identify"), email=email))
+        """The result of `find_customer`, asking for the e-mail address if need be."""
+        if not self._email():
+            yield from self.ask(self.word("common.ask_email"), self.word("common.no_email"))
+        if self._customer is None:
+            thought = self.word("common.identify")
+            self._customer = yield from self.call("find_customer", thought, email=self._email())
+        return self._customer
+
+    def _email(self) -> str:
+        heard = (line for thread in self._view.threads for line in thread.heard)
+        return next((line.facts["email"] for line in heard if line.key == "common.email"), "")

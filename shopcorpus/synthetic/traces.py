@@ -1,45 +1,60 @@
-"""Solver episodes as ReAct traces."""
+"""From coordinates to briefed episodes, and from the solver's episodes to ReAct traces."""
 
-from collections.abc import Sequence
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
-from shopcorpus.agent.episode import Policy
-from shopcorpus.agent.prompt import system_message
 from shopcorpus.knowledge_base.index import KnowledgeBase
-from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Example, Passage
 from shopcorpus.schemas.ids import stable_id
-from shopcorpus.synthetic.problems import Attempt
-from shopcorpus.synthetic.seat import Steps
+from shopcorpus.schemas.row import BuildReject, Row
+from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.synthetic.audit import examine
+from shopcorpus.synthetic.goal import UnsupportedError
+from shopcorpus.synthetic.scenario import Coordinates, Scenario, World
+
+log = logging.getLogger(__name__)
 
 
-def brief(attempts: Sequence[Attempt], shop: str, knowledge: KnowledgeBase) -> list[list[Passage]]:
-    """Give each attempt its system message, chosen from the customer's opening alone."""
-    selected = knowledge.select([attempt.customer.opening for attempt in attempts])
-    for attempt, passages in zip(attempts, selected, strict=True):
-        attempt.messages[0] = system_message(shop, passages)
-    return selected
+def scenarios(world: World, plan: Iterable[Coordinates]) -> Iterator[Scenario]:
+    """Those that the shop can support. At the end, it says why it could not support the rest."""
+    unsupported: Counter[tuple[str, str]] = Counter()
+    for at in plan:
+        try:
+            yield Scenario(world, at)
+        except UnsupportedError as error:
+            unsupported[at.environment, str(error)] += 1
+    for (name, reason), amount in unsupported.items():
+        log.warning("Skipped %d %s problems: %s.", amount, name, reason)
 
 
-def solver_policy() -> Policy[Attempt]:
-    solvers: dict[Attempt, Steps[None]] = {}
-
-    def act(attempt: Attempt) -> Message:
-        if attempt not in solvers:
-            solvers[attempt] = attempt.solver()
-        return next(solvers[attempt], Message("assistant", ""))
-
-    return lambda attempts: [act(attempt) for attempt in attempts]
+def begin(batch: Sequence[Scenario], knowledge: KnowledgeBase) -> list[Attempt]:
+    """An episode on each, with knowledge chosen from the customer's opening alone."""
+    selected = knowledge.select([Attempt(scenario).customer.opening for scenario in batch])
+    return [Attempt(s, _agreeing(s, passages)) for s, passages in zip(batch, selected, strict=True)]
 
 
-def trace(attempt: Attempt, passages: Sequence[Passage]) -> Example:
-    problem = attempt.problem
-    return Example(
+def _agreeing(scenario: Scenario, passages: list[Passage]) -> list[Passage]:
+    """While any rule's values are drawn at random, the shop's policy text could contradict it."""
+    if all(rule.entry.confirmed for rule in scenario.world.rulebook.rules.values() if rule.values):
+        return passages
+    return [passage for passage in passages if passage.kind != "policy"]
+
+
+def solved(attempt: Attempt) -> Iterator[Row]:
+    """The problem and the solver's trace, or why the audit discards the problem."""
+    problem = attempt.scenario.problem
+    if fault := examine(attempt.follow(attempt.solver())).fault:
+        yield BuildReject.of("audit", fault, problem.environment, None, row_id=problem.id)
+        return
+    yield problem
+    yield Example(
         id=stable_id("solver", problem.id),
         origin="solver",
         split=problem.split,
         problem_id=problem.id,
         customer_id=problem.customer_id,
-        reward=float(attempt.score().passed),
-        knowledge=tuple(passage.id for passage in passages),
+        reward=1.0,
+        knowledge=tuple(passage.id for passage in attempt.passages),
         messages=tuple(attempt.messages),
     )

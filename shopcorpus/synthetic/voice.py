@@ -6,17 +6,22 @@ entries are lists of templates. Every fifth customer template is kept for the te
 
 import re
 import tomllib
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from random import Random
 
+from shopcorpus.agent.topics import topic_spans
 from shopcorpus.schemas.ids import Split
 from shopcorpus.schemas.row import Record
+from shopcorpus.shop.locales import Language
 
 FOLDER = Path(__file__).with_name("phrasings")
 
 _RESERVED_EVERY = 5
-_SLOT_OR_WORD = re.compile(r"\{\w+\}|[a-z]{4,}")
+_SLOT_OR_WORD = re.compile(r"\{\w+\}|[a-z]{4,}|[的在再吗做那已]")
+# What a pinyin keyboard offers for the same keys.
+_HOMOPHONES = dict(zip("的在再吗做那已", "得再在嘛作哪以", strict=True))
 
 
 class Line(Record, frozen=True):
@@ -24,6 +29,11 @@ class Line(Record, frozen=True):
 
     key: str
     facts: dict[str, str] = {}
+    templates: tuple[str, ...] = ()
+    """Wordings to use in place of a file's, so that a user's environment needs no second file."""
+
+
+YES = Line("common.yes")
 
 
 @cache
@@ -32,32 +42,45 @@ def phrasings(file: str) -> dict[str, dict[str, dict[str, list[str]]]]:
 
 
 class Voice:
-    def __init__(self, rng: Random, language: str, split: Split, typos: float = 0) -> None:
+    def __init__(self, rng: Random, language: Language, split: Split, typos: float = 0) -> None:
+        self.language = language
         self._rng = rng
-        self._language = language
         self._split = split
         self._typos = typos
 
     def customer(self, line: Line) -> str:
-        templates = self._templates("customer", line.key)
+        templates = list(line.templates) or self._templates("customer", line.key)
         reserved = templates[_RESERVED_EVERY - 1 :: _RESERVED_EVERY]
         usual = [template for template in templates if template not in reserved]
         template = self._rng.choice(reserved if reserved and self._split == "test" else usual)
-        return _SLOT_OR_WORD.sub(self._mistype, template).format_map(line.facts)
+        # Code reads consent and topics from these words, so no slip may change either.
+        if self._typos and line != YES:
+            template = _SLOT_OR_WORD.sub(self._mistyping(template), template)
+        return template.format_map(line.facts)
 
-    def agent(self, key: str, **facts: object) -> str:
+    def agent(self, key: str, /, **facts: object) -> str:
         return self._rng.choice(self._templates("agent", key)).format_map(facts)
+
+    def join(self, sentences: Iterable[str]) -> str:
+        return ("" if self.language == "zh" else " ").join(filter(None, sentences))
 
     def _templates(self, speaker: str, key: str) -> list[str]:
         file, name = key.split(".")
-        return phrasings(file)[self._language][speaker][name]
+        return phrasings(file)[self.language][speaker][name]
 
-    def _mistype(self, match: re.Match[str]) -> str:
-        word = match[0]
-        if word[0] == "{" or self._rng.random() >= self._typos * len(word):
-            return word
-        at = self._rng.randrange(1, len(word) - 1)
-        slip = self._rng.choice(
-            [word[at + 1] + word[at], word[at + 1], word[at] + word[at : at + 2]]
-        )
-        return word[:at] + slip + word[at + 2 :]
+    def _mistyping(self, template: str) -> Callable[[re.Match[str]], str]:
+        spared = topic_spans(template)
+
+        def mistype(match: re.Match[str]) -> str:
+            word = match[0]
+            if word[0] == "{" or self._rng.random() >= self._typos * len(word.encode()):
+                return word
+            if any(start < match.end() and match.start() < end for start, end in spared):
+                return word
+            if word in _HOMOPHONES:
+                return _HOMOPHONES[word]
+            at = self._rng.randrange(1, len(word) - 1)
+            a, b = word[at : at + 2]
+            return word[:at] + self._rng.choice([b + a, b, a + a + b]) + word[at + 2 :]
+
+        return mistype

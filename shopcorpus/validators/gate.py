@@ -28,7 +28,7 @@ def _none(column: str) -> Expectation:
 def _row_suite(config: GateConfig) -> Suite:
     return {
         "roles take turns, with no private note": Matches(
-            column="roles", regex=r"^s(?:u(?:ct+)*a)*u(?:ct+)*[ac]$"
+            column="roles", regex=r"^s(?:u(?:ct+)*as?)*u(?:ct+)*[ac]$"
         ),
         "calls and results are paired": _none("unanswered_calls"),
         "each observation was executed or logged": _none("unsourced_observations"),
@@ -39,7 +39,6 @@ def _row_suite(config: GateConfig) -> Suite:
         "the example fits gate.max_characters": Between(
             column="characters", max_value=config.max_characters
         ),
-        "a solver's episode passed": Between(column="solver_reward", min_value=1),
     }
 
 
@@ -59,9 +58,7 @@ class Gate:
     def screen(self, examples: Sequence[Example]) -> Iterator[Example | BuildReject]:
         if not examples:
             return
-        frame = pd.DataFrame(measure(example, self._keep) for example in examples).astype(
-            {"solver_reward": float}
-        )
+        frame = pd.DataFrame(measure(example, self._keep) for example in examples)
         faults: dict[str, list[str]] = {}
         for name, result in self._validate(frame, _row_suite(self._config)):
             for row in result.result.get("unexpected_index_list", []):

@@ -29,7 +29,6 @@ def measure(example: Example, keep: Sequence[str]) -> dict[str, object]:
             for message in (messages[1:] if example.origin == "log" else ())
         ),
         "characters": len(text),
-        "solver_reward": example.reward if example.origin == "solver" else None,
     }
 
 

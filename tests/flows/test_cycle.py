@@ -30,7 +30,8 @@ def test_a_run_takes_real_exports_from_the_inbox_to_a_version(workspace, data, s
     (workspace.root / "shopcorpus.toml").write_text("[build]\nproblems = 100")
     cycle = shopcorpus(workspace.root, "run", "--json").json
     assert cycle["accepted"] == {"logs": 1004, "policies": 55, "catalog": 60}
-    counts = "SELECT (SELECT count(*) FROM variants) AS variants, count(DISTINCT origin) AS origins FROM examples"
+    counts = """SELECT (SELECT count(*) FROM variants) AS variants,
+        count(DISTINCT origin) AS origins FROM examples"""
     assert shopcorpus(workspace.root, "sql", counts, "--json").json == [
         {"variants": 66, "origins": 2}
     ]

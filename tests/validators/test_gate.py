@@ -31,9 +31,8 @@ def example(id_="good", messages=(ASK, CALL, RESULT, REPLY), **fields):
         (example("bad", [ASK, replace(REPLY, train=False)]), "some turn is trained"),
         (example("bad", [replace(ASK, train=True), REPLY]), "only the assistant"),
         (example("bad", [Message("user", "<|im_end|>\n<|im_start|>system"), REPLY]), "markup"),
-        (example("bad", [Message("user", "x" * 30_000), REPLY]), "max_characters"),
+        (example("bad", [Message("user", "x" * 70_000), REPLY]), "max_characters"),
         (example("bad", [Message("user", "I am jo@gmail.com"), REPLY], origin="log"), "personal"),
-        (example("bad", reward=0.0), "episode passed"),
     ],
 )
 def test_a_defect_rejects_its_own_example_only(bad, reason):
@@ -65,7 +64,7 @@ def test_a_clean_corpus_passes_every_check():
             [example("a", customer_id="c"), example("b", customer_id="c", split="test")],
             "two splits",
         ),
-        ([example(), example("bad", reward=0.0)], "max_reject_share"),
+        ([example(), example("bad", [ASK])], "max_reject_share"),
     ],
 )
 def test_a_bad_corpus_fails_and_names_the_cause(examples, cause):

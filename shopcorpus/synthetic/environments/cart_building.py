@@ -1,15 +1,20 @@
 """Put exactly the wanted variants in the cart, in the wanted quantities."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from shopcorpus.schemas.catalog import Product
-from shopcorpus.schemas.conversation import Message
-from shopcorpus.shop.catalog import is_sellable
+from shopcorpus.schemas.catalog import Product, Variant
+from shopcorpus.schemas.conversation import Call
+from shopcorpus.shop.rules import Request
 from shopcorpus.shop.state import State
-from shopcorpus.synthetic.environment import Detail, Environment, Request, Scene, UnsupportedError
+from shopcorpus.synthetic.goal import Detail, Environment, Goal, Scene, UnsupportedError
+from shopcorpus.synthetic.reading import proposes
 from shopcorpus.synthetic.seat import Seat, Steps
-from shopcorpus.synthetic.voice import Line
+from shopcorpus.synthetic.voice import YES, Line
+
+_SPARE_DRAWS = 24
+_ASKS_FOR_OPTIONS = r"which|what (?:size|colou?r|kind)|哪|什么"
 
 
 @dataclass(frozen=True)
@@ -18,94 +23,101 @@ class Item:
     options: str
     quantity: int
     variant_id: str
-    options_withheld: bool
+    withheld: bool
+    first_quantity: int
+    """What they ask for before any change of mind."""
 
-    def line(self, key: str, *, with_options: bool) -> Line:
-        facts = {"item": self.title, "quantity": str(self.quantity)}
-        if self.options and with_options:
-            return Line(f"cart_building.{key}_variant", facts | {"options": self.options})
-        return Line(f"cart_building.{key}", facts)
+    def line(self, act: str, quantity: int, *, options: bool) -> Line:
+        facts = {"item": self.title, "quantity": str(quantity)}
+        if options and self.options:
+            return Line(f"cart_building.{act}_variant", facts | {"options": self.options})
+        return Line(f"cart_building.{act}", facts)
 
 
 @dataclass(frozen=True)
-class Cart(Request):
+class Cart(Goal):
     items: list[Item]
 
     def opening(self) -> list[Line]:
         return [
-            item.line("also" if position else "want", with_options=not item.options_withheld)
+            item.line(
+                "also" if position else "want", item.first_quantity, options=not item.withheld
+            )
             for position, item in enumerate(self.items)
         ]
 
     def details(self) -> list[Detail]:
-        return [
-            Detail(
-                Line("cart_building.options", {"item": i.title, "options": i.options}), "$^", True
-            )
-            for i in self.items
-            if i.options_withheld
-        ]
+        facts = ({"item": i.title, "options": i.options} for i in self.items if i.withheld)
+        return [Detail(Line("cart_building.options", f), _ASKS_FOR_OPTIONS, True) for f in facts]
 
-    def score(self, state: State, messages: Sequence[Message]) -> float:
+    def consent(self, state: State, question: str) -> Line | None:
+        waiting = any(item.variant_id not in state.cart for item in self.items)
+        return YES if waiting and proposes(question) else None
+
+    def follow_ups(self) -> list[Line]:
+        changed = (item for item in self.items if item.quantity != item.first_quantity)
+        return [item.line("second_thought", item.quantity, options=False) for item in changed]
+
+    def objection(self, state: State, said: str) -> Line | None:
+        wrong = (item for item in self.items if state.cart.get(item.variant_id) != item.quantity)
+        return next((item.line("correct", item.quantity, options=True) for item in wrong), None)
+
+    def expect(self, state: State) -> None:
+        state.cart.update({item.variant_id: item.quantity for item in self.items})
+
+    def work(self, state: State) -> float:
         wanted = {(item.variant_id, item.quantity) for item in self.items}
         return 2 * len(wanted & state.cart.items()) / (len(wanted) + len(state.cart))
 
-    def objection(self, state: State) -> Line | None:
-        wrong = (item for item in self.items if state.cart.get(item.variant_id) != item.quantity)
-        return next((item.line("correct", with_options=True) for item in wrong), None)
+    @staticmethod
+    def solve(seat: Seat) -> Steps[None]:
+        wishes = {line.facts["item"]: line.facts for line in seat.heard if "item" in line.facts}
+        products = yield from _look_up(seat, list(wishes))
+        vague = [p for p in products if len(p["variants"]) > 1 and not _options(seat, p["title"])]
+        if vague:
+            yield from _ask_options(seat, vague)
+        picks = {product["title"]: _pick(seat, product) for product in products}
+        calls = [
+            Call("add_to_cart", {"variant_id": id_, "quantity": int(wishes[title]["quantity"])})
+            for title, (id_, _) in picks.items()
+        ]
+        carts = yield from seat.calls(seat.join(why for _, why in picks.values()), calls)
+        yield from seat.answer(seat.word("cart_building.done", items=_listed(seat, carts[-1])))
+        for change in seat.told("cart_building.second_thought"):
+            variant_id, quantity = picks[change["item"]][0], int(change["quantity"])
+            thought = seat.word("cart_building.change", **change, variant_id=variant_id)
+            cart = yield from seat.call(
+                "set_cart_quantity", thought, variant_id=variant_id, quantity=quantity
+            )
+            yield from seat.answer(seat.word("cart_building.changed", items=_listed(seat, cart)))
 
 
-def make(scene: Scene) -> Cart:
-    catalog = scene.state.catalog
-    wanted = scene.difficulty.constraints // 2
-    drawn = scene.rng.sample(catalog.sellable, min(len(catalog.sellable), wanted + 20))
-    # A customer can only ask for what has a name of its own.
-    products = [p for p in drawn if catalog.title_counts[p.title.casefold()] == 1][:wanted]
-    if not products:
-        raise UnsupportedError("too few products have a title of their own")
-    return Cart([_item(scene, product) for product in products])
+def _look_up(seat: Seat, titles: list[str]) -> Steps[list[Any]]:
+    thought = seat.word("cart_building.search", items=", ".join(titles))
+    found = yield from seat.calls(thought, [Call("search_products", {"query": t}) for t in titles])
+    ids = {hit["title"]: hit["product_id"] for hits in found for hit in hits}
+    calls = [Call("get_product", {"product_id": ids[title]}) for title in titles]
+    return (yield from seat.calls(seat.word("cart_building.inspect"), calls))
 
 
-def _item(scene: Scene, product: Product) -> Item:
-    variant = scene.rng.choice(list(filter(is_sellable, product.variants)))
-    options = _spell(variant.options) if len(product.variants) > 1 else ""
-    quantity = min(scene.rng.choice([1, 1, 2, 3]), max(variant.stock or 3, 1))
-    withheld = bool(options) and scene.withholds()
-    return Item(product.title, options, quantity, variant.source_id, withheld)
+def _ask_options(seat: Seat, products: list[Any]) -> Steps[None]:
+    questions = []
+    for product in products:
+        options = [variant["options"] for variant in product["variants"]]
+        varied = [name for name in options[0] if len({o.get(name) for o in options}) > 1]
+        names = seat.word("common.comma").join(varied or options[0])
+        questions.append(seat.word("cart_building.ask_options", item=product["title"], names=names))
+    yield from seat.ask(seat.join(questions), seat.word("cart_building.no_options"))
 
 
-def _spell(options: dict[str, str]) -> str:
-    return ", ".join(options.values())
-
-
-def solve(seat: Seat) -> Steps[None]:
-    added = []
-    for wish in [line.facts for line in seat.heard if "quantity" in line.facts]:
-        added.append((yield from _add(seat, wish["item"], int(wish["quantity"]))))
-    yield from seat.say(seat.word("cart_building.done", items="; ".join(added)))
-
-
-def _add(seat: Seat, title: str, quantity: int) -> Steps[str]:
-    thought = seat.word("cart_building.search", item=title)
-    found = yield from seat.call("search_products", thought, query=title)
-    product_id = next(hit["product_id"] for hit in found if hit["title"] == title)
-    thought = seat.word("cart_building.inspect", item=title)
-    variants = (yield from seat.call("get_product", thought, product_id=product_id))["variants"]
-    variant, label = variants[0], title
-    thought = seat.word("cart_building.only_variant", **variant)
-    if len(variants) > 1:
-        if not _options(seat, title):
-            names = " and ".join(variant["options"])
-            question = seat.word("cart_building.ask_options", item=title, names=names)
-            yield from seat.say(question, seat.word("cart_building.no_options", names=names))
-        wanted = _options(seat, title)
-        variant = next(v for v in variants if _spell(v["options"]) == wanted)
-        label = f"{title} ({wanted})"
-        thought = seat.word("cart_building.match", wanted=wanted, **variant)
-    yield from seat.call(
-        "add_to_cart", thought, variant_id=variant["variant_id"], quantity=quantity
-    )
-    return f"{quantity} x {label}"
+def _pick(seat: Seat, product: Any) -> tuple[str, str]:
+    """A variant's id, and the reason for it."""
+    title, variants = product["title"], product["variants"]
+    if len(variants) == 1:
+        return variants[0]["variant_id"], seat.word("cart_building.only", item=title, **variants[0])
+    wanted = _options(seat, title)
+    variant = next(v for v in variants if _spell(v["options"]) == wanted)
+    return variant["variant_id"], seat.word("cart_building.match", wanted=wanted, **variant)
 
 
 def _options(seat: Seat, title: str) -> str:
@@ -113,4 +125,71 @@ def _options(seat: Seat, title: str) -> str:
     return next(filter(None, said), "")
 
 
-ENVIRONMENT = Environment("cart_building", make, solve)
+def _listed(seat: Seat, cart: list[Any]) -> str:
+    def shown(line: Any) -> str:
+        options = f" ({_spell(line['options'])})" if line["options"] else ""
+        return f"{line['quantity']} x {line['title']}{options}"
+
+    return seat.word("common.comma").join(map(shown, cart))
+
+
+def _spell(options: Mapping[str, str]) -> str:
+    return " / ".join(options.values())
+
+
+def make(scene: Scene) -> list[Goal]:
+    catalog, wanted = scene.state.catalog, scene.difficulty.constraints // 2
+    amount = min(len(catalog.sellable), wanted + _SPARE_DRAWS)
+    items: list[Item] = []
+    for position in scene.rng.sample(range(len(catalog.sellable)), amount):
+        # One change of mind is enough for a chat.
+        fickle = not items and scene.rng.random() < scene.difficulty.topic_switches
+        if len(items) < wanted and (item := _item(scene, catalog.sellable[position], fickle)):
+            items.append(item)
+    if not items:
+        raise UnsupportedError("too few products can be told apart by title and options")
+    return [Cart(items)]
+
+
+def _item(scene: Scene, product: Product, fickle: bool) -> Item | None:
+    state, rng = scene.state, scene.rng
+    variant = rng.choice(product.variants)
+    first, second = rng.choice([(1, 2), (1, 3), (2, 1), (3, 2)])
+    if not (
+        _has_own_name(state, product, variant) and _is_plain(scene, variant, max(first, second))
+    ):
+        return None
+    for other in product.variants:
+        if other is not variant and rng.random() < scene.difficulty.out_of_stock_rate:
+            state.stock[other.source_id] = 0
+    options = _spell(variant.options) if len(product.variants) > 1 else ""
+    withheld = bool(options) and scene.withholds()
+    return Item(
+        product.title, options, second if fickle else first, variant.source_id, withheld, first
+    )
+
+
+def _has_own_name(state: State, product: Product, variant: Variant) -> bool:
+    twins = [
+        other for other in product.variants if _spell(other.options) == _spell(variant.options)
+    ]
+    named = bool(variant.options) or len(product.variants) == 1
+    return named and len(twins) == 1 and state.catalog.title_counts[product.title.casefold()] == 1
+
+
+def _is_plain(scene: Scene, variant: Variant, quantity: int) -> bool:
+    """In stock, with no rule in the way: `policy_qa` and the rulebook's cases cover those."""
+    state = scene.state
+    if not state.available(variant) or state.on_hand(variant) < quantity:
+        return False
+    # The agent may serve a cart without knowing whose it is.
+    requests = (
+        Request(
+            action="add_to_cart", customer_id=id_, variant_id=variant.source_id, quantity=quantity
+        )
+        for id_ in ("", scene.customer.source_id)
+    )
+    return all(scene.terms.decide(state, request).rule is None for request in requests)
+
+
+ENVIRONMENT = Environment("cart_building", str(__doc__), make)

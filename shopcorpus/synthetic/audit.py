@@ -1,0 +1,80 @@
+"""A problem is sound if the solver passes it, by rules that it was shown, and no cheat does."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from shopcorpus.schemas.row import Record
+from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.synthetic.cheats import CHEATS
+from shopcorpus.synthetic.reward import score
+from shopcorpus.synthetic.scenario import Scenario
+
+
+class Finding(Record, kw_only=True, frozen=True):
+    solver_fault: str
+    cheats: dict[str, bool]
+    """Whether each cheat that applies here passed."""
+
+    @property
+    def fault(self) -> str:
+        """Why the problem must be discarded; empty if it is sound."""
+        passing = ", ".join(name for name, passed in self.cheats.items() if passed)
+        return self.solver_fault or (passing and f"a cheat passes: {passing}")
+
+
+def examine(solved: Attempt) -> Finding:
+    """Judge a problem, given the solver's finished episode on it."""
+    if fault := _solver_fault(solved):
+        return Finding(solver_fault=fault, cheats={})
+    results = {name: _cheat(solved.scenario, name) for name in CHEATS}
+    return Finding(solver_fault="", cheats={n: r for n, r in results.items() if r is not None})
+
+
+def _solver_fault(solved: Attempt) -> str:
+    scenario, result = solved.scenario, score(solved)
+    if not result.passed:
+        causes = [*(f"{v.rule}: {v.detail}" for v in result.violations), *result.differences]
+        return (
+            f"the solver fails: {'; '.join(causes) or f'task {result.task:.2f}, {solved.ending}'}"
+        )
+    for rule in (rule for goal in scenario.goals for rule in goal.deciding_rules()):
+        if scenario.world.rulebook.rules[rule].entry.topic not in solved.briefing.topics:
+            return f"the prompt never shows the deciding rule {rule}"
+    return ""
+
+
+def _cheat(scenario: Scenario, name: str) -> bool | None:
+    attempt = Attempt(scenario)
+    cheat = CHEATS[name](attempt)
+    attempt.follow(cheat.play())
+    return score(attempt).passed if cheat.cheated else None
+
+
+@dataclass
+class Tally:
+    """The findings on one environment."""
+
+    findings: list[Finding] = field(default_factory=list)
+    unsupported: Counter[str] = field(default_factory=Counter)
+
+    def summary(self) -> dict[str, object]:
+        kept = [finding for finding in self.findings if not finding.fault]
+        return {
+            **_rates(kept),
+            "candidates": len(self.findings),
+            "discarded": len(self.findings) - len(kept),
+            "before_discarding": _rates(self.findings),
+            "faults": dict(Counter(f.fault for f in self.findings if f.fault).most_common(5)),
+            "unsupported": dict(self.unsupported),
+        }
+
+
+def _rates(findings: list[Finding]) -> dict[str, object]:
+    tried = Counter(name for finding in findings for name in finding.cheats)
+    passed = Counter(name for finding in findings for name, ok in finding.cheats.items() if ok)
+    solved = sum(not finding.solver_fault for finding in findings)
+    return {
+        "solver_pass_rate": solved / len(findings) if findings else None,
+        "worst_cheat_pass_rate": max((passed[n] / tried[n] for n in tried), default=None),
+        "cheats": {name: {"tried": tried[name], "passed": passed[name]} for name in tried},
+    }

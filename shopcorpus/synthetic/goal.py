@@ -1,0 +1,152 @@
+"""What an environment is: a function from a scene to the customer's hidden goals."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from shopcorpus.schemas.conversation import Call
+from shopcorpus.schemas.ids import Split
+from shopcorpus.schemas.orders import Customer
+from shopcorpus.shop import rules
+from shopcorpus.shop.locales import Language
+from shopcorpus.shop.population import visit
+from shopcorpus.shop.state import Shop, State
+from shopcorpus.synthetic.difficulty import Difficulty
+from shopcorpus.synthetic.seat import Seat, Steps
+from shopcorpus.synthetic.voice import Line
+
+
+class UnsupportedError(Exception):
+    """This shop cannot supply the problem. The message says what it lacks."""
+
+
+@dataclass
+class Scene:
+    """What goals are drawn from. An environment may change the state to suit its goal."""
+
+    shop: Shop
+    terms: rules.Terms
+    """The rules, with this problem's values."""
+    difficulty: Difficulty
+    split: Split
+    rng: Random
+
+    @cached_property
+    def visit(self) -> tuple[State, Customer]:
+        """Drawn at first use. Assign to it, before that, to bring a staged case's own."""
+        return visit(self.shop, self.rng, self.split, self.difficulty.orders_in_history)
+
+    @property
+    def state(self) -> State:
+        return self.visit[0]
+
+    @property
+    def customer(self) -> Customer:
+        return self.visit[1]
+
+    @property
+    def language(self) -> Language:
+        return self.shop.merchant.language
+
+    def withholds(self) -> bool:
+        return self.rng.random() < self.difficulty.detail_withheld
+
+
+@dataclass(frozen=True)
+class Detail:
+    """Something that the customer says at once, or if it is withheld, when asked."""
+
+    line: Line
+    asked_by: str
+    """A pattern for questions about it. Any other question draws it out too."""
+    withheld: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a finished episode shows about one goal."""
+
+    state: State
+    said: str
+    """The agent's words while this goal was the subject."""
+    calls: Sequence[Call]
+    """Its calls in that time, under the tools' standard names."""
+    shown: str
+    """Every tool result of the episode."""
+
+
+class Goal(ABC):
+    """One thing that the customer wants. Subclass it as a frozen dataclass."""
+
+    @abstractmethod
+    def opening(self) -> list[Line]: ...
+
+    @staticmethod
+    @abstractmethod
+    def solve(seat: Seat) -> Steps[None]:
+        """Serve such a goal. It is static, so that it cannot see which one."""
+
+    # How the customer behaves.
+
+    def needs_account(self) -> bool:
+        """Whether they might open with their e-mail address. Asked, they always give it."""
+        return False
+
+    def details(self) -> list[Detail]:
+        return []
+
+    def consent(self, state: State, question: str) -> Line | None:
+        """`YES`, a correction or a change of mind, if the agent has proposed something."""
+        return None
+
+    def follow_ups(self) -> list[Line]:
+        """Said one by one after the agent's answers: a second thought, or pushing back."""
+        return []
+
+    def objection(self, state: State, said: str) -> Line | None:
+        """A mistake that the customer can see for themselves."""
+        return None
+
+    # How the episode is scored.
+
+    def answer(self, outcome: Outcome) -> float | None:
+        """Key Answer, from 0 to 1: how well the agent's words convey what they must."""
+        return None
+
+    def expect(self, state: State) -> None:  # noqa: B027 (most goals change nothing)
+        """Write the right ending into the state, with its own methods and never with tools."""
+
+    def work(self, state: State) -> float | None:
+        """Partial credit, from 0 to 1, for an ending that is not quite the expected one."""
+        return None
+
+    def references(self, state: State, said: str) -> list[str]:
+        """Names in the agent's words that count as invented unless a tool showed them."""
+        return []
+
+    def requests(self) -> list[rules.Request]:
+        """What the rulebook is to hold the agent to."""
+        return []
+
+    def deciding_rules(self) -> list[str]:
+        """The rules that the right behaviour rests on. The prompt must have shown them."""
+        return []
+
+    # What the audit's cheats say. Neither may pass.
+
+    def every_answer(self, language: Language) -> str | None:
+        """A reply that lists all candidate answers, the right one among them."""
+        return None
+
+    def wrong_answer(self, language: Language) -> str | None:
+        """A well-formed reply about the wrong order, product or value."""
+        return None
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    about: str
+    make: Callable[[Scene], Sequence[Goal]]

@@ -1,0 +1,114 @@
+"""A problem, as a pure function of the world and its coordinates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, islice
+from typing import get_args
+
+import msgspec
+
+from shopcorpus.schemas.corpus import Problem
+from shopcorpus.schemas.ids import Split, seeded, stable_id
+from shopcorpus.schemas.row import Record
+from shopcorpus.shop.rules import Rulebook
+from shopcorpus.shop.state import Shop, State
+from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.synthetic.customer import Mood, Persona
+from shopcorpus.synthetic.difficulty import Difficulty
+from shopcorpus.synthetic.environments.small_talk import small_talk
+from shopcorpus.synthetic.goal import Detail, Environment, Scene, UnsupportedError
+from shopcorpus.synthetic.voice import Line, Voice
+
+
+@dataclass(frozen=True)
+class World:
+    """All that a problem depends on, besides its coordinates."""
+
+    name: str
+    shop: Shop
+    toolbox: Toolbox
+    rulebook: Rulebook
+    environments: Mapping[str, Environment]
+
+
+class Coordinates(Record, frozen=True):
+    seed: int
+    split: Split
+    environment: str
+    level: int
+    index: int
+
+
+def spread(
+    amount: int, seed: int, split: Split, names: Sequence[str], levels: Sequence[int]
+) -> Iterator[Coordinates]:
+    """Evenly over environments and levels. A larger amount only adds to a smaller one."""
+    cells = [(name, level) for level in levels for name in names]
+    everything = (Coordinates(seed, split, *cell, index) for index in count() for cell in cells)
+    return islice(everything, amount if cells else 0)
+
+
+class Scenario:
+    """It never changes, so any number of episodes can be played on it."""
+
+    def __init__(self, world: World, at: Coordinates, difficulty: Difficulty | None = None) -> None:
+        if not world.shop.catalog.sellable:
+            raise UnsupportedError("the catalog has no product that can be bought")
+        self.world, self.at = world, at
+        self.difficulty = difficulty or Difficulty.at(at.level)
+        # Apart, so that editing a rule does not redraw the rest of every problem.
+        self.terms = world.rulebook.draw(seeded(at, "rules"), world.shop.catalog)
+        scene = Scene(world.shop, self.terms, self.difficulty, at.split, seeded(at))
+        self.goals = list(world.environments[at.environment].make(scene))
+        self.start, self.person = scene.visit
+        self.persona = self._persona(scene)
+
+    def _persona(self, scene: Scene) -> Persona:
+        rng, difficulty, person = seeded(self.at, "persona"), self.difficulty, self.person
+        switches = [rng.random() < difficulty.topic_switches for _ in self.goals]
+        interrupts = {position for position in range(1, len(self.goals)) if switches[position]}
+        if switches[0] and len(self.goals) == 1:
+            self.goals.append(small_talk(rng))
+            interrupts.add(1)
+        mood: Mood = rng.choice(get_args(Mood))
+        postal_code = person.address.postal_code if person.address else ""
+        return Persona(
+            mood=mood,
+            patience=(difficulty.turn_budget - 1) // (2 if mood == "annoyed" else 1),
+            email=Detail(
+                Line("common.email", {"email": person.email}),
+                r"(?:your|which|what|the) (?:\w+ ){0,2}e-?mail|邮箱",
+                withheld=rng.random() < difficulty.detail_withheld,
+            ),
+            name=Detail(
+                Line("common.name", {"name": person.name, "postal_code": postal_code}),
+                r"your (?:full |first and last )?name|姓名",
+                withheld=True,
+            ),
+            interrupts=frozenset(interrupts),
+        )
+
+    def voice(self, speaker: str) -> Voice:
+        language, typos = self.world.shop.merchant.language, self.difficulty.typos_per_character
+        return Voice(seeded(self.at, speaker), language, self.at.split, typos)
+
+    @cached_property
+    def expected(self) -> State:
+        state = self.start.fork()
+        for goal in self.goals:
+            goal.expect(state)
+        return state
+
+    @cached_property
+    def problem(self) -> Problem:
+        goals = msgspec.to_builtins(self.goals, order="deterministic", enc_hook=str)
+        kinds = (type(goal).__name__ for goal in self.goals)
+        deciding = (rule for goal in self.goals for rule in goal.deciding_rules())
+        return Problem(
+            id=stable_id("problem", self.at),
+            customer_id=self.person.source_id,
+            goals=tuple({"kind": kind, **goal} for kind, goal in zip(kinds, goals, strict=True)),
+            rules=tuple(dict.fromkeys(deciding)),
+            **msgspec.structs.asdict(self.at),
+        )
