@@ -4,9 +4,9 @@ Only records that either side wrote are looked at. Each is reduced to named fact
 depend on the order of a list, nor on how the work was divided between calls.
 """
 
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from shopcorpus.schemas.orders import Address
 from shopcorpus.shop.search import fold
@@ -32,11 +32,11 @@ def differences(
     """Empty if the states match. Amounts are in minor units."""
     found = _compare("", _chat(expected), _chat(actual), ignore)
     stores: list[tuple[str, Callable[[State], Iterable[str]], Callable[[State, str], Facts]]] = [
-        ("customer", lambda state: _written(state.customers), _customer),
-        ("order", lambda state: (*_written(state.orders), *state.cases), _order),
-        ("parcel", lambda state: _written(state.shipments), _parcel),
+        ("customer", lambda state: state.customers.written, _customer),
+        ("order", lambda state: (*state.orders.written, *state.cases), _order),
+        ("parcel", lambda state: state.shipments.written, _parcel),
         ("stock", lambda state: state.stock, _stock),
-        ("coupon", lambda state: _written(state.coupons), lambda s, k: {"is": s.coupons.get(k)}),
+        ("coupon", lambda state: state.coupons.written, lambda s, k: {"is": s.coupons.get(k)}),
         ("custom", lambda state: state.custom, lambda s, k: {"is": _unordered(s.custom.get(k))}),
     ]
     for store, written, facts in stores:
@@ -57,14 +57,10 @@ def _compare(
     ]
 
 
-def _written(store: ChainMap[str, Any]) -> Iterable[str]:
-    return store.maps[0]
-
-
 def _chat(state: State) -> Facts:
-    both = {f"cart {variant_id}": quantity for variant_id, quantity in state.cart.items()}
+    cart = {f"cart {variant_id}": quantity for variant_id, quantity in state.cart.items()}
     return {
-        **both,
+        **cart,
         "cart coupon": state.cart_coupon or None,
         "hand_off": state.hand_off is not None,
         "hand_off_reason": state.hand_off,

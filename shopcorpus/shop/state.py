@@ -4,7 +4,6 @@ The methods that write check nothing. Tools call them after their checks, and a 
 to set a scene, or on a fork to state the ending that it expects.
 """
 
-from collections import ChainMap
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +13,7 @@ from shopcorpus.schemas.catalog import Variant
 from shopcorpus.schemas.ids import seeded, split_of
 from shopcorpus.schemas.orders import Payment, PaymentMethod
 from shopcorpus.shop.catalog import is_sellable, opening_stock
+from shopcorpus.shop.overlay import Overlay
 from shopcorpus.shop.records import STORE_CREDIT, Case, HandOffReason, ShopOrder
 from shopcorpus.shop.stores import Shop
 
@@ -29,13 +29,13 @@ class State:
         self.merchant = shop.merchant
         self.policies = shop.policies
         self.now = now or shop.now
-        self.customers = ChainMap({}, shop.customers)
-        self.emails = ChainMap({}, shop.emails)
-        self.orders = ChainMap({}, shop.orders)
-        self.order_ids = ChainMap({}, shop.order_ids)
-        self.shipments = ChainMap({}, shop.shipments)
-        self.coupons = ChainMap({}, shop.merchant.coupons)
-        self.rates = ChainMap({}, shop.merchant.rates)
+        self.customers = Overlay(shop.customers)
+        self.emails = Overlay(shop.emails)
+        self.orders = Overlay(shop.orders)
+        self.order_ids = Overlay(shop.order_ids)
+        self.shipments = Overlay(shop.shipments)
+        self.coupons = Overlay(shop.merchant.coupons)
+        self.rates = Overlay(shop.merchant.rates)
         self.stock: dict[str, int] = {}
         """Variant id to units, where they were set or have moved. Read through `on_hand`."""
         self.cases: dict[str, tuple[Case, ...]] = {}
@@ -51,7 +51,7 @@ class State:
         """An independent state, at the cost of what this episode has written."""
         twin = object.__new__(State)
         twin.__dict__ = {
-            name: value.copy() if type(value) in (dict, ChainMap) else value
+            name: value.copy() if type(value) in (dict, Overlay) else value
             for name, value in vars(self).items()
         }
         return twin

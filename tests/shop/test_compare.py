@@ -53,5 +53,5 @@ def test_a_write_that_restores_the_old_value_is_no_difference(call, state):
         city="Bend",
         postal_code="97701",
     )
-    assert state.customers.maps[0]
+    assert state.customers.written
     assert differences(untouched, state) == []

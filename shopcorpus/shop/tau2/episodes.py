@@ -9,7 +9,7 @@ import msgspec
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.shop.compare import Difference, differences
 from shopcorpus.shop.state import Shop, State
-from shopcorpus.shop.tau2.mapping import translate
+from shopcorpus.shop.tau2.mapping import WRITES, translate
 from shopcorpus.shop.toolbox import Toolbox, ToolError, observation
 
 
@@ -59,7 +59,9 @@ def judge(
     shop: Shop, toolbox: Toolbox, events: Iterable[Message | Logged], reference: Sequence[Call]
 ) -> Verdict:
     run = play(shop, toolbox, events)
-    expected = play(shop, toolbox, (Logged(call, None) for call in reference)).state
+    # Nobody reads the reference's results, so only its writes matter.
+    writes = (Logged(call, None) for call in reference if call.name in WRITES)
+    expected = play(shop, toolbox, writes).state
     found = differences(expected, run.state, ignore=("hand_off", "hand_off_reason", "stock"))
     return Verdict(found, expected.hand_off == run.state.hand_off, run)
 

@@ -162,6 +162,7 @@ def return_delivered_order_items(
 
 
 TOOLS = {value.name: value for value in list(globals().values()) if isinstance(value, Tool)}
+WRITES = {name for name, theirs in TOOLS.items() if theirs.effect == "write"}
 
 
 def _order(state: State, order_id: str) -> ShopOrder:

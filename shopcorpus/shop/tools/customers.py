@@ -19,7 +19,7 @@ def find_customer(
         return {"name": state.customers[customer_id].name, "customer_id": customer_id}
     if not name or not (postal_code or phone):
         raise ToolError("Give an email, or a name with a postal_code or a phone.")
-    ids = {*state.shop.names.get(fold(name), ()), *state.customers.maps[0]}
+    ids = {*state.shop.names.get(fold(name), ()), *state.customers.written}
     found = [c for id_ in ids if _fits(c := state.customers[id_], name, postal_code, phone)]
     if len(found) != 1:
         amount = "More than one" if found else "No"

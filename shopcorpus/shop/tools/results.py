@@ -1,6 +1,7 @@
 """How records are shown to a model."""
 
 from datetime import datetime
+from functools import lru_cache
 
 from shopcorpus.schemas.money import format_money
 from shopcorpus.schemas.orders import Address, OrderLine
@@ -8,13 +9,14 @@ from shopcorpus.schemas.orders import Address, OrderLine
 
 def brief(**fields: object) -> dict[str, object]:
     """Without the fields that say nothing, since every token is trained on."""
-    return {name: value for name, value in fields.items() if value not in (None, "", [], {}, ())}
+    return {name: value for name, value in fields.items() if value or value == 0}
 
 
 def day(time: datetime | None) -> str | None:
     return time.date().isoformat() if time else None
 
 
+@lru_cache(maxsize=4096)
 def money(minor: int | None, currency: str) -> str | None:
     return None if minor is None else format_money(minor, currency)
 
