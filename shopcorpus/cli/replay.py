@@ -27,6 +27,7 @@ def replay(path: Path, as_json: bool) -> None:
 
 def _notes(run: "Replayed") -> list[str]:
     notes = [*run.differences, *run.disagreements]
+    notes += (f"broke {rule}: {detail}" for rule, detail in run.broken_rules.items())
     if run.recorded_match not in (None, run.database_match):
         notes.append("tau2 recorded the opposite verdict")
     if not run.hand_off_match:
@@ -41,7 +42,7 @@ def _total(runs: "list[Replayed]") -> str:
     if judged := [run for run in runs if run.recorded_match is not None]:
         agreed = sum(run.database_match == run.recorded_match for run in judged)
         text += f" Our verdict equals the recorded one for {agreed} of {len(judged)}."
-    return text
+    return f"{text} Process rules were broken in {sum(bool(run.broken_rules) for run in runs)}."
 
 
 COMMANDS = (replay,)

@@ -8,11 +8,13 @@ from msgspec import Struct
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.privacy import Redactor
+from shopcorpus.pipeline.rules import load_rulebook
 from shopcorpus.pipeline.shops import load_shop
 from shopcorpus.pipeline.tau2_runs import Run, read_runs
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.shop.records import ShopOrder
-from shopcorpus.shop.state import Shop
+from shopcorpus.shop.rules import violations
+from shopcorpus.shop.state import Shop, State
 from shopcorpus.shop.tau2.episodes import Logged, judge
 from shopcorpus.shop.toolbox import Toolbox
 from shopcorpus.warehouse.workspace import Workspace
@@ -28,14 +30,18 @@ class Replayed(Struct, kw_only=True, frozen=True):
     hand_off_match: bool
     differences: list[str]
     disagreements: list[str]
+    broken_rules: dict[str, str]
+    """Process rules by id, each with one way in which the run broke it."""
 
 
 def replay(workspace: Workspace, path: Path) -> list[Replayed]:
     shop, runs = load_runs(workspace, path)
     toolbox = Toolbox.standard()
+    terms = load_rulebook(workspace).only("process").stated(shop.merchant.currency)
     replayed = []
     for run in runs:
         verdict = judge(shop, toolbox, run.events, run.reference)
+        broken = violations(terms, State(shop), verdict.run.messages(), toolbox)
         replayed.append(
             Replayed(
                 id=run.id,
@@ -45,6 +51,7 @@ def replay(workspace: Workspace, path: Path) -> list[Replayed]:
                 hand_off_match=verdict.hand_off_match,
                 differences=list(map(str, verdict.differences)),
                 disagreements=verdict.run.disagreements,
+                broken_rules={violation.rule: violation.detail for violation in broken},
             )
         )
     return replayed

@@ -101,6 +101,15 @@ def test_a_run_is_compared_with_the_actions_that_it_carries(small, tmp_path, cap
     assert "not those of their task_id" in caplog.text
 
 
+def test_broken_process_rules_are_reported_even_if_the_database_matches(small, tmp_path):
+    (run,) = replay(small, results(tmp_path, CANCEL))
+    assert run.database_match
+    assert {"identify_first", "consent_before_write"} <= run.broken_rules.keys()
+    find = {"name": "find_user_id_by_email", "arguments": {"email": "ada.park@mail.test"}}
+    (run,) = replay(small, results(tmp_path, find, CANCEL))
+    assert "identify_first" not in run.broken_rules
+
+
 def test_bad_input_is_explained(small, workspace, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="task 7"):
         replay(small, results(tmp_path, task_id="7"))
