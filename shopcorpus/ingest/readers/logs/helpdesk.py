@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from shopcorpus.ingest.reader import Reader, ReadOptions, convert, reject
+from shopcorpus.ingest.readers.logs.spelling import identifier
 from shopcorpus.ingest.readers.logs.threads import Piece, Post, Threads, dialogue, open_threads
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.conversation import Person
@@ -189,7 +190,7 @@ def dig(value: Any, *path: str) -> Any:
 
 
 def text_of(value: object) -> str | None:
-    return None if value in (None, "") else str(value)
+    return None if value is None else identifier(str(value)) or None
 
 
 def _says_something(post: Post) -> bool:

@@ -164,3 +164,8 @@ def test_public_samples_are_read_whole(read, data, desk, lengths):
     assert (sorted(map(len, dialogues.turns)), dialogues.rejects) == (lengths, [])
     for _, text in (turn for turns in dialogues.turns for turn in turns):
         assert not any(left in text for left in ("<p>", "<div", "wrote:", "regards,"))
+
+
+def test_a_whole_rating_has_no_decimal_point(read):
+    conversation = INTERCOM | {"conversation_rating": {"rating": 5.0}}
+    assert read("intercom", files={"c.json": conversation})[0].rating == "5"
