@@ -13,6 +13,9 @@ from shopcorpus.ingest.containers.layout import SAMPLE_ROWS, is_value
 from shopcorpus.ingest.source import Item, Source
 
 _LISTED = 40
+# A spreadsheet shows a long number as 1.23457E+11, and saves it so. Such ids run together.
+_ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+[12]\d")
+_ROUNDED_ID = "a spreadsheet has rounded the id; export again, and do not save the file from one"
 _DIGIT = re.compile(r"\d")
 
 
@@ -62,6 +65,7 @@ class Columns:
         A JSON null is empty, and a JSON list or object is its JSON text.
         """
         found = self.resolve(source, mapping)
+        ids = [field for field in ("id", "dialogue", "order") if field in found]
         items: Iterator[Item]
         if not source.header():
             items = map(_flat_record, _unwrapped(source.records(), self._wrapper(source, mapping)))
@@ -72,9 +76,10 @@ class Columns:
         for item in items:
             if item.error:
                 yield item
-            else:
-                cell = item.value.get
-                yield Item(item.line, {field: cell(column, "") for field, column in found.items()})
+                continue
+            row = {field: item.value.get(column, "") for field, column in found.items()}
+            is_rounded = any(_ROUNDED.fullmatch(row[field]) for field in ids)
+            yield Item(item.line, row, _ROUNDED_ID if is_rounded else "")
 
     def _names(self, source: Source, mapping: Mapping[str, str]) -> Sequence[str]:
         if source.header():
@@ -114,11 +119,11 @@ class Columns:
         below = {name: [row[name].lower() for row in rows if row.get(name)] for name in header}
         if any(is_value(name) or name in cells for name, cells in below.items()):
             return False
-        # A name stands out from its column: words above numbers, or one word above a few others.
+        # A name stands out from its column: words above values, or one word above a few others.
         return bool(self._known(header)) or any(
             cells
             and not _DIGIT.search(name)
-            and (all(map(_DIGIT.search, cells)) or len(set(cells)) * 3 <= len(cells))
+            and (all(map(_is_data, cells)) or len(set(cells)) * 3 <= len(cells))
             for name, cells in below.items()
         )
 
@@ -131,6 +136,10 @@ def _list_columns(names: Sequence[str], headed: bool) -> str:
     listed = ", ".join(f"{position} `{name}`" for position, name in enumerate(shown, 1))
     listed += f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return f"Its columns are {listed}." if names else "It is neither a table nor JSON records."
+
+
+def _is_data(cell: str) -> bool:
+    return is_value(cell) or bool(_DIGIT.search(cell))
 
 
 def _bare(name: str) -> str:

@@ -108,7 +108,7 @@ def _choose(kind: Kind, source: Source, candidates: list[Reader], options: ReadO
         is_usable = reader in fitting or not (reader.columns and options.mapping)
         if is_usable and reader.detect(source):
             return reader
-    if options.format and not any(faults.values()) and _has_content(source, kind):
+    if options.format and not any(faults.values()) and _may_hold_records(source, kind):
         return candidates[0]
     raise InputError(_why_unknown(kind, source, faults, options))
 
@@ -122,8 +122,12 @@ def _mapping_fault(reader: Reader, source: Source, mapping: Mapping[str, str]) -
     return ""
 
 
-def _has_content(source: Source, kind: Kind) -> bool:
-    return kind == "policies" or source.form == "text" or bool(source.peek() or source.header())
+def _may_hold_records(source: Source, kind: Kind) -> bool:
+    return kind == "policies" or source.form not in ("text", "pdf") or source.suffix == ".xml"
+
+
+def _maps_needed(message: str) -> int:
+    return message.count("--map")
 
 
 def _why_unknown(
@@ -132,11 +136,14 @@ def _why_unknown(
     if source.form in ("json", "csv") and not source.peek() and not source.header():
         items = source.records() if source.form == "json" else source.cells()
         if first := next(items, None):
-            return f"Nothing in {source} could be read. Line {first.line}: {first.error}."
+            return (
+                f"{source} starts with nothing that could be read. "
+                f"Line {first.line}: {first.error}."
+            )
         return f"{source} holds no records. Export it again."
     formats = f"--format ({', '.join(readers(kind))})"
     messages = {reader.name: fault for reader, fault in faults.items() if fault}
     if not messages or not (source.header() or source.peek()):
         return f"{source} is in no known format of {kind}. If it is in one, give {formats}."
-    message = messages.get("table") or list(messages.values())[-1]
+    message = messages.get("table") or min(reversed(messages.values()), key=_maps_needed)
     return message if options.mapping or options.format else f"{message} Or give {formats}."

@@ -108,7 +108,7 @@ class Source:
         for item in self._raw_cells():
             if item.error:
                 yield item
-            elif any(cells := [cell.strip() for cell in item.value]):
+            elif any(cells := list(map(layout.tidy, item.value))):
                 yield Item(item.line, cells)
 
     def rows(self) -> Iterator[Item]:
@@ -164,7 +164,7 @@ class Source:
         if self.suffix in (".json", *_BY_LINE):
             return "json"
         if self.suffix in (".csv", ".tsv"):
-            return "csv"
+            return "json" if head.startswith('{"') else "csv"
         if json_values.looks_like_json(head):
             return "json"
         is_markup = head.lstrip().startswith("<")

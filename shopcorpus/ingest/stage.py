@@ -107,13 +107,16 @@ def ingest(
             raise InputError("Nothing could be read, so --replace would retire all that is stored.")
         retired = merger.retire_absent(_RECORDS[kind], rejects.unread) if rejects.unread else 0
     rejects.conclude(fruitful)
+    if plan.groups and not fruitful and not rejects.total:
+        names = ", ".join(reader.name for reader in plan.groups)
+        log.warning("Found no rows in %s, read as %s.", ", ".join(map(str, paths)), names)
     if merger.overruled:
         log.warning("%s rows gave way to a later row with the same id.", f"{merger.overruled:,}")
     if kind == "orders" and not changes:
         changes = merger.changes[Shipment]  # They can come in a table of their own.
     return IngestReport(
         accepted=changes.total(),
-        rejected=rejects.by_file.total() + rejects.filtered,
+        rejected=rejects.total,
         added=changes["added"],
         updated=changes["updated"],
         unchanged=changes["unchanged"],
@@ -179,6 +182,10 @@ class _Rejects:
         self.by_file: Counter[str] = Counter()
         self.filtered = 0
         self._shown = 0
+
+    @property
+    def total(self) -> int:
+        return self.by_file.total() + self.filtered
 
     def add(self, reject: Reject) -> None:
         if reject.stage == FILTER_STAGE:

@@ -46,6 +46,12 @@ def test_json_keys_are_columns_too(read, around):
     assert read(around % lines, {"role": "from.kind"}) == ROWS
 
 
+def test_an_id_that_a_spreadsheet_rounded_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("ticket id,sender,body\n1.23457E+11,agent,Hi\n1E5,agent,Hi\n")
+    items = COLUMNS.read(Source(tmp_path / "a.csv"), {})
+    assert ["rounded" in item.error for item in items] == [True, False]
+
+
 def test_the_message_lists_the_columns_and_the_map_that_is_needed(read):
     with pytest.raises(InputError, match=r"1 `chat`, 2 `sender`, 3 `body`\. Add --map dialogue="):
         read("chat,sender,body\n7,agent,Hi\n", {})

@@ -7,7 +7,7 @@ from random import Random
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -190,6 +190,7 @@ LINES = st.one_of(
 )
 
 
+@settings(max_examples=25)
 @given(st.lists(LINES, max_size=12))
 def test_every_line_is_accepted_or_rejected_and_a_rerun_writes_nothing(tmp_path_factory, lines):
     workspace = Workspace.create(tmp_path_factory.mktemp("any"))

@@ -7,7 +7,6 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO
-from unicodedata import normalize
 
 from shopcorpus.ingest.containers.encoding import BAD
 from shopcorpus.ingest.containers.item import MAX_RECORD, Item, too_long
@@ -101,7 +100,7 @@ class _Lines:
         if len(line) > MAX_RECORD:
             return line
         # Files that were joined end to end have a byte-order mark at each joint.
-        return normalize("NFC", line.replace("\0", "").removeprefix("\ufeff")) or (line and "\n")
+        return line.replace("\0", "").removeprefix("\ufeff") or (line and "\n")
 
 
 def _loosely(lines: list[str], separator: str, width: int) -> list[str] | None:

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from typing import IO, Any
+from unicodedata import is_normalized, normalize
 
 import msgspec
 
@@ -114,10 +115,12 @@ def _is_array(head: str, by_line: bool) -> bool:
     if not (match := _ARRAY.match(head)):
         return False
     first, _, rest = head[match.end() :].partition("\n")
-    if by_line and first.strip() == "[" and not re.match(r"\s|.*,[ \t]*\n|.*\n\]", rest):
-        return False
-    is_one_of_many_lines = first.rstrip().endswith("]") and bool(rest.strip())
-    return not (is_one_of_many_lines and (by_line or rest.lstrip().startswith("{")))
+    if not by_line:
+        return not (first.rstrip().endswith("]") and rest.lstrip().startswith("{"))
+    # Arrays do get named as JSON Lines, but so do files whose first line is broken.
+    if not rest.strip():
+        return not first.startswith("[[")
+    return first.rstrip().endswith("},") or bool(re.match(r"[ \t]|.*,[ \t]*\n|.*\n\]", rest))
 
 
 def _whole_lines(window: _Window) -> Iterator[Item]:
@@ -131,7 +134,7 @@ def _whole_lines(window: _Window) -> Iterator[Item]:
         if _unusable(value, raw):
             return
         window.at, window.line = end, window.line + 1
-        yield Item(window.line, value)
+        yield Item(window.line, _composed(value) if _has_loose_accents(raw) else value)
 
 
 def _record(window: _Window, limit: int, inside: bool, bad_bytes: str) -> Item:
@@ -155,8 +158,9 @@ def _record(window: _Window, limit: int, inside: bool, bad_bytes: str) -> Item:
     window.advance(end + (not inside and window.text.startswith(",", end)))
     if len(raw) > limit:
         return too_long(line, raw, limit)
-    error = bad_bytes if BAD in raw else _unusable(value, raw)
-    return Item(line, excerpt(raw) if error else value, error)
+    if error := bad_bytes if BAD in raw else _unusable(value, raw):
+        return Item(line, excerpt(raw), error)
+    return Item(line, _composed(value) if _has_loose_accents(raw) else value)
 
 
 def _parse(window: _Window, limit: int, inside: bool) -> tuple[Any, int] | None:
@@ -198,6 +202,19 @@ def _unusable(value: Any, raw: str) -> str:
         except UnicodeEncodeError:
             return "the text holds half of a surrogate pair, which is not a character"
     return ""
+
+
+def _has_loose_accents(raw: str) -> bool:
+    return not is_normalized("NFC", raw) or ("\\" in raw and "\\u03" in raw)
+
+
+def _composed(value: Any) -> Any:
+    """macOS stores an accent apart from its letter, and a name then matches no other spelling."""
+    if isinstance(value, dict):
+        return {key: _composed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_composed(item) for item in value]
+    return normalize("NFC", value) if isinstance(value, str) else value
 
 
 def _is_too_deep(value: Any) -> bool:

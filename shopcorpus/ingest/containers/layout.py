@@ -11,7 +11,17 @@ from shopcorpus.ingest.containers.item import Item
 SAMPLE_ROWS = 50
 
 _VALUE = re.compile(r"^\W*\d|\d{3}|@|[.!。！]$|.{60}")
+_FULL_WIDTH = re.compile(r"[０-９Ａ-Ｚａ-ｚ][０-９Ａ-Ｚａ-ｚ．，－ ]*")
 _TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "合计", "总计"}
+
+
+def tidy(cell: str) -> str:
+    """Without the differences that a keyboard, a web page or macOS made."""
+    if not cell.isascii():
+        cell = normalize("NFKC" if _FULL_WIDTH.fullmatch(cell) else "NFC", cell).replace(
+            "\xa0", " "
+        )
+    return cell.strip()
 
 
 def is_value(cell: str) -> bool:
@@ -29,6 +39,8 @@ def find_header(sample: Sequence[Item]) -> Item | None:
     for index, (item, count) in enumerate(zip(rows, counts, strict=True)):
         if count < 2 or re.match(r"# \w.*:", item.value[0]):
             continue
+        if _are_names(item.value) and counts.count(count) * 2 > len(counts):
+            return item
         below, below_count = (
             (rows[index + 1].value, counts[index + 1]) if rows[index + 1 :] else ([], 0)
         )

@@ -1,5 +1,6 @@
 import io
 import json
+from unicodedata import normalize
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from shopcorpus.ingest.containers import json_values
 
 RECORDS = [{"id": n, "messages": [{"text": f"hello {n}"}]} for n in range(3)]
 LINES = [json.dumps(record) for record in RECORDS]
+TEXT = st.text().map(lambda text: normalize("NFC", text))
 LAYOUTS = {
     "lines": lambda records: "\n".join(map(json.dumps, records)),
     "minified": lambda records: json.dumps(records, separators=(",", ":")),
@@ -24,7 +26,7 @@ def read(text, by_line=False):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-@given(st.lists(st.dictionaries(st.text(), st.text() | st.integers() | st.none()), min_size=1))
+@given(st.lists(st.dictionaries(st.text(), TEXT | st.integers() | st.none()), min_size=1))
 def test_any_layout_gives_the_same_records_wherever_the_window_ends(layout, records):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_values, "_WINDOW", 7)
@@ -42,7 +44,16 @@ def test_a_broken_record_costs_only_itself(layout, broken, fault):
 
 @pytest.mark.parametrize(
     "bad",
-    ["not json", "[INFO] started", '{"id": [', '"text": "cut"}]}', "}", "[", '{"a": "\\ud83d"}'],
+    [
+        "not json",
+        "[INFO] started",
+        '{"id": [',
+        '"text": "cut"}]}',
+        "}",
+        "[",
+        '[{"id": 1',
+        '{"a": "\\ud83d"}',
+    ],
 )
 @pytest.mark.parametrize("position", range(4))
 def test_each_bad_line_is_one_reject_with_its_number(bad, position):
@@ -66,8 +77,19 @@ def test_what_people_leave_between_records_is_passed_over(text):
     assert read(text) == (RECORDS, [])
 
 
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_any_layout_may_be_named_as_json_lines(layout):
+    assert read(layout(RECORDS), by_line=True) == (RECORDS, [])
+
+
 def test_lines_that_are_arrays_stay_whole():
     assert read("\n".join([json.dumps(RECORDS)] * 2), by_line=True) == ([RECORDS] * 2, [])
+
+
+@pytest.mark.parametrize("escaped", [True, False])
+def test_an_accent_is_joined_to_its_letter(escaped):
+    line = json.dumps({"names": ["Zoe\u0308"]}, ensure_ascii=escaped)
+    assert read(f"{line}\n{line}\n") == ([{"names": ["Zo\xeb"]}] * 2, [])
 
 
 def test_nan_is_a_missing_value():

@@ -38,6 +38,7 @@ def read(tmp_path):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", " \n"),
         CLEAN.replace("sku,title,price", " SKU ,Title,PRICE"),
+        CLEAN.replace("A7", "Ａ７").replace(", blue", ",\xa0blue"),
         CLEAN + ",,\n\n  \n",
         "Stock report,,\n,,\n" + CLEAN,
         "Exported,2025-03-01\nShop,Kettle\n" + CLEAN,
@@ -63,6 +64,11 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(read, text):
 def test_a_bad_row_costs_only_itself(read, bad, position):
     lines = CLEAN.splitlines()
     assert read("\n".join([*lines[:position], bad, *lines[position:]])) == (ROWS, [position + 1])
+
+
+def test_a_header_of_two_is_found_above_a_row_with_unquoted_commas(read):
+    rows, errors = read("question,answer\nHow long?,Two days, mostly, yes\nCost?,Free\n")
+    assert (rows, errors) == ([{"question": "Cost?", "answer": "Free"}], [2])
 
 
 def test_quotes_in_an_unquoted_tsv_are_text(read):
