@@ -27,7 +27,11 @@ def emit(as_json: bool, value: object, text: str) -> None:
     if as_json:
         click.echo(msgspec.json.encode(value, enc_hook=str))
     else:
-        click.echo(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", text))
+        click.echo(printable(text))
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

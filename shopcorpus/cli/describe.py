@@ -10,10 +10,13 @@ from shopcorpus.cli.common import table
 
 if TYPE_CHECKING:
     from shopcorpus.evaluation.report import Evaluation
+    from shopcorpus.pipeline.audit import Audit
     from shopcorpus.pipeline.cycle import Cycle
     from shopcorpus.schemas.conversation import Message
     from shopcorpus.schemas.corpus import Version
     from shopcorpus.schemas.model import ModelRecord
+    from shopcorpus.synthetic.audit import Rates
+    from shopcorpus.synthetic.reward import Score
     from shopcorpus.warehouse.workspace import Workspace
 
 _SPEAKERS = {"system": "system", "user": "customer", "assistant": "agent", "tool": "result"}
@@ -60,6 +63,30 @@ def describe_cycle(workspace: "Workspace", cycle: "Cycle") -> str:
     if cycle.evaluation:
         lines.append(describe_evaluation(cycle.evaluation))
     return "\n".join(lines)
+
+
+def describe_score(score: "Score") -> str:
+    lines = [
+        f"{'Passed' if score.passed else 'Failed'}, with reward {score.total:.2f} (task "
+        f"{score.task:.2f}, efficiency {score.efficiency:.2f}, invented {score.hallucination:.2f})."
+    ]
+    lines += [f"  Broke {v.rule} in message {v.step}: {v.detail}" for v in score.violations]
+    return "\n".join([*lines, *(f"  {difference}" for difference in score.differences)])
+
+
+def describe_audit(audit: "Audit") -> str:
+    def rates(found: "Rates") -> str:
+        return f"{found.solver_pass_rate:.1%} / {found.worst_cheat_pass_rate:.1%}"
+
+    summaries = audit.environments.items()
+    header = ["environment", "problems", "solver / worst cheat", "discarded", "after discarding"]
+    rows = [
+        (n, s.candidates, rates(s.before_discarding), s.discarded, rates(s)) for n, s in summaries
+    ]
+    notes = [f"{n}: discarded {k}: {why}" for n, s in summaries for why, k in s.faults.items()]
+    notes += [f"{n}: skipped {k}: {why}" for n, s in summaries for why, k in s.skipped.items()]
+    notes += [f"{name}: not supported: {why}" for name, why in audit.unsupported.items()]
+    return "\n".join([table(header, rows), *notes])
 
 
 def describe_messages(messages: Sequence["Message"]) -> str:

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -85,9 +84,8 @@ class KnowledgeBase:
             yield [(r["_score"], r["id"]) for r in rows if r["_score"] >= 0.7 * rows[0]["_score"]]
 
 
-@contextmanager
-def open_knowledge_base(workspace: Workspace, snapshot: Snapshot) -> Iterator[KnowledgeBase]:
-    """Bring the index in line with the snapshot, embedding only new passages, and hold it."""
+def open_knowledge_base(workspace: Workspace, snapshot: Snapshot) -> KnowledgeBase:
+    """Bring the index in line with the snapshot, embedding only new passages."""
     config = workspace.config.knowledge
     policies = (policy_passages(d) for d in snapshot.rows(Document) if d.valid_to is None)
     products = (product_passage(p) for p in snapshot.rows(Product) if p.published)
@@ -102,7 +100,8 @@ def open_knowledge_base(workspace: Workspace, snapshot: Snapshot) -> Iterator[Kn
         name = f"passages-{stable_id(embedder and config.embedding_model)}"
         table = lancedb.connect(folder).create_table(name, schema=pa.schema(fields), exist_ok=True)
         _synchronise(table, passages, embedder)
-        yield KnowledgeBase(table, passages, embedder, config)
+    # The table stays at this version, whatever another process then does to the index.
+    return KnowledgeBase(table, passages, embedder, config)
 
 
 def _embedder(workspace: Workspace) -> Embedder | None:

@@ -1,13 +1,14 @@
 """Messages as chat templates take them, and a model's text as a message."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from shopcorpus.schemas.conversation import Call, Message
+from shopcorpus.schemas.row import Record
 
 TEMPLATE = Path(__file__).with_name("chat_template.jinja")
 END_OF_TURN = "<|im_end|>"
@@ -38,6 +39,36 @@ def _to_chat(message: Message) -> dict[str, Any]:
     if message.role == "assistant":
         chat["train"] = message.train
     return chat
+
+
+class _Function(Record, frozen=True):
+    name: str
+    arguments: str | dict[str, Any]
+
+
+class _ToolCall(Record, frozen=True):
+    function: _Function
+
+
+class _Reply(Record, frozen=True):
+    content: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+
+
+def from_chat(chat: Mapping[str, Any]) -> Message:
+    """An OpenAI assistant message. One that is malformed says and does nothing."""
+    try:
+        reply = msgspec.convert(chat, _Reply)
+        functions = (call.function for call in reply.tool_calls or ())
+        calls = tuple(Call(function.name, _decoded(function.arguments)) for function in functions)
+    except msgspec.DecodeError:
+        return Message("assistant", "", thought=str(chat))
+    return Message("assistant", reply.content or "", reply.reasoning_content or "", calls)
+
+
+def _decoded(arguments: str | dict[str, Any]) -> dict[str, Any]:
+    return msgspec.json.decode(arguments, type=dict) if isinstance(arguments, str) else arguments
 
 
 def parse_reply(text: str, *, finished: bool = True) -> Message:

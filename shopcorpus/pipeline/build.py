@@ -7,9 +7,10 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from shopcorpus.errors import InputError
-from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
+from shopcorpus.knowledge_base.index import KnowledgeBase
+from shopcorpus.pipeline.arena import Arena
 from shopcorpus.pipeline.rules import require_fresh
-from shopcorpus.pipeline.world import environment_names, load_world
+from shopcorpus.pipeline.world import environment_names
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.config import BuildConfig
@@ -17,9 +18,10 @@ from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Example, Problem, Version
 from shopcorpus.schemas.ids import SPLITS, Split, stable_id
 from shopcorpus.schemas.row import BuildReject, Row
+from shopcorpus.synthetic.attempt import solver_policy
 from shopcorpus.synthetic.logs import log_examples
-from shopcorpus.synthetic.scenario import World, spread
-from shopcorpus.synthetic.traces import begin, scenarios, solved
+from shopcorpus.synthetic.scenario import spread
+from shopcorpus.synthetic.traces import scenarios, solved
 from shopcorpus.validators.duplicates import find_duplicates
 from shopcorpus.validators.gate import Gate
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -41,19 +43,16 @@ def build(workspace: Workspace, config: BuildConfig) -> Version:
                 f"{workspace.root} has no logs and no catalog to build from. "
                 "Add some with `shopcorpus ingest logs PATH` or `shopcorpus ingest catalog PATH`."
             )
-        world = load_world(workspace, base)
-        require_fresh(world.rulebook, base)
+        arena = Arena(workspace, base)
+        require_fresh(arena.world.rulebook, base)
         gate = Gate(workspace.config.gate, workspace.config.privacy.keep)
         tally = _Tally()
         for record in BUILT:
             transaction.replace(record)
-        with open_knowledge_base(workspace, base) as knowledge:
-            rows = chain(
-                _from_logs(base, shop, knowledge), _from_problems(world, config, names, knowledge)
-            )
-            for row in _screened(rows, gate):
-                transaction.put(row)
-                tally.add(row)
+        rows = chain(_from_logs(base, shop, arena.knowledge), _from_problems(arena, config, names))
+        for row in _screened(rows, gate):
+            transaction.put(row)
+            tally.add(row)
         version = Version(
             id=stable_id(transaction.hashes(Example), transaction.hashes(Problem)),
             created_at=datetime.now(UTC),
@@ -78,16 +77,14 @@ def _from_logs(base: Snapshot, shop: str, knowledge: KnowledgeBase) -> Iterator[
         yield from log_examples(batch, shop, knowledge)
 
 
-def _from_problems(
-    world: World, config: BuildConfig, names: list[str], knowledge: KnowledgeBase
-) -> Iterator[Row]:
+def _from_problems(arena: Arena, config: BuildConfig, names: list[str]) -> Iterator[Row]:
     held_out = config.problems // 10
     sizes: dict[Split, int] = dict.fromkeys(SPLITS, held_out)
     sizes["train"] = config.problems - 2 * held_out
     plan = (at for s in SPLITS for at in spread(sizes[s], config.seed, s, names, config.levels))
     with progress("Solving and auditing", plan, total=config.problems, unit="problems") as counted:
-        for batch in _batches(scenarios(world, counted), _PROBLEM_BATCH):
-            for attempt in begin(batch, knowledge):
+        for batch in _batches(scenarios(arena.world, counted), _PROBLEM_BATCH):
+            for attempt in arena.play(batch, solver_policy()):
                 yield from solved(attempt)
 
 

@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from shopcorpus.agent.episode import play
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.errors import InputError
 from shopcorpus.evaluation.policies import open_policy
 from shopcorpus.evaluation.report import Evaluation, report
-from shopcorpus.knowledge_base.index import open_knowledge_base
 from shopcorpus.llm.loading import require_train_extra
+from shopcorpus.pipeline.arena import Arena
 from shopcorpus.pipeline.shops import load_toolbox
-from shopcorpus.pipeline.world import environment_names, load_world
+from shopcorpus.pipeline.world import environment_names
 from shopcorpus.schemas.config import EvalConfig, Profile, TrainConfig
 from shopcorpus.schemas.corpus import Example, Problem
 from shopcorpus.schemas.model import ModelRecord
 from shopcorpus.synthetic.scenario import spread
-from shopcorpus.synthetic.traces import begin, scenarios
+from shopcorpus.synthetic.traces import scenarios
 from shopcorpus.training.export import export_sft
 from shopcorpus.warehouse import models
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -86,10 +85,10 @@ def evaluate(
     version: str,
     config: EvalConfig,
 ) -> Evaluation:
-    """Play test problems in the shop as it stood when the version was built."""
+    """Play test problems in the version's shop, under today's rules."""
     found = workspace.warehouse.version(version)
-    snapshot = workspace.warehouse.at(found)
-    world = load_world(workspace, snapshot)
+    arena = Arena(workspace, workspace.warehouse.at(found))
+    world = arena.world
     names = environment_names(workspace, config.environments)
     problems = list(
         scenarios(world, spread(config.problems, found.seed, "test", names, config.levels))
@@ -97,8 +96,6 @@ def evaluate(
     if not problems:
         raise InputError(f"Version {found.id} has no catalog that test problems can be made from.")
     policy = open_policy(workspace.models.locate(model), world.toolbox)
-    with open_knowledge_base(workspace, snapshot) as knowledge:
-        attempts = begin(problems, knowledge)
-    play(attempts, policy)
+    attempts = arena.play(problems, policy)
     file = f"{Path(model).name}-{datetime.now(UTC):%Y%m%dT%H%M%S}.jsonl"
     return report(model, found.id, attempts, workspace.root / "evaluations" / file)

@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+import msgspec
+
 from shopcorpus.schemas.row import Record
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.cheats import CHEATS
@@ -50,6 +52,34 @@ def _cheat(scenario: Scenario, name: str) -> bool | None:
     return score(attempt).passed if cheat.cheated else None
 
 
+class Rates(Record, kw_only=True, frozen=True):
+    solver_pass_rate: float
+    worst_cheat_pass_rate: float
+    cheats: dict[str, dict[str, int]]
+    """How often each cheat was tried, and passed."""
+
+    @classmethod
+    def of(cls, findings: list[Finding]) -> "Rates":
+        tried = Counter(name for finding in findings for name in finding.cheats)
+        passed = Counter(name for finding in findings for name, ok in finding.cheats.items() if ok)
+        return Rates(
+            solver_pass_rate=sum(not f.solver_fault for f in findings) / max(1, len(findings)),
+            worst_cheat_pass_rate=max((passed[name] / tried[name] for name in tried), default=0.0),
+            cheats={name: {"tried": tried[name], "passed": passed[name]} for name in tried},
+        )
+
+
+class Summary(Rates, kw_only=True, frozen=True):
+    """The rates on the problems that a build would keep, and how it came to those."""
+
+    candidates: int
+    discarded: int
+    before_discarding: Rates
+    faults: dict[str, int]
+    skipped: dict[str, int]
+    """Problems that the shop could not supply, by reason."""
+
+
 @dataclass
 class Tally:
     """The findings on one environment."""
@@ -57,24 +87,13 @@ class Tally:
     findings: list[Finding] = field(default_factory=list)
     unsupported: Counter[str] = field(default_factory=Counter)
 
-    def summary(self) -> dict[str, object]:
+    def summary(self) -> Summary:
         kept = [finding for finding in self.findings if not finding.fault]
-        return {
-            **_rates(kept),
-            "candidates": len(self.findings),
-            "discarded": len(self.findings) - len(kept),
-            "before_discarding": _rates(self.findings),
-            "faults": dict(Counter(f.fault for f in self.findings if f.fault).most_common(5)),
-            "unsupported": dict(self.unsupported),
-        }
-
-
-def _rates(findings: list[Finding]) -> dict[str, object]:
-    tried = Counter(name for finding in findings for name in finding.cheats)
-    passed = Counter(name for finding in findings for name, ok in finding.cheats.items() if ok)
-    solved = sum(not finding.solver_fault for finding in findings)
-    return {
-        "solver_pass_rate": solved / len(findings) if findings else None,
-        "worst_cheat_pass_rate": max((passed[n] / tried[n] for n in tried), default=None),
-        "cheats": {name: {"tried": tried[name], "passed": passed[name]} for name in tried},
-    }
+        return Summary(
+            **msgspec.structs.asdict(Rates.of(kept)),
+            candidates=len(self.findings),
+            discarded=len(self.findings) - len(kept),
+            before_discarding=Rates.of(self.findings),
+            faults=dict(Counter(f.fault for f in self.findings if f.fault).most_common(5)),
+            skipped=dict(self.unsupported),
+        )

@@ -42,9 +42,9 @@ def _agreeing(scenario: Scenario, passages: list[Passage]) -> list[Passage]:
 
 
 def solved(attempt: Attempt) -> Iterator[Row]:
-    """The problem and the solver's trace, or why the audit discards the problem."""
+    """A solver's finished episode as a problem and a trace, or why the audit discards it."""
     problem = attempt.scenario.problem
-    if fault := examine(attempt.follow(attempt.solver())).fault:
+    if fault := examine(attempt).fault:
         yield BuildReject.of("audit", fault, problem.environment, None, row_id=problem.id)
         return
     yield problem

@@ -80,7 +80,7 @@ class Voice:
             if word in _HOMOPHONES:
                 return _HOMOPHONES[word]
             at = self._rng.randrange(1, len(word) - 1)
-            a, b = word[at : at + 2]
+            a, b = word[at], word[at + 1]
             return word[:at] + self._rng.choice([b + a, b, a + a + b]) + word[at + 2 :]
 
         return mistype

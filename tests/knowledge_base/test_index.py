@@ -25,8 +25,8 @@ def select(workspace, *queries, **settings):
     workspace = dataclasses.replace(
         workspace, config=replace(workspace.config, knowledge=knowledge)
     )
-    with open_knowledge_base(workspace, workspace.warehouse.head()) as base:
-        return [[passage.source for passage in chosen] for chosen in base.select(queries)]
+    base = open_knowledge_base(workspace, workspace.warehouse.head())
+    return [[passage.source for passage in chosen] for chosen in base.select(queries)]
 
 
 @pytest.fixture
@@ -57,9 +57,9 @@ def test_an_edit_embeds_only_the_new_text_and_retires_the_old(stocked, monkeypat
         Embedder, "embed", lambda e, texts: embedded.extend(texts) or embed(e, texts)
     )
     store(stocked, {"returns.md": "Returns are accepted for 14 days."})
-    with open_knowledge_base(stocked, stocked.warehouse.head()) as base:
-        assert embedded == ["returns\nReturns are accepted for 14 days."]
-        assert [p.text for p in base.select(["can I return it?"])[0]] == [embedded[0][8:]]
+    base = open_knowledge_base(stocked, stocked.warehouse.head())
+    assert embedded == ["returns\nReturns are accepted for 14 days."]
+    assert [p.text for p in base.select(["can I return it?"])[0]] == [embedded[0][8:]]
 
 
 def test_without_the_model_it_says_so_and_searches_words(stocked, caplog, monkeypatch):
@@ -70,3 +70,10 @@ def test_without_the_model_it_says_so_and_searches_words(stocked, caplog, monkey
     found = select(stocked, 'a "refund" AND (please', "怎么开发票", "nice weather", "?!")
     assert found == [["returns.md"], ["发票.md"], [], []]
     assert "full-text search" in caplog.text
+
+
+def test_an_open_index_is_not_disturbed_by_a_later_one(stocked):
+    earlier = open_knowledge_base(stocked, stocked.warehouse.head())
+    store(stocked, {"returns.md": "Returns are accepted for 14 days."})
+    select(stocked)
+    assert [p.text for p in earlier.select(["can I return it?"])[0]] == [POLICIES["returns.md"]]

@@ -22,14 +22,14 @@ def event(text):
 
 @pytest.fixture(scope="module")
 def convert(published):
-    with open_knowledge_base(published, published.warehouse.head()) as knowledge:
+    knowledge = open_knowledge_base(published, published.warehouse.head())
 
-        def run(*messages, **fields):
-            dialogue = Dialogue(id="d", source_id="d", messages=messages, **fields)
-            (made,) = log_examples([dialogue], "Fernhill", knowledge)
-            return made
+    def run(*messages, **fields):
+        dialogue = Dialogue(id="d", source_id="d", messages=messages, **fields)
+        (made,) = log_examples([dialogue], "Fernhill", knowledge)
+        return made
 
-        yield run
+    return run
 
 
 def trained(example):

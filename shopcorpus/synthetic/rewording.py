@@ -1,0 +1,74 @@
+"""A language model rewords the simulated customer. Code has already picked what they say."""
+
+import re
+from collections.abc import Sequence
+
+from shopcorpus.agent.episode import Policy
+from shopcorpus.agent.prompt import language_of
+from shopcorpus.agent.topics import topics
+from shopcorpus.llm.engine import Engine
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.shop.rules.speech import agrees, declines
+from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.synthetic.reading import mentions
+from shopcorpus.synthetic.voice import Line
+
+_PROMPT = (
+    Message(
+        "system",
+        "Rewrite each message as another customer might type it, in the same language. "
+        "Keep every name, number and detail exactly. Do not answer it.",
+    ),
+    Message("user", "Hi, can you check order #10482? My email is lee@example.com."),
+    Message("assistant", "Could you check order #10482 for me? My email is lee@example.com."),
+    Message("user", "I want to return the Canvas Tote. I don't have the receipt."),
+    Message("assistant", "I'd like to return my Canvas Tote, but I don't have the receipt."),
+)
+_NEGATION = re.compile(r"\b(?:no|not|never|without)\b|n['’]t\b|[不没别未]", re.IGNORECASE)
+_WORD = re.compile(r"[a-z]{4,}|[\u3400-\u9fff]")
+_SHARE_OF_WORDS_KEPT = 0.7
+
+
+def survives(original: str, reworded: str, lines: Sequence[Line]) -> bool:
+    """Whether the new text still says all that the old one did, and nothing else that matters."""
+    facts = [fact for line in lines for fact in line.facts.values()]
+    words = set(_WORD.findall(original.lower()))
+    kept = words.intersection(_WORD.findall(reworded.lower()))
+    return (
+        0 < len(reworded) <= 2 * len(original) + 20
+        and all(mentions(reworded, fact) for fact in facts)
+        and _meaning(reworded) == _meaning(original)
+        # An act such as "my oldest order" has no figure to look for, only its words.
+        and len(kept) >= _SHARE_OF_WORDS_KEPT * len(words)
+    )
+
+
+def _meaning(text: str) -> tuple[object, ...]:
+    figures, negations = sorted(re.findall(r"\d+", text)), len(_NEGATION.findall(text))
+    return figures, negations, topics(text), agrees(text), declines(text), language_of(text)
+
+
+class Reworder:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.tried = self.accepted = 0
+
+    def reword(self, attempts: Sequence[Attempt]) -> None:
+        """Reword each customer message that the agent has yet to answer."""
+        waiting = [a for a in attempts if a.ending is None and a.messages[-1].role == "user"]
+        replies = self._engine.reply([(*_PROMPT, attempt.messages[-1]) for attempt in waiting])
+        self.tried += len(waiting)
+        for attempt, reply in zip(waiting, replies, strict=True):
+            original = attempt.messages[-1].content
+            if reply.content != original and survives(
+                original, reply.content, attempt.customer.last_lines
+            ):
+                attempt.messages[-1] = Message("user", reply.content)
+                self.accepted += 1
+
+    def before(self, policy: Policy[Attempt]) -> Policy[Attempt]:
+        def reworded(attempts: Sequence[Attempt]) -> Sequence[Message]:
+            self.reword(attempts)
+            return policy(attempts)
+
+        return reworded
