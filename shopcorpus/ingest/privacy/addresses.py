@@ -37,11 +37,19 @@ def _sort(token: str) -> str:
     """
     word = token.lower()
     if not token[0].isalnum():
-        return token if token in ",.\n#/" else "f" if word != "'s" else "i"
+        return (
+            token
+            if token in ",.\n#/"
+            else "f"
+            if token[0] in "\0!;:$"
+            else "i"
+            if word == "'s"
+            else "-"
+        )
     if not word.isalpha() and SORTS[token] == "0":
         forms = ((_POSTAL_CODE, "Z"), (_HOUSE_NUMBER, "N"), (_ORDINAL, "o"))
         return next((sort for form, sort in forms if form.fullmatch(word)), "f")
-    if token.isupper() and word in _STREETS["regions"] and word not in ("ct", "id"):
+    if token.isupper() and word in _STREETS["regions"] and word != "id":
         return "R"
     for name, sort in _LISTED.items():
         if word in _STREETS[name]:
@@ -59,7 +67,7 @@ def _word_sort(token: str, word: str) -> str:
         return "i"
     if word in _STREETS["weak_suffixes"]:
         sort = "k"
-    elif name_sort in "f,":
+    elif name_sort in "fc,":
         return "f"
     elif name_sort in "nut":
         sort = "c" if len(word) > 6 and word.endswith(_ENDINGS) else "x"
@@ -75,10 +83,10 @@ _PARTS = {
     "number": r"\.?,?\#?[NZ](?:/N)?",
     "word": r"(?:[iR]\.?|[WwXxKkClo])",
     "capital": r"(?:[iR]\.?|[WXKClo])",
-    "unit": r"(?:\.?[,\n]{0,2}(?:[Uu]\.?\#?[NZi]|\#N|ou))",
+    "unit": r"(?:\.?[-,\n]{0,4}(?:[Uu]\.?\#?[NZi]|\#N|ou))",
 }
 _SURE = r"""
-      {lead}(?:S\.?)?(?:{word}|[PVF]){{1,4}}S(?:\.?[iR](?=[,.\nUXW]))?
+      {lead}(?:S\.?)?(?:{word}|[PVF]){{1,4}}S(?:\.?i(?=[,.\nU]))?
     | {lead}{capital}{{1,3}}[KV]
     | (?:{lead})?[PV]\.?l{{0,2}}[WXKCo](?:{capital}|x){{0,4}}{number}
     | (?:{lead})?P\.?{word}{{1,4}}{number}
@@ -96,61 +104,52 @@ _LIKELY = r"""
 """.format_map(_PARTS)
 _STREET = re.compile(f"(?:(?P<sure>{_SURE})|{_LIKELY})(?P<units>{_PARTS['unit']}{{0,3}})", re.X)
 
-_TOWN = r"[.,\n]{0,3}(?:[WXKCRSOl]\.?){1,4}"
-_TAIL = re.compile(
-    rf"f?(?:{_TOWN}){{0,3}}[.,\n]{{0,3}}(?P<a>Z|(?<=R)N)"
-    r"|f?(?:[.,\n]{0,3}[WXKCRSlwxk]{1,3}){1,3}f?[.,\n]{0,3}f?(?P<b>Z)"
-    rf"|[,\n]{{1,2}}(?P<c>N)[WX]{{1,3}}|(?:[,\n]{{1,3}}[WXKR]{{1,3}}){{1,3}}(?P<d>N(?![wf]))?"
-)
+# A postal code may come well after the street, or just before the town.
+_POSTAL = re.compile(r"f?[^fNZ]{0,20}?f?[,\n]?(Z|(?<=R)N)|[,\n]{1,2}(N)(?=[WX])")
+_TOWN = re.compile(r"(?:[WXKS]\.?){1,3},?R|(?<=[,\n])[WXKS]{1,2}(?=,?Z)")
 _TOWN_AND_CODE = re.compile(r"[WXKS]{1,3},?R,?Z")
 
 
 def addresses(text: str, expected: bool, shop: Shop) -> Iterator[Find]:
     """`expected` says that the talk is of an address, which admits less certain forms."""
     tokens = Tokens(text, _SORTS)
-    shape, position = tokens.shape, 0
+    shape, position, found = tokens.shape, 0, False
     while street := _STREET.search(shape, position):
         first, stop = street.span()
-        tail = _TAIL.match(shape, stop)
-        if not _is_address(street, tail, tokens, expected, shop):
-            position = first + 1
+        postal = _POSTAL.match(shape, stop)
+        position = first + 1
+        if not _is_address(street, tokens, expected or bool(postal), shop):
             continue
         yield tokens.find(first, stop, "address")
-        position = stop
-        if tail:
-            yield from _town(tokens, tail)
-            position = tail.end()
-    if not position:
+        position, found = stop, True
+        second = postal and _STREET.search(shape, stop, postal.end() + 6)
+        if postal and second and second["sure"] and second.start() < postal.end():
+            continue
+        town = _TOWN.search(shape, stop, postal.end() if postal else stop + 6)
+        if town:
+            yield tokens.find(*town.span(), KEEP)
+        if postal:
+            position = postal.end()
+            yield tokens.find(position - 1, position, "postal_code")
+    if not found:
         for town in _TOWN_AND_CODE.finditer(shape):
             yield tokens.find(town.start(), town.end() - 1, KEEP)
             yield tokens.find(town.end() - 1, town.end(), "postal_code")
 
 
-def _is_address(
-    street: re.Match[str], tail: re.Match[str] | None, tokens: Tokens, expected: bool, shop: Shop
-) -> bool:
+def _is_address(street: re.Match[str], tokens: Tokens, expected: bool, shop: Shop) -> bool:
     first, stop = street.span()
     shape, before = street[0], tokens.words[first - 1].lower()
-    if before in ("$", "€", "£", "order") or (tokens.touches_previous(first) and before in "#.:"):
-        return before == ":" and not tokens.words[first - 2].isdigit()
+    if before in ("$", "€", "£", "order"):
+        return False
+    # The end of a price, a time or an order number.
+    if tokens.touches_previous(first) and (before == "#" or tokens.shape[first - 2] in "NZ"):
+        return False
     if "S" not in shape and shop.sells([word.lower() for word in tokens.words[first:stop]]):
         return False
-    if street["sure"] or street["units"] or (tail and tail.lastgroup == "a"):
-        return True
-    if shape[-1] == "S":
-        return expected
-    if shape[0] in "NZ" and shape[-1] in "NZ":
+    if street["sure"] or street["units"] or (shape[0] in "NZ" and shape[-1] in "NZ"):
         return True
     if shape[0] in "NZ" and shape[-1] not in "kK" and "X" not in shape:
         return False
-    return expected or tokens.shape[stop] == "S" or bool(tail and tail.lastgroup)
-
-
-def _town(tokens: Tokens, tail: re.Match[str]) -> Iterator[Find]:
-    code = tail.start(tail.lastgroup) if tail.lastgroup else tail.end()
-    if tail.start() < code:
-        yield tokens.find(tail.start(), code, KEEP)
-    if tail.lastgroup:
-        yield tokens.find(code, code + 1, "postal_code")
-    if code + 1 < tail.end():
-        yield tokens.find(code + 1, tail.end(), KEEP)
+    placed = before == "at" and shape[0] in "NZ"
+    return expected or placed or tokens.shape[stop] == "S"

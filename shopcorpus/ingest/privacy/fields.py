@@ -50,7 +50,7 @@ def fields(text: str) -> Iterator[Field]:
         elif bare:
             if not _LITERAL.fullmatch(bare):
                 yield Field(*match.span(), bare, "", quoted=False)
-            elif bare.rstrip().isdigit() and kind not in ("", "people", SOME_NAME):
+            elif bare.rstrip().isdigit() and kind not in ("people", SOME_NAME):
                 yield Field(
                     match.start(), match.start() + len(bare.rstrip()), bare.rstrip(), kind, False
                 )

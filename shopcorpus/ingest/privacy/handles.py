@@ -14,7 +14,7 @@ _WHOLE = re.compile(_TOKEN)
 _STATED = re.compile(
     r"(?:user ?name|user ?id|login(?: name)?|screen ?name|handle"
     r"|用户名|账号|帐号|昵称|微信号|会员名)"
-    r"(?: [a-z']{1,12}){0,5}?(?: is| was| be| as| to|[:=：是为]| -| )"
+    r"(?: [a-z']{1,12}){0,5}?(?: is| was| be| as| to|[:=：是为]| -| |(?<=[号名称]))"
     rf"[ :：\"'“*`]{{0,4}}(?=({_TOKEN}))",
     re.IGNORECASE,
 )
@@ -32,7 +32,9 @@ _FILE_OR_SITE = re.compile(r"\.(?:com|net|org|co|io|html?|pdf|png|jpe?g|gif|csv|
 
 def stated_handles(text: str) -> Iterator[Find]:
     for match in _STATED.finditer(text):
-        if _could_be_handle(match[1]):
+        # An opaque customer id is stored as it is, so it must stay in the text too.
+        is_id = match[0].lower().startswith(("user id", "userid"))
+        if _could_be_handle(match[1]) and (names_someone(match[1]) or not is_id):
             yield *match.span(1), "username"
 
 
@@ -41,6 +43,8 @@ def answered_handles(text: str) -> Iterator[Find]:
     for match in _ANY.finditer(text):
         token = match[0]
         if token.isalpha():
+            if SORTS[token] in "fc":
+                continue
             alone = len(text.strip(" \0\n.,")) == len(token)
             odd = SORTS[token] in ("uUtTn" if alone else "u") or not (
                 token[1:].islower() or token.isupper()
@@ -58,9 +62,7 @@ def evident_handles(text: str, shop: Shop) -> Iterator[Find]:
         whole = _WHOLE.match(text, match.start())
         if whole and not _FILE_OR_SITE.search(whole[0]):
             token = whole[0]
-            if (_spells_name(token) and not shop.sells([token.lower()])) or shop.has_customer(
-                token
-            ):
+            if (spells_name(token) and not shop.sells([token.lower()])) or shop.has_customer(token):
                 yield *whole.span(), "username"
 
 
@@ -96,22 +98,25 @@ def _could_be_handle(token: str) -> bool:
     if token.isalpha():
         return SORTS[token.lower()] in "nut"
     if any(map(str.isdigit, token)) or "_" in token:
-        return names_someone(token) or len(words) > 1
+        return token[0].isalpha() or len(words[0]) > 2
     return any(SORTS[word] in "nu" for word in words)
 
 
-def _spells_name(token: str) -> bool:
+def spells_name(token: str) -> bool:
+    """Such as `jsmith84`, `anna_smith` and `AnnaK`."""
     if token.isupper() or "-" in token:
         return False
     words = [word.lower() for word in _SEGMENTS.findall(token)]
     if not 1 <= len(words) <= 3 or not names_someone(token):
+        return False
+    if " ".join(words) in WORDS["english"]["brands"]:
         return False
     sorts = "".join(SORTS[word] if len(word) > 1 else "i" for word in words)
     has_digit = any(map(str.isdigit, token))
     if len(words) > 1:
         if has_digit and "_" in token and re.fullmatch("[namu][nabmutp]{1,2}", sorts):
             return True
-        return bool(re.fullmatch("[na][ni]|n[ab]|in" if token[:2] != "Mc" else "$^", sorts))
+        return sorts in ("nn", "ni", "na", "nb", "an", "in") and SORTS[token] not in "NU"
     return has_digit and (sorts == "n" or (sorts in "ut" and _is_compound(words[0])))
 
 

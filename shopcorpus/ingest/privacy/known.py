@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from shopcorpus.ingest.privacy import chinese
 from shopcorpus.ingest.privacy.lexicon import HAN, WORDS, Memo, lexicon
-from shopcorpus.ingest.privacy.text import KEEP, SORTS, Find, Text
+from shopcorpus.ingest.privacy.text import HANDLE, KEEP, SORTS, Find, Text
 
 _WORD = re.compile(rf"[{HAN}]+|[^\W\d_{HAN}]{{2,}}")
 _PIECE = re.compile(rf"[^\W{HAN}]+")
 _TOKEN_AFTER = re.compile(rf"[^\W{HAN}]{{0,40}}")
 _NOT_DIGIT = re.compile(r"\D")
+_INITIALS_AND_DIGITS = re.compile(r"\b([a-z]{2,3})\d{3,8}\b")
 _GREETING = re.compile(r"(?:hi|hello|hey|dear|thanks|thank you|mrs?|ms|is|i'?m)[,. ]{1,2}$")
 _CLAUSE_END = re.compile(r" ?(?:[,.!?\n\0]|$)")
 # With more values than this, each text is searched only for those among its own words.
@@ -20,15 +21,17 @@ _FEW = 50
 class Known:
     def __init__(self) -> None:
         self._kinds: dict[str, str] = {}
-        self._phones: set[str] = set()
+        self._initials: set[str] = set()
 
     def add(self, value: str, kind: str) -> None:
         if kind == "name":
-            self._kinds.update(_NAME_PARTS[value])
+            parts = _NAME_PARTS[value]
+            self._kinds.update(parts)
+            if len(parts) > 1:
+                self._initials.add("".join([part[0] for part in parts]))
         elif kind == "phone":
             digits = _NOT_DIGIT.sub("", value)[-10:]
             if len(digits) >= 7:
-                self._phones.add(digits)
                 self._kinds[digits] = kind
         elif kind == "email":
             local = value.partition("@")[0].lower()
@@ -41,30 +44,29 @@ class Known:
         elif kind != KEEP and len(value := value.strip()) > 3:
             self._kinds.setdefault(value.lower(), kind)
 
-    def has_phone(self, number: str) -> bool:
-        return _NOT_DIGIT.sub("", number)[-10:] in self._phones
-
     def spread(self, texts: Sequence[Text]) -> None:
+        for value, kind in {(t.original[a:b], k): 0 for t in texts for a, b, k in t.finds}:
+            self.add(value, kind)
+        if not self._kinds:
+            return
         for text in texts:
-            for start, end, kind in text.finds:
-                self.add(text.original[start:end], kind)
-        values = list(self._kinds)
-        if len(values) <= _FEW:
-            everything = _lower("\n".join([text.rest for text in texts]))
-            values = [value for value in values if value in everything]
-            if not values:
-                return
-        for text in texts:
+            if text.signals & HANDLE and self._initials:
+                matches = _INITIALS_AND_DIGITS.finditer(text.rest)
+                text.claim((*m.span(), "username") for m in matches if m[1] in self._initials)
+        for text, values in self._places(texts):
             lowered = _lower(text.rest)
-            present = values if len(values) <= _FEW else self._among(lowered)
-            finds = [
-                find
-                for value in present
-                if value in lowered
-                for find in self._mentions(value, text.rest, lowered)
-            ]
-            if finds:
-                text.claim(sorted(finds, key=lambda find: (find[0], -find[1])))
+            finds = [find for v in values for find in self._mentions(v, text.rest, lowered)]
+            text.claim(sorted(finds, key=lambda find: (find[0], -find[1])))
+
+    def _places(self, texts: Sequence[Text]) -> list[tuple[Text, list[str]]]:
+        """The texts that may hold known values, each with those values."""
+        if len(self._kinds) > _FEW:
+            return [(text, self._among(_lower(text.rest))) for text in texts]
+        everything = _lower("\n".join([text.rest for text in texts]))
+        values = [value for value in self._kinds if value in everything]
+        if not values:
+            return []
+        return [(t, values) for t in texts if any(map(_lower(t.rest).__contains__, values))]
 
     def _among(self, text: str) -> list[str]:
         pieces = set(_PIECE.findall(text))
@@ -118,7 +120,7 @@ def _name_parts(name: str) -> dict[str, str]:
     for word in _WORD.findall(_lower(name)):
         if chinese.is_chinese(word):
             parts += (part for part in (word, chinese.split_name(word)[1]) if len(part) > 1)
-        elif word not in WORDS["english"]["particles"] and SORTS[word] != "f":
+        elif word not in WORDS["english"]["particles"] and SORTS[word] not in "fc":
             parts.append(word)
     return dict.fromkeys(parts, "name")
 
@@ -130,7 +132,8 @@ def _is_meant_as_name(word: str, text: str, start: int, end: int) -> bool:
     """A customer called Will does not make a name of every `will`."""
     if text[end : end + 2] in ("'t", "’t"):
         return False
-    if not lexicon().is_everyday(word):
+    known = lexicon()
+    if known.is_rare(word) or not (known.is_everyday(word) or SORTS[word] in "wgm"):
         return True
     before = text[max(0, start - 12) : start]
     if before.endswith(("\0 ", "\0")) or text[end : end + 2] == " \0":

@@ -66,12 +66,16 @@ class Lexicon:
         self.given: set[str] = set()
         self.names: set[str] = set()
         self.english_names: set[str] = set()
+        self._common_given: set[str] = set()
         for locale, attribute, words in _faker_names():
             self.names.update(words)
             if "first" in attribute:
                 self.given.update(words)
             if locale in _ENGLISH_LOCALES:
                 self.english_names.update(words)
+                # The locale `en` lists thousands of rare names, such as Patience.
+                if "first" in attribute and locale != "en":
+                    self._common_given.update(words)
         self.places = WORDS["english"]["places"] | _faker_places()
         known = [word for word, count in self.counts.items() if count > _WELL_KNOWN]
         self._near_words = {near for word in known for near in _shortened(word)}
@@ -89,7 +93,9 @@ class Lexicon:
         count = self.counts.get(word, 0)
         if not count or word not in self.names:
             return bool(count)
-        if count > _SURELY_A_WORD or (word not in self.english_names and word + "s" in self.counts):
+        if count > (_SURELY_A_WORD if word in self._common_given else _WELL_KNOWN):
+            return True
+        if word not in self.english_names and word + "s" in self.counts:
             return True
         # The dictionary has names too, but only words are conjugated.
         return any(

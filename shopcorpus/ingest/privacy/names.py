@@ -16,10 +16,15 @@ _CUES = dict.fromkeys(WORDS["cues"]["weak"], _WEAK) | dict.fromkeys(
 )
 _AFTER, _THINGS = WORDS["cues"]["after"], WORDS["cues"]["things"]
 _NOT_A_PERSONS = WORDS["labels"]["order"] | {"brand", "company", "file", "store", "street", "user"}
-_BRANDS = WORDS["english"]["brands"]
+_COLOURS, _PARTICLES = WORDS["english"]["colours"], WORDS["english"]["particles"]
+_BRANDS, _TOWN_PREFIXES = WORDS["english"]["brands"], WORDS["english"]["town_prefixes"]
 
-_START = re.compile("[NnAaBbUuTtMW]")
-_LINK = re.compile(r"(?:I\.?|i\.|p){0,3}")
+# Weak sorts can start a name only in an answer, after a cue, or before more of a name.
+_ANY_START = re.compile("[NnAaBbUuTtMmW]")
+_START = re.compile(r"[NnAUT]|(?:(?<=c)|(?<=c[,.]))[aBbutMW]|[aBuM](?=[Iip.NnUu])|W(?=I)")
+_ALONE = re.compile(r"(?:[NnAaBbUuTtMmW][NnAaBbUuTtMmWIip]{1,3}|[NnAau]w)[,.\n0]")
+_UNTELLING = re.compile(r"[nut]|(?<![^.,\n])[UT](?![NUT])")
+_LINK = re.compile(r"(?:I\.?|i\.?|p){0,3}")
 _CLAUSE_END = ".,\n0"
 _MAX_WORDS = 5
 
@@ -27,8 +32,13 @@ _MAX_WORDS = 5
 def names(text: str, asked: bool, shop: Shop) -> Iterator[Find]:
     """`asked` says that the text answers a request for a name."""
     tokens = Tokens(text, SORTS)
+    unknown = tokens.shape.count("u") + tokens.shape.count("t")
+    if unknown > 2 and 4 * unknown > len(tokens.shape) and not asked:
+        # In another language every word is unknown, so only capitals inside a sentence tell.
+        tokens.shape = _UNTELLING.sub("w", tokens.shape)
     shape, position = tokens.shape, 0
-    while start := _START.search(shape, position):
+    search = (_ANY_START if asked else _START).search
+    while start := search(shape, position):
         first = start.start()
         position = first + 1
         cue = _cue(tokens, first, asked)
@@ -68,7 +78,7 @@ def _cue(tokens: Tokens, first: int, asked: bool) -> int:
         # A full stop ends the cue's sentence, unless it ends a title.
         last -= shape[last] == "," or len(words[last - 1]) <= 4
     cue = _NONE
-    if last >= 0:
+    if last >= 0 and shape[last] in "cabAB":
         word, earlier = words[last].lower().replace("’", "'"), words[last - 1].lower()
         cue = _CUES.get(f"{earlier} {word}") or _CUES.get(word, _NONE)
         if cue == _STRONG and not _NOT_A_PERSONS.isdisjoint(_lower(tokens, max(0, last - 2), last)):
@@ -77,9 +87,10 @@ def _cue(tokens: Tokens, first: int, asked: bool) -> int:
             cue = _WEAK
         if cue == _WEAK and shape[first - 1] == ".":
             cue = _NONE
-    if asked and cue < _STRONG and (cue or shape[first - 1] in ",.\n0f"):
-        alone = re.match(r"[^fgG,.\n0]{2,4}[,.\n0]", shape[first : first + 5])
-        return _STRONG if alone and (cue or shape[first - 1] != "f") else _WEAK
+    if asked and cue < _STRONG and (cue or shape[first - 1] in ",.\n0fc"):
+        # Two to four words that make up a whole clause are the answer, whatever they are.
+        alone = _ALONE.match(shape, first) and (cue or shape[first - 1] not in "fc")
+        return _STRONG if alone else _WEAK
     return cue
 
 
@@ -88,6 +99,8 @@ def _known_thing(tokens: Tokens, first: int, shop: Shop) -> int:
     word, following = tokens.words[first].lower(), tokens.words[first + 1].lower()
     pair, places = f"{word} {following}", lexicon().places
     if pair in _BRANDS or pair in places or shop.has_pair(word, following):
+        return 2
+    if word in _TOWN_PREFIXES and tokens.shape[first + 1] in "NnAUuT":
         return 2
     if tokens.shape[first + 1] in "NnUI":
         return 0
@@ -115,14 +128,18 @@ def _continues(tokens: Tokens, first: int, index: int, size: int, cue: int) -> b
     if sort in "NnUT":
         return True
     if sort in "ABMW":
-        return size == 1 or (sort != "W" and shape[index - 1] != ".")
+        return (
+            size == 1
+            or tokens.words[index - 1].lower() in _PARTICLES
+            or (sort != "W" and shape[index - 1] != ".")
+        )
     if sort not in "abutwm" or shape[index - 1] == ".":
         return sort == "u"
     word, ends = tokens.words[index].lower(), shape[index + 1] in _CLAUSE_END
     if size > 1:
         return sort == "u" and shape[first].islower()
     if cue == _STRONG and ends:
-        return True
+        return sort != "w" or not lexicon().is_everyday(word)
     if shape[first].isupper():
         return sort == "u" and ends
     if sort in "wm":
@@ -136,10 +153,10 @@ def _is_name(tokens: Tokens, first: int, stop: int, size: int, cue: int) -> bool
     ends = shape[stop] in _CLAUSE_END or tokens.words[stop].lower() in _AFTER
     backed = not set(rest).isdisjoint("NnUu")
     if cue == _STRONG:
-        return sort in "NnAUTMBWu" or ends or size > 1 or not lexicon().is_everyday(word)
+        return sort in "NnAUTMBWu" or ends or size > 1 or lexicon().is_rare(word)
     if sort in "WBb":
         return (backed and (sort == "B" or "I" in rest)) or (sort == "B" and cue > 0 and size > 1)
-    if sort in "Mt":
+    if sort in "Mmt":
         return (backed and (sort == "M" or cue > 0)) or (sort == "M" and cue > 0 and ends)
     if sort == "a":
         everyday = lexicon().is_everyday(word)
@@ -161,6 +178,8 @@ def _is_name_unprompted(tokens: Tokens, first: int, stop: int, size: int) -> boo
     if size > 1 and (sort in "Nn" or rest != "W"):
         return True
     before, after = tokens.words[first - 1].lower(), tokens.words[stop].lower()
+    if before == ":":
+        before = tokens.words[first - 2].lower()
     if before in _THINGS and not (sort == "N" and after == "'s"):
         return False
     if sort == "n":
@@ -170,10 +189,12 @@ def _is_name_unprompted(tokens: Tokens, first: int, stop: int, size: int) -> boo
         )
     if sort == "N":
         return True
-    opens = shape[first - 1] in ".\n" or before in '!?"“*-•'
+    opens = shape[first - 1] in ".\n" or tokens.words[first - 1] in '!?:"“*-•'
     if sort == "U":
         return len(word) > 2 and shape[first - 1] != "W"
+    if word in _COLOURS and after not in _AFTER:
+        return False
     if not opens:
         return shape[first - 1] != "W" and shape[stop] != "W" and (sort == "T" or size == 1)
-    subject = after in _AFTER or after in ("is", "was", "has", "had", "and", ",")
-    return (subject or size > 1) and sort == "A" and not known.is_everyday(word)
+    subject = size > 1 or after in ("is", "was", "has", "had", "and", ",")
+    return sort == "A" and (after in _AFTER or (subject and not known.is_everyday(word)))

@@ -60,6 +60,7 @@ _NUMBER = re.compile(
 _NOT_DIGIT = re.compile(r"\D")
 _ISSUED = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{17}")
 _CHINESE_MOBILE = re.compile(r"(?:86)?1[3-9]\d{9}")
+_LOCAL_PHONE = re.compile(r"[2-9]\d\d[ -]\d\d(?!00)\d\d")
 _PAIRS = re.compile(r"\d\d(?: \d\d)+")
 _CURRENCY = re.compile(r" ?(?:[€£$元]|(?:usd|eur|gbp|kr|dollars|euros|points)\b)", re.IGNORECASE)
 _STAND_IN_EMAIL = re.compile(r"\d{10}@example\.(?:com|net|org)$")
@@ -173,6 +174,8 @@ def _is_phone(value: str, digits: str, asked: int) -> bool:
         return not asked & _ORDER
     if value == digits or asked & _ORDER:
         return False
+    if _LOCAL_PHONE.fullmatch(value):
+        return True
     if value[0] in "0(":
         return len(digits) >= 8
     # Pairs with spaces between them are more often sizes.

@@ -9,10 +9,10 @@ from urllib.parse import quote, unquote
 import msgspec
 from msgspec.structs import replace
 
-from shopcorpus.ingest.privacy import patterns
 from shopcorpus.ingest.privacy.fields import Field, escape, fields, looks_like_json
-from shopcorpus.ingest.privacy.finder import Finder, id_kind
+from shopcorpus.ingest.privacy.finder import Finder
 from shopcorpus.ingest.privacy.ner import NameModel
+from shopcorpus.ingest.privacy.rules import Rules, holds_detail, id_kind
 from shopcorpus.ingest.privacy.shop import Shop
 from shopcorpus.ingest.privacy.stand_ins import StandIns
 from shopcorpus.ingest.privacy.text import KEEP, Text
@@ -34,6 +34,7 @@ _ADDRESS_FIELDS = {
 _WORD = re.compile(r"[^\W\d_]+")
 # JSON inside a JSON string is common, as in a rejected record that holds a tool call.
 _MAX_NESTING = 3
+_JSON_STARTS = "{[ \t\r\n"
 
 
 class _Json(NamedTuple):
@@ -46,10 +47,7 @@ class Redactor:
         self._stand_ins = StandIns(key)
         self._shop = Shop(stored, self._stand_ins)
         self._model = NameModel(config.ner_model) if config.ner_model else None
-        kept = "|".join(map(re.escape, sorted(filter(None, config.keep), key=len, reverse=True)))
-        # Keeping `help@shop.com` must not shield half of `selfhelp@shop.com`.
-        edged = rf"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.+-])(?:{kept})(?![A-Za-z0-9_@]|\.\w+@)"
-        self._keep = re.compile(edged, re.IGNORECASE) if kept else None
+        self._rules = Rules(self._shop, config.keep)
 
     def rows(self, rows: Sequence[Row]) -> list[Row]:
         """The same rows in the same order, fit to be stored."""
@@ -78,19 +76,14 @@ class Redactor:
             customer_id = row.customer_id and self.customer_id(row.customer_id)
             return replace(row, customer_id=customer_id, address=self._address(row.address))
         if isinstance(row, Reject):
-            finder = Finder(self._shop, self._keep)
+            finder = Finder(self._rules)
             text, reason = (self._read(finder, part, "any") for part in (row.text, row.reason))
             self._finish(finder)
             return replace(row, text=self._write(text)[0], reason=self._write(reason)[0])
         return row
 
     def _value(self, kind: str, value: str) -> str:
-        if not value.strip() or (self._keep and self._keep.fullmatch(value.strip())):
-            return value
-        if kind == "address" or (kind == "name" and not value.replace(" ", "").isalpha()):
-            # Help desks put an e-mail address or a phone where they have no name.
-            return self._write(Finder(self._shop, self._keep).field(value, kind))[0]
-        return self._stand_ins.of(kind, value)
+        return value and self._write(self._rules.field(value, kind))[0]
 
     def _address(self, address: Address | None) -> Address | None:
         if address is None:
@@ -99,24 +92,24 @@ class Redactor:
         return replace(address, **new)
 
     def _dialogue(self, row: Dialogue) -> Dialogue:
-        finder = Finder(self._shop, self._keep)
+        finder = Finder(self._rules)
         customer_id = row.customer_id and self.customer_id(row.customer_id)
         if row.customer_id and customer_id != row.customer_id:
             finder.known.add(row.customer_id, id_kind(row.customer_id))
         people = [self._read_person(finder, person) for person in row.people]
-        contents = [self._read(finder, m.content, m.role) for m in row.messages]
+        contents = [
+            self._read(finder, m.content, m.role)
+            if m.content[:1] in _JSON_STARTS
+            else finder.message(m.content, m.role)
+            for m in row.messages
+        ]
         extras = {
-            index: [self._read(finder, text, "any") for text in _other_texts(message)]
+            index: self._read_other_texts(finder, message)
             for index, message in enumerate(row.messages)
             if message.thought or message.calls or message.media
         }
         if customer_id and (name := self._shop.name_of(customer_id)):
             self._recognise(finder, name)
-        source = Text(row.source_id)
-        if not row.source_id.isdigit():
-            source.claim(patterns.emails(row.source_id))
-            source.claim(f for f in patterns.numbers(source.rest) if f[2] == "phone")
-            finder.texts.append(source)
         self._finish(finder)
 
         messages = list(row.messages)
@@ -126,7 +119,7 @@ class Redactor:
                 messages[index] = replace(messages[index], content=content, stand_ins=tuple(spans))
         for index, texts in extras.items():
             messages[index] = _with_other_texts(messages[index], [self._write(t)[0] for t in texts])
-        source_id = self._source_id(row, source)
+        source_id = self._source_id(row)
         return replace(
             row,
             id=_keyed_id(row, source_id),
@@ -139,19 +132,36 @@ class Redactor:
             ),
         )
 
+    def _read_other_texts(self, finder: Finder, message: Message) -> list[Text | _Json]:
+        texts: list[Text | _Json] = [finder.message(message.thought, "note")]
+        for call in message.calls:
+            texts.append(self._read(finder, msgspec.json.encode(call.arguments).decode(), "tool"))
+        for media in message.media:
+            texts += (finder.file_name(media.name), finder.file_name(unquote(media.url)))
+        return texts
+
     def _read_person(self, finder: Finder, person: Person) -> dict[str, Text]:
         kinds = (*_PERSON_FIELDS, "address")
         return {k: finder.field(value, k) for k in kinds if (value := getattr(person, k))}
 
-    def _source_id(self, row: Dialogue, source: Text) -> str:
-        if not any(kind != KEEP for *_, kind in source.finds):
-            return row.source_id
-        # Names can share a stand-in, so the id as a whole is mapped, as user names are.
-        return self._stand_ins.of("username", row.source_id)
+    def _source_id(self, row: Dialogue) -> str:
+        """It never depends on the messages, or a dialogue that grew would become another one."""
+        source_id = row.source_id
+        if source_id.isdigit():
+            return source_id
+        details = [part for p in row.people for part in (*p.name.split(), p.username, p.phone)]
+        if row.customer_id and id_kind(row.customer_id):
+            details.append(row.customer_id)
+        if holds_detail(source_id) or any(
+            len(detail) > 2 and detail.lower() in source_id.lower() for detail in details
+        ):
+            return self._stand_ins.of("username", source_id)
+        return source_id
 
     def _recognise(self, finder: Finder, stored_name: str) -> None:
         """Find a stored customer's real name: the pair of words with that stand-in."""
-        wanted = _WORD.findall(stored_name.lower())
+        parts = _WORD.findall(stored_name.lower())
+        wanted = parts[:1] + parts[1:][-1:]
         for text in finder.texts:
             words = _WORD.findall(text.original.lower())
             new = [self._stand_ins.word(word) for word in words]
@@ -160,7 +170,7 @@ class Redactor:
                     finder.known.add(" ".join(words[index : index + 2]), "name")
 
     def _read(self, finder: Finder, content: str, role: str, depth: int = 0) -> Text | _Json:
-        if content[:1] not in "{[ \n" or depth > _MAX_NESTING or not looks_like_json(content):
+        if depth > _MAX_NESTING or not looks_like_json(content):
             return finder.message(content, role)
         return _Json(
             content,
@@ -221,14 +231,6 @@ class Redactor:
 def _keyed_id(row: Dialogue | Customer, source_id: str) -> str:
     """A plain hash of an e-mail address would confirm a guess, so the stand-in is mixed in."""
     return row.id if source_id == row.source_id else stable_id(row.id, source_id)
-
-
-def _other_texts(message: Message) -> list[str]:
-    texts = [message.thought]
-    texts += (msgspec.json.encode(call.arguments).decode() for call in message.calls)
-    for media in message.media:
-        texts += (media.name, unquote(media.url))
-    return texts
 
 
 def _with_other_texts(message: Message, texts: list[str]) -> Message:

@@ -124,6 +124,8 @@ class StandIns:
         Handles that differ only in their last digits cannot collide, since those are permuted.
         """
         handle = handle.strip().lower()
+        if handle.isdecimal() and not domain:
+            return self._number[handle]
         last = _LAST_DIGITS.search(handle, max(0, len(handle) - 9))
         stem = handle[: last.start()] if last else handle
         context = f"{stem}@{domain}"

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from functools import reduce
 from itertools import accumulate
 from operator import or_
+from typing import Self
+
+from msgspec import Struct
 
 from shopcorpus.ingest.privacy.lexicon import HAN, WORDS, Memo, any_of, lexicon
 
@@ -19,8 +22,8 @@ MASK = "\0"
 # Signals are bits of a plain int, since `enum.Flag` is many times slower. The low bits are labels.
 LABELS = {kind: 1 << bit for bit, kind in enumerate(WORDS["labels"])}
 ANY_LABEL = sum(LABELS.values())
-DIGIT, NUMBER, SYMBOL, HANDLE, STREET, NAMELIKE, CHINESE = (
-    1 << bit for bit in range(len(LABELS), len(LABELS) + 7)
+DIGIT, NUMBER, CODE, SYMBOL, HANDLE, STREET, NAMELIKE, MAYBE_NAME, CUE, WHO, CHINESE = (
+    1 << bit for bit in range(len(LABELS), len(LABELS) + 11)
 )
 
 _LABEL_OF = {word: kind for kind, words in WORDS["labels"].items() for word in words}
@@ -32,38 +35,58 @@ _STREET_WORDS = frozenset({"box"}).union(
 )
 _ENGLISH = WORDS["english"]
 _TITLES = frozenset(cue for cue in WORDS["cues"]["strong"] if " " not in cue)
+_CUES = WORDS["cues"]["strong"] | WORDS["cues"]["weak"]
+_CUE_ENDS = frozenset(cue.split()[-1] for cue in _CUES)
+_CUE_STARTS = frozenset(cue.split()[0] for cue in _CUES)
 
-_LETTER = rf"[^\W_{HAN}]"
-_TOKEN = re.compile(rf"({_LETTER}+(?:(?:[-_]|['’](?![sS]\b)){_LETTER}+)*|['’][sS]\b|\0+|[^ \t\r])")
-_PIECES = re.compile(
-    rf"(?P<digits>\d{{2}})|(?P<digit>\d)|(?P<symbol>@|%40|::|:\w{{1,4}}:)|(?P<chinese>[{HAN}]+)"
+_TOKEN_FORM = r"({0}++(?:(?:[-_]|['’](?![sS]\b)){0}++)*+|['’][sS]\b|\0+|[^ \t\r])"
+_TOKEN = re.compile(_TOKEN_FORM.format(rf"[^\W_{HAN}]"))
+_ASCII_TOKEN = re.compile(_TOKEN_FORM.format("[A-Za-z0-9]"))
+_FORMS = {
+    DIGIT: re.compile(r"\d"),
+    NUMBER: re.compile(r"\d\d"),
+    SYMBOL: re.compile(r"[@＠]|%40|::|:\w{1,4}:|^\W?dot\W?$"),
+    HANDLE: re.compile(r"[a-z][_.]?\d|[A-Za-z][_.][A-Za-z]{2}|[a-z][A-Z]"),
+    CODE: re.compile(r"\b(?:[A-Za-z]{2}\d\d(?:\w{11}|\b|\d{4}[A-D]\b)|\d[A-Z][A-Z\d]\b)", re.ASCII),
+    CHINESE: re.compile(f"[{HAN}]"),
+}
+# Values that are seldom seen twice, so their signals must be quick to work out.
+_ONE_OFF = re.compile(
+    r"(?:(?P<number>[(#+]?\d[\d()-]*+)|(?P<email>[\w.]++@\w++\.[a-z]{2,3})"
+    r"|(?P<handle>[a-z]{3,30}+\d++)|(?P<code>(?=[A-Z]*\d)[A-Z\d]{10}))[.,]?",
+    re.ASCII,
 )
-_PIECE_SIGNALS = {"digits": DIGIT | NUMBER, "digit": DIGIT, "symbol": SYMBOL, "chinese": CHINESE}
-_HANDLE = re.compile(r"[^\W\d_]{2}[_.]?\d|[^\W\d_][_.][^\W\d_]{2}|[a-z][A-Z]", re.ASCII)
+_ONE_OFF_SIGNALS = {"number": DIGIT | NUMBER, "email": SYMBOL, "handle": HANDLE, "code": DIGIT}
+_LATIN = re.compile("[a-z\u00c0-\u024f\u1e00-\u1eff]")
+_DRAWN_OUT = re.compile(r"(.)\1\1")
 
 
-class Text:
+class Text(Struct, gc=False):
     """What finders read. Whatever one has claimed is masked in `rest`, so finds never overlap."""
 
-    __slots__ = ("finds", "original", "rest", "signals")
+    original: str
+    rest: str
+    signals: int = 0
+    finds: tuple[Find, ...] = ()
 
-    def __init__(self, original: str) -> None:
-        self.original = self.rest = original
-        self.finds: list[Find] = []
-        self.signals: int = reduce(or_, map(_signals, original.split()), 0)
+    @classmethod
+    def of(cls, original: str) -> Self:
+        rest = original.replace(MASK, " ")
+        return cls(original, rest, reduce(or_, map(_signals, rest.split()), 0))
 
     def claim(self, finds: Iterable[Find]) -> None:
         """Take finds in order of position, dropping any that overlaps an earlier one."""
-        rest, done = self.rest, 0
+        rest, done, taken = self.rest, 0, []
         parts: list[str] = []
         for find in finds:
             start, end, _ = find
             if start >= done and MASK not in rest[start:end]:
                 parts += (rest[done:start], MASK * (end - start))
-                self.finds.append(find)
+                taken.append(find)
                 done = end
-        if parts:
+        if taken:
             self.rest = "".join(parts) + rest[done:]
+            self.finds = (*self.finds, *taken)
 
 
 class Tokens:
@@ -72,7 +95,7 @@ class Tokens:
     __slots__ = ("_ends", "_parts", "shape", "words")
 
     def __init__(self, text: str, sorts: Memo[str, str]) -> None:
-        self._parts = _TOKEN.split(text)
+        self._parts = (_ASCII_TOKEN if text.isascii() else _TOKEN).split(text)
         self._ends: list[int] = []
         self.words = self._parts[1::2]
         # The closing line break lets a finder look one token ahead, and at -1, without checks.
@@ -105,18 +128,23 @@ def _sort(token: str) -> str:
     u  unknown                        t  unknown, but near a word    w  a word
     m  `will`, `may` and the like     I  an initial                  p  `van`, `de` and the like
     g  goods                          f  never in a name             0  has a digit
+    c  like `f`, but it may be the last word of a cue such as `this is`
     Punctuation is `.`, `,` for any other mark that ends a clause, or itself.
     """
     word = token.lower().replace("’", "'")
     if not token[0].isalnum() or "\u2e80" <= token[0] <= "\u9fff":
-        return "f" if word == "'s" else token if token in ".\n/" else ","
+        return "c" if word == "'s" else token if token in ".\n/" else ","
     if not word.replace("-", "").replace("'", "").isalpha():
         return "0"
     if len(token) == 1:
         return "f" if token in "aiI" else "I" if token.isupper() else "i"
     sort = _word_sort(word)
+    if sort in "fwb" and word in _CUE_ENDS:
+        return "c"
     if token.isupper():
         return "t" if sort == "u" else sort
+    if sort == "u" and token.islower() and not _LATIN.match(token):
+        return "w"
     if sort == "u" and not token[1:].islower() and token[:2] != "Mc" and word.isalpha():
         return "w"
     if token[0].isupper() and sort != "f":
@@ -134,12 +162,16 @@ def _word_sort(word: str) -> str:
         return "p"
     if word in _ENGLISH["goods"] or word.removesuffix("s") in _ENGLISH["goods"]:
         return "a" if word == "jean" else "g"
-    if word in _ENGLISH["jargon"]:
+    if word in _ENGLISH["jargon"] or _DRAWN_OUT.search(word):
         return "w"
     if known.is_ordinary(word):
-        return "a" if word in known.given else "b" if word in known.names else "w"
+        # Some language has a first name for many an English word.
+        first = word in known.given and (word in known.english_names or known.is_rare(word))
+        return "a" if first else "b" if word in known.names else "w"
     if word in known.names:
         return "n"
+    if word.endswith(("'t", "'ll", "'ve", "'d", "'re", "'mon")):
+        return "f"
     if "-" in word:
         sorts = {_word_sort(part) for part in word.split("-")[:4]}
         return "n" if sorts <= set("nabu") and not sorts.isdisjoint("nu") else "w"
@@ -150,25 +182,27 @@ SORTS: Memo[str, str] = Memo(_sort)
 
 
 def _chunk_signals(chunk: str) -> int:
-    if chunk.isdigit():
-        return DIGIT | NUMBER
-    signals = HANDLE if _HANDLE.search(chunk) else 0
-    for piece in _PIECES.finditer(chunk):
-        signals |= _PIECE_SIGNALS[piece.lastgroup or ""]
+    """The signals of what lies between two spaces."""
+    if one_off := _ONE_OFF.fullmatch(chunk):
+        return _ONE_OFF_SIGNALS[one_off.lastgroup or ""]
+    signals = sum(signal for signal, form in _FORMS.items() if form.search(chunk))
     for word in _LABEL_WORD.findall(chunk.lower()):
         if word in _LABEL_OF:
             signals |= LABELS[_LABEL_OF[word]]
-    for token in _TOKEN.findall(chunk):
-        word, sort = token.lower(), SORTS[token]
-        if (
-            sort in "NnAUuTM"
-            or word in _TITLES
-            or (sort == "a" and not lexicon().is_everyday(word))
-        ):
-            signals |= NAMELIKE
-        if word in _STREET_WORDS or sort in "UT":
-            signals |= STREET
-    return signals
+    return reduce(or_, map(_TOKEN_SIGNALS.__getitem__, _TOKEN.findall(chunk)), signals)
 
 
+def _token_signals(token: str) -> int:
+    word, sort = token.lower().replace("’", "'"), SORTS[token]
+    signals = STREET if word in _STREET_WORDS or sort in "UT" else 0
+    if sort in "NnAUT" or (word in _TITLES and word != "name"):
+        signals |= NAMELIKE
+    if sort in "uMB" or (sort == "a" and not lexicon().is_everyday(word)):
+        signals |= MAYBE_NAME
+    if word in _CUE_STARTS:
+        signals |= CUE
+    return signals | WHO if word in ("who", "whom") else signals
+
+
+_TOKEN_SIGNALS: Memo[str, int] = Memo(_token_signals)
 _signals = Memo(_chunk_signals).__getitem__
