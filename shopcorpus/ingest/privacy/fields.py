@@ -82,8 +82,7 @@ def _kind_of(key: str) -> str:
     if plain == "name":
         return SOME_NAME
     endings = (plain[cut:] for cut in range(len(plain)))
-    # Short entries match whole keys only: `photo` does not end with the word `to`.
-    return next((_KINDS[e] for e in endings if e in _KINDS and (e != "to" or e == plain)), "")
+    return next((_KINDS[e] for e in endings if e in _KINDS), "")
 
 
 _KIND_OF: Memo[str, str] = Memo(_kind_of, size=20_000)

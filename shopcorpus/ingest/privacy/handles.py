@@ -93,7 +93,7 @@ def names_someone(identifier: str) -> bool:
 
 def _could_be_handle(token: str) -> bool:
     words = _LETTERS.findall(token.lower())
-    if not words or len(token) < 3:
+    if not words or len(token) < 3 or not WORDS["english"]["thing_ids"].isdisjoint(words):
         return False
     if token.isalpha():
         return SORTS[token.lower()] in "nut"

@@ -27,6 +27,7 @@ _UNTELLING = re.compile(r"[nut]|(?<![^.,\n])[UT](?![NUT])")
 _LINK = re.compile(r"(?:I\.?|i\.?|p){0,3}")
 _CLAUSE_END = ".,\n0"
 _MAX_WORDS = 5
+_SHORT_ANSWER = 20
 
 
 def names(text: str, asked: bool, shop: Shop) -> Iterator[Find]:
@@ -44,7 +45,9 @@ def names(text: str, asked: bool, shop: Shop) -> Iterator[Find]:
         cue = _cue(tokens, first, asked)
         if not cue and shape[first] in "Wbt" and shape[position] != "I":
             continue
-        if cue < _STRONG and (size := _known_thing(tokens, first, shop)):
+        # An answer such as `Grace Hill` outranks the catalog, but `Air Purifier` does not.
+        doubtful = cue < _STRONG or shape[first] in "WB"
+        if doubtful and (size := _known_thing(tokens, first, shop)):
             position = first + size
             if size > 1:
                 yield tokens.find(first, position, KEEP)
@@ -87,7 +90,9 @@ def _cue(tokens: Tokens, first: int, asked: bool) -> int:
             cue = _WEAK
         if cue == _WEAK and shape[first - 1] == ".":
             cue = _NONE
-    if asked and cue < _STRONG and (cue or shape[first - 1] in ",.\n0fc"):
+    # A long message is about much else, so only a likely name in it is taken for the answer.
+    answers = asked and (len(shape) <= _SHORT_ANSWER or shape[first] in "NnUu")
+    if answers and cue < _STRONG and (cue or shape[first - 1] in ",.\n0fc"):
         # Two to four words that make up a whole clause are the answer, whatever they are.
         alone = _ALONE.match(shape, first) and (cue or shape[first - 1] not in "fc")
         return _STRONG if alone else _WEAK

@@ -21,6 +21,7 @@ class NameModel:
                 "Install `shopcorpus[train]`, or leave the setting empty."
             ) from error
         logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         try:
             self._tag = pipeline(
                 "token-classification", name, aggregation_strategy="first", stride=_OVERLAP_TOKENS

@@ -204,7 +204,7 @@ def chinese_id_check(digits: str) -> str:
     return "10X98765432"[total % 11]
 
 
-_WORTH_A_LOOK = re.compile(r"@|\d\d")
+_WORTH_A_LOOK = re.compile(r"@|\d\.?\d")
 _CERTAIN = ("email", "card", "iban", "national_id", "ip")
 
 

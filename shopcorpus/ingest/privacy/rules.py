@@ -58,7 +58,7 @@ class Rules:
         # Greetings, canned replies and tool results repeat a great deal.
         seen = self._seen.get(key := (content, role, asked))
         if seen:
-            return seen.__copy__()
+            return Text(content, seen.rest, seen.signals, seen.finds)
         text = Text.of(content)
         if self._keep:
             text.claim((*match.span(), KEEP) for match in self._keep.finditer(content))
@@ -67,7 +67,7 @@ class Rules:
         if len(content) <= _MAX_FIELD:
             if len(self._seen) >= _MAX_REMEMBERED:
                 self._seen.clear()
-            self._seen[key] = text.__copy__()
+            self._seen[key] = Text(content, text.rest, text.signals, text.finds)
         return text
 
     def field(self, value: str, kind: str) -> Text:
@@ -164,4 +164,6 @@ def holds_detail(identifier: str) -> bool:
     """Whether a dialogue's id shows an e-mail address, an international phone or a name."""
     if "@" in identifier or _INTERNATIONAL.search(identifier):
         return True
-    return any(handles.spells_name(part) for part in re.split("[-:/| ]", identifier[:_MAX_FIELD]))
+    # Short runs of letters, as in `sim_12` or in a UUID, are names only by chance.
+    parts = re.split("[-:/| ]", identifier[:_MAX_FIELD])
+    return any(sum(map(str.isalpha, part)) > 6 and handles.spells_name(part) for part in parts)

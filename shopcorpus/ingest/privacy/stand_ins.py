@@ -21,7 +21,7 @@ _POOLS = {
 _SCRIPTS = {"CYRILLIC": _POOLS["cyrillic"], "GREEK": _POOLS["greek"]}
 _STREET_WORDS = frozenset().union(
     *(words for name, words in WORDS["streets"].items() if name not in ("measures", "regions"))
-)
+) - {"broadway"}
 _STREET_TYPES = WORDS["streets"]["suffixes"] | WORDS["streets"]["weak_suffixes"]
 _ENDINGS = sorted(WORDS["streets"]["endings"], key=len, reverse=True)
 

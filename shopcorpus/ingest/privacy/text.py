@@ -44,7 +44,7 @@ _TOKEN = re.compile(_TOKEN_FORM.format(rf"[^\W_{HAN}]"))
 _ASCII_TOKEN = re.compile(_TOKEN_FORM.format("[A-Za-z0-9]"))
 _FORMS = {
     DIGIT: re.compile(r"\d"),
-    NUMBER: re.compile(r"\d\d"),
+    NUMBER: re.compile(r"\d\d|\d\.\d\.\d"),
     SYMBOL: re.compile(r"[@＠]|%40|::|:\w{1,4}:|^\W?dot\W?$"),
     HANDLE: re.compile(r"[a-z][_.]?\d|[A-Za-z][_.][A-Za-z]{2}|[a-z][A-Z]"),
     CODE: re.compile(r"\b(?:[A-Za-z]{2}\d\d(?:\w{11}|\b|\d{4}[A-D]\b)|\d[A-Z][A-Z\d]\b)", re.ASCII),
@@ -142,7 +142,7 @@ def _sort(token: str) -> str:
     if sort in "fwb" and word in _CUE_ENDS:
         return "c"
     if token.isupper():
-        return "t" if sort == "u" else sort
+        return sort if sort not in "ut" else "t" if len(word) > 4 else "w"
     if sort == "u" and token.islower() and not _LATIN.match(token):
         return "w"
     if sort == "u" and not token[1:].islower() and token[:2] != "Mc" and word.isalpha():

@@ -1,0 +1,131 @@
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shopcorpus.ingest.privacy import Redactor, leftover_details
+from shopcorpus.ingest.privacy.patterns import iban_remainder, luhn_digit
+from shopcorpus.ingest.stage import ingest
+from shopcorpus.schemas.config import PrivacyConfig
+from shopcorpus.schemas.conversation import Dialogue, Message
+from shopcorpus.schemas.orders import Customer
+from shopcorpus.schemas.row import Reject
+from shopcorpus.warehouse.workspace import Workspace
+
+
+@pytest.fixture(scope="module")
+def redactor(tmp_path_factory):
+    stored = Workspace.create(tmp_path_factory.mktemp("privacy")).warehouse.head()
+    return Redactor(b"key", PrivacyConfig(keep=("help@shop.com",)), stored)
+
+
+def answer(redactor, text, question="Hello."):
+    messages = (Message("assistant", question), Message("user", text))
+    return redactor.rows([Dialogue(id="1", source_id="1", messages=messages)])[0].messages[1]
+
+
+@pytest.mark.parametrize(
+    ("frame", "value", "kind"),
+    [
+        ("This is {}, hello", "Priyanka Raghunathan", "name"),
+        ("write to {} please", "jo+x@post.co.uk", "email"),
+        ("try {} tonight", "+33 6 12 34 56 78", "phone"),
+        ("I moved to {}", "742 evergreen terrace apt 4b", "address"),
+        ("my zip is {}", "94110", "postal_code"),
+        ("paid with {}", "4111 1111 1111 1111", "card"),
+        ("refund {} and thanks", "DE89 3704 0044 0532 0130 00", "iban"),
+        ("it is {}", "123-45-6789", "national_id"),
+        ("blocked from {}", "8.8.4.4", "ip"),
+        ("my login is {}", "coolcat_99", "username"),
+        ("收货人改成{}，谢谢", "李建国", "name"),
+        ("电话{}谢谢", "13912345678", "phone"),
+        ("成都市武侯区{}", "人民南路18号2单元301室", "address"),
+        ("身份证{}", "110101199003077758", "national_id"),
+    ],
+)
+def test_a_detail_and_nothing_else_is_replaced(redactor, frame, value, kind):
+    message = answer(redactor, frame.format(value))
+    (span,) = message.stand_ins
+    new = message.content[span.start : span.end]
+    assert (span.kind, message.content) == (kind, frame.format(new))
+    assert new != value
+    assert leftover_details(message) == []
+    if kind == "card":
+        assert luhn_digit(new.replace(" ", "")[:-1]) == new[-1]
+    if kind == "iban":
+        assert iban_remainder(new) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Order 4419283746: Calvin Klein jeans, SKU AB-12345, $120.50 on 2024-03-05",
+        "use gift_card_7711863 or paypal_2417743, and tell help@shop.com",
+        "not valid JSON: expecting value",
+        "订单号313021098954，白色的马上发货吗",
+    ],
+)
+def test_what_is_not_personal_stays(redactor, text):
+    assert answer(redactor, text, "What is your user id?").content == text
+
+
+def test_the_question_decides_what_a_bare_number_is(redactor):
+    assert answer(redactor, "5325396741", "Your order id?").stand_ins == ()
+    assert answer(redactor, "5325396741", "Your phone?").stand_ins[0].kind == "phone"
+
+
+def test_a_name_agrees_word_by_word_in_any_case(redactor):
+    content = answer(redactor, "I am Grace Hill. Ms Hill. not HILL or grace").content
+    assert re.fullmatch(r"(?i)I am (\w+) (\w+)\. Ms \2\. not \2 or \1", content)
+    assert "hill" not in content.lower()
+
+
+def test_json_stays_valid(redactor):
+    old = {"item": "Water Bottle", "zip": 98157, "note": 'ask "Zoë Kravitz"\nnow'}
+    new = json.loads(answer(redactor, json.dumps(old)).content)
+    assert new["item"] == old["item"]
+    assert new["zip"] != old["zip"]
+    assert re.fullmatch(r'ask "(?!Zo)\w+ (?!Krav)\w+"\nnow', new["note"])
+
+
+def test_distinct_ids_stay_distinct_and_opaque_ones_stay(redactor):
+    ids = [form.format(n) for n in range(3000) for form in ("ann_lee_{}", "ann@shop{}.com")]
+    assert len(set(map(redactor.customer_id, ids)) - set(ids)) == len(ids)
+    assert redactor.customer_id("customer-17") == "customer-17"
+
+
+def test_the_gate_sees_details_outside_stand_ins():
+    message = Message("user", "ann@post.com paid order 4419283746. Card 4111111111111111")
+    assert leftover_details(message) == ["card", "email"]
+
+
+@given(st.text(max_size=60), st.from_regex(r"[a-z]{5,9}@[a-z]{5,9}\.com", fullmatch=True))
+def test_a_planted_address_survives_in_no_reject(redactor, noise, email):
+    reject = Reject.of("ingest", f"bad value {email}", "a.csv", 1, f"{noise} {email} {noise}")
+    assert email not in repr(redactor.rows([reject]))
+
+
+def test_recorded_lookups_find_the_stored_customers(workspace, data):
+    folder = data / "tau2_retail"
+    ingest(workspace, "orders", [folder / "db.json"])
+    ingest(workspace, "logs", [folder / "runs.json"])
+    stored = workspace.warehouse.head()
+    customers = {c.source_id: c for c in stored.rows(Customer)}
+    checked = 0
+    for dialogue in stored.rows(Dialogue):
+        results = {m.call_id: m.content for m in dialogue.messages}
+        for call in (call for m in dialogue.messages for call in m.calls):
+            if call.name.startswith("find_user") and not results[call.id].startswith("Error"):
+                found = customers[results[call.id]]
+                first, last = found.name.lower().split()
+                expected = {found.email, first, last, found.address.postal_code}
+                assert {value.lower() for value in call.arguments.values()} <= expected
+                checked += 1
+    assert checked > 100
+
+
+def test_a_long_answer_keeps_the_products_in_it(redactor):
+    text = "Sure, but first I would like to send back both of these things, please:\n- Air Purifier"
+    assert answer(redactor, text, "Your name, please?").content == text
