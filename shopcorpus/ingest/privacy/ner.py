@@ -20,8 +20,8 @@ class NameModel:
                 "`privacy.ner_model` needs torch and transformers. "
                 "Install `shopcorpus[train]`, or leave the setting empty."
             ) from error
-        logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
         try:
             self._tag = pipeline(
                 "token-classification", name, aggregation_strategy="first", stride=_OVERLAP_TOKENS
