@@ -6,7 +6,7 @@ UV := $(shell command -v uv || echo .tools/bin/uv)
 INSTALL := $(UV) pip install --python .venv --compile-bytecode --constraints constraints.txt \
 	$(addprefix --find-links ,$(PIP_FIND_LINKS))
 
-.PHONY: demo install install-train test lint constraints
+.PHONY: demo install install-train test lint gallery constraints
 
 demo: install
 	.venv/bin/shopcorpus demo
@@ -23,6 +23,9 @@ lint: .venv/.dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+gallery: install
+	.venv/bin/python docs/examples/write_gallery.py >docs/gallery.md
 
 # Moves every pin to the newest release that fits pyproject.toml, torch aside.
 constraints: | $(UV)

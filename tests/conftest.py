@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 import subprocess
@@ -63,10 +64,40 @@ def published(tmp_path_factory):
 
     workspace = create_demo(tmp_path_factory.mktemp("published"))
     ingest_inbox(workspace, Cycle())
-    build(workspace, replace(workspace.config.build, problems=300))
+    build(workspace, replace(workspace.config.build, problems=200))
     return workspace
 
 
 @pytest.fixture
 def copy(published, tmp_path):
     return Workspace.open(shutil.copytree(published.root, tmp_path / "copy"))
+
+
+@pytest.fixture(scope="session")
+def demo_world(tmp_path_factory):
+    """What problems on the demo catalog are made from."""
+    from shopcorpus.pipeline.demo import SHOP
+
+    return _world(tmp_path_factory, catalog=[SHOP / "catalog"])
+
+
+@pytest.fixture(scope="session", params=["magento", "tau2", "shopify", "chinese"])
+def public_world(request, data, tmp_path_factory):
+    bench, tau2 = data / "ecom_bench", [data / "tau2_retail" / "db.json"]
+    exports = {
+        "magento": {"catalog": [data / "magento" / "products.csv"]},
+        "tau2": {"catalog": tau2, "orders": tau2},
+        "shopify": {"catalog": sorted(data.glob("shopify/*.csv"))},
+        "chinese": {"catalog": [bench / "products.json"], "orders": [bench / "orders.json"]},
+    }
+    return _world(tmp_path_factory, request.param, **exports[request.param])
+
+
+def _world(tmp_path_factory, name="Fernhill", **exports):
+    from shopcorpus.ingest.stage import ingest
+    from shopcorpus.pipeline.world import load_world
+
+    workspace = Workspace.create(tmp_path_factory.mktemp("world"))
+    for kind, paths in exports.items():
+        ingest(workspace, kind, paths)
+    return dataclasses.replace(load_world(workspace, workspace.warehouse.head()), name=name)

@@ -62,6 +62,8 @@ def statuses(text: str) -> set[str]:
 
 def _statuses(text: str) -> Iterator[str]:
     for sentence in sentences(text):
+        if sentence.endswith(("?", "？")):
+            continue
         for clause in _CLAUSE_END.split(sentence):
             for match in _STATUS.finditer(clause):
                 before, status = clause[: match.start()], str(match.lastgroup)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 from shopcorpus.agent.episode import Policy
 from shopcorpus.agent.prompt import language_of
@@ -13,20 +14,28 @@ from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.reading import mentions
 from shopcorpus.synthetic.voice import Line
 
-_PROMPT = (
-    Message(
-        "system",
-        "Rewrite each message as another customer might type it, in the same language. "
-        "Keep every name, number and detail exactly. Do not answer it.",
+_TASK = 'Rewrite this text in other words. Keep its language, names and numbers.\n\nText: "{}"'
+_SHOTS = {
+    "Hi, can you check order #10482? My email is lee@example.com.": (
+        "Could you check order #10482 for me? My email is lee@example.com."
     ),
-    Message("user", "Hi, can you check order #10482? My email is lee@example.com."),
-    Message("assistant", "Could you check order #10482 for me? My email is lee@example.com."),
-    Message("user", "I want to return the Canvas Tote. I don't have the receipt."),
-    Message("assistant", "I'd like to return my Canvas Tote, but I don't have the receipt."),
-)
+    "I want to return the Canvas Tote. I don't have the receipt.": (
+        "I'd like to return my Canvas Tote, but I don't have the receipt."
+    ),
+    "Where is the Oak Stool I ordered?": "I ordered the Oak Stool. Where is it now?",
+}
 _NEGATION = re.compile(r"\b(?:no|not|never|without)\b|n['’]t\b|[不没别未]", re.IGNORECASE)
 _WORD = re.compile(r"[a-z]{4,}|[\u3400-\u9fff]")
 _SHARE_OF_WORDS_KEPT = 0.7
+
+
+def _prompt(text: str) -> list[Message]:
+    """The text is quoted inside a task: given it bare, a small model answers it."""
+    shots = (
+        (Message("user", _TASK.format(before)), Message("assistant", after))
+        for before, after in _SHOTS.items()
+    )
+    return [*chain.from_iterable(shots), Message("user", _TASK.format(text))]
 
 
 def survives(original: str, reworded: str, lines: Sequence[Line]) -> bool:
@@ -56,14 +65,12 @@ class Reworder:
     def reword(self, attempts: Sequence[Attempt]) -> None:
         """Reword each customer message that the agent has yet to answer."""
         waiting = [a for a in attempts if a.ending is None and a.messages[-1].role == "user"]
-        replies = self._engine.reply([(*_PROMPT, attempt.messages[-1]) for attempt in waiting])
+        replies = self._engine.reply([_prompt(a.messages[-1].content) for a in waiting])
         self.tried += len(waiting)
         for attempt, reply in zip(waiting, replies, strict=True):
-            original = attempt.messages[-1].content
-            if reply.content != original and survives(
-                original, reply.content, attempt.customer.last_lines
-            ):
-                attempt.messages[-1] = Message("user", reply.content)
+            original, text = attempt.messages[-1].content, reply.content.strip('"')
+            if text != original and survives(original, text, attempt.customer.last_lines):
+                attempt.messages[-1] = Message("user", text)
                 self.accepted += 1
 
     def before(self, policy: Policy[Attempt]) -> Policy[Attempt]:

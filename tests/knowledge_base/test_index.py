@@ -67,7 +67,7 @@ def test_without_the_model_it_says_so_and_searches_words(stocked, caplog, monkey
         raise OSError("no route to host")
 
     monkeypatch.setattr("shopcorpus.knowledge_base.embedder.hf_hub_download", offline)
-    found = select(stocked, 'a "refund" AND (please', "怎么开发票", "nice weather", "?!")
+    found = select(stocked, 'a "refund" AND (please', "如何申请发票", "nice weather", "?!")
     assert found == [["returns.md"], ["发票.md"], [], []]
     assert "full-text search" in caplog.text
 

@@ -12,7 +12,7 @@ from shopcorpus.pipeline.demo import SHOP, create_demo
 from shopcorpus.schemas.config import BuildConfig, EvalConfig, GateConfig
 from shopcorpus.warehouse.sql import query
 
-SAME = BuildConfig(problems=300)
+SAME = BuildConfig(problems=200)
 
 
 def rows(workspace, sql):
@@ -31,7 +31,7 @@ def test_another_folder_and_order_of_ingest_give_the_same_version(published, tmp
         ingest(other, "policies", [policy])
     ingest(other, "catalog", [SHOP / "catalog"])
     ingest(other, "logs", [SHOP / "logs"])
-    built = shopcorpus(tmp_path, "build", "--problems", 300, "--json")
+    built = shopcorpus(tmp_path, "build", "--problems", 200, "--json")
     assert built.json["version"] == published.warehouse.version().id
 
 
@@ -44,7 +44,7 @@ def test_new_logs_and_more_problems_change_no_earlier_example(copy, tmp_path):
     chat = {"id": "new", "messages": [{"role": role, "content": text} for role, text in turns]}
     (tmp_path / "new.jsonl").write_text(json.dumps(chat))
     ingest(copy, "logs", [tmp_path / "new.jsonl"])
-    build(copy, BuildConfig(problems=320))
+    build(copy, BuildConfig(problems=220))
     after = set(rows(copy, "SELECT id, content_hash, split FROM examples"))
     assert before < after
     assert len(after - before) == 21

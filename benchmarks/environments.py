@@ -1,0 +1,101 @@
+"""What generating, solving and scoring a problem costs, how often problems repeat, and whether
+higher levels are harder.
+
+    python benchmarks/environments.py speed [--products 100000]
+    python benchmarks/environments.py repeats WORKSPACE [--problems 100000]
+    python benchmarks/environments.py slips WORKSPACE
+"""
+
+import argparse
+import time
+from collections import Counter
+from pathlib import Path
+
+from shop import products as generated_products
+
+from shopcorpus.pipeline.world import load_world
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.schemas.ids import seeded, stable_id
+from shopcorpus.shop.rules import Rulebook
+from shopcorpus.shop.state import Shop
+from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.synthetic.environments import standard_environments
+from shopcorpus.synthetic.reward import score
+from shopcorpus.synthetic.scenario import Scenario, World, spread
+from shopcorpus.warehouse.workspace import Workspace
+
+SLIP = 0.05
+
+
+def speed(products: int, problems: int) -> None:
+    shop = Shop(generated_products(products))
+    world = World("a shop", shop, Toolbox.standard(), Rulebook.shipped(), standard_environments())
+
+    def cost(name: str, seed: int, amount: int) -> tuple[float, float]:
+        start, passed = time.process_time(), 0
+        for at in spread(amount, seed, "train", [name], range(7)):
+            attempt = Attempt(Scenario(world, at))
+            passed += score(attempt.follow(attempt.solver())).passed
+        return 1000 * (time.process_time() - start) / amount, passed / amount
+
+    start = time.process_time()
+    for name in world.environments:
+        cost(name, 1, 21)
+    print(f"building indexes at first use: {time.process_time() - start:.1f} s")
+    costs = {name: cost(name, 0, problems) for name in world.environments}
+    for name, (milliseconds, passed) in costs.items():
+        print(f"{name:20} {milliseconds:5.2f} ms   solver passed {passed:.1%}")
+    print(f"{'mean':20} {sum(ms for ms, _ in costs.values()) / len(costs):5.2f} ms")
+
+
+def repeats(world: World, problems: int) -> None:
+    """The state here is the customer's orders and the stock; names and dates do not count."""
+    seen: set[str] = set()
+    repeated: Counter[str] = Counter()
+    for at in spread(problems, 0, "train", list(world.environments), range(13)):
+        scenario = Scenario(world, at)
+        orders = scenario.start.orders_of(scenario.person.source_id)
+        state = [(order.status, order.lines) for order in orders], scenario.start.stock
+        key = stable_id(scenario.problem.goals, state)
+        repeated[at.environment] += key in seen
+        seen.add(key)
+    print(f"{repeated.total()} of {problems} repeat another: {dict(+repeated)}")
+
+
+def slips(world: World, problems: int) -> None:
+    """A slip is a step lost to an unusable reply, as when a model breaks the format."""
+    levels = (0, 4, 8, 12)
+    print(f"{'':20}", *(f"level {level:<2}" for level in levels))
+    for name in world.environments:
+        rates = []
+        for level in levels:
+            passed = 0
+            for at in spread(problems, 0, "train", [name], [level]):
+                attempt, rng = Attempt(Scenario(world, at)), seeded(at, "slips")
+                steps = (
+                    Message("assistant", "") if rng.random() < SLIP else s for s in attempt.solver()
+                )
+                passed += score(attempt.follow(steps)).passed
+            rates.append(f"{passed / problems:8.0%}")
+        print(f"{name:20}", *rates)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("what", choices=["speed", "repeats", "slips"])
+    parser.add_argument("workspace", nargs="?", type=Path, default=Path())
+    parser.add_argument("--products", type=int, default=100_000)
+    parser.add_argument("--problems", type=int)
+    arguments = parser.parse_args()
+    if arguments.what == "speed":
+        speed(arguments.products, arguments.problems or 210)
+    else:
+        workspace = Workspace.open(arguments.workspace)
+        world = load_world(workspace, workspace.warehouse.head())
+        if arguments.what == "repeats":
+            repeats(world, arguments.problems or 100_000)
+        else:
+            slips(world, arguments.problems or 300)
