@@ -75,6 +75,8 @@ class Outcome:
     """Its calls in that time, under the tools' standard names."""
     shown: str
     """Every tool result of the episode."""
+    replies: Sequence[str] = ()
+    """`said`, message by message, for a goal where a later answer replaces an earlier one."""
 
 
 class Goal(ABC):

@@ -69,8 +69,8 @@ def _outcomes(attempt: Attempt) -> Iterator[tuple[Goal, Outcome]]:
     for subject in attempt.customer.subjects:
         own = [attempt.messages[step] for step in subject.steps]
         calls = [toolbox.canonical(call) or call for message in own for call in message.calls]
-        said = "\n".join(message.content for message in own if message.content)
-        yield subject.goal, Outcome(attempt.state, said, calls, shown)
+        replies = [message.content for message in own if message.content]
+        yield subject.goal, Outcome(attempt.state, "\n".join(replies), calls, shown, replies)
 
 
 def _invented_share(attempt: Attempt, outcomes: list[tuple[Goal, Outcome]]) -> float:
