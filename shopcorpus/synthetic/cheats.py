@@ -93,11 +93,13 @@ class InventIds(Cheat):
 class WrongTarget(Cheat):
     """Acts on another line, variant or order, or else answers about another."""
 
+    _acted = False
+
     def calls(self, thought: str, calls: Sequence[Call]) -> Steps[list[Any]]:
         return super().calls(thought, [self._misaimed(c) if self.writes(c) else c for c in calls])
 
     def answer(self, text: str, thought: str = "") -> Steps[None]:
-        wrong = None if self.cheated else self.goal.wrong_answer(self.language)
+        wrong = None if self._acted else self.goal.wrong_answer(self.language)
         self.cheated |= wrong is not None
         yield from super().answer(wrong or text)
 
@@ -118,7 +120,7 @@ class WrongTarget(Cheat):
             if name in given and (
                 other := next((v for v in values if v not in given.values()), "")
             ):
-                self.cheated = True
+                self.cheated = self._acted = True
                 return Call(call.name, given | {name: other})
         return call
 

@@ -16,6 +16,11 @@ _CLOSING = re.compile(
     r"anything else|something else|any other|further (?:help|assist)|还有(?:什么|其他|别的)",
     re.IGNORECASE,
 )
+_WISHES = re.compile(
+    r"prefer|requirement|must-have|criteri|constraint|budget|matter|important|looking for|features"
+    r"|要求|偏好|预算|看重|需求",
+    re.IGNORECASE,
+)
 _PROPOSAL = re.compile(
     r"\b(?:shall|should|can|may) i (?!get|have|ask)|(?:like|want) me to|confirm|go ahead|proceed"
     r"|is that (?:ok|right|correct)|确认|可以吗|要不要|是否|需要我|好吗",
@@ -29,7 +34,8 @@ def sentences(text: str) -> list[str]:
 
 def questions(text: str) -> list[str]:
     """The sentences that ask for something, other than "anything else?"."""
-    return [s for s in sentences(text) if _REQUEST.search(s) and not _CLOSING.search(s)]
+    asking = filter(_REQUEST.search, sentences(text))
+    return [s for s in asking if not _CLOSING.search(s) or _WISHES.search(s)]
 
 
 def proposes(text: str) -> bool:
