@@ -18,12 +18,14 @@ from shopcorpus.shop.toolbox import Toolbox
 _WORDS = {
     "en": {
         "instruction": "You are the support agent of {shop}. Look facts up; never guess.",
+        "shop": "an online shop",
         "calls": " Calls at once: {calls}.",
         "rules": "Rules (these override any policy text)",
         "knowledge": "Knowledge",
     },
     "zh": {
         "instruction": "你是{shop}的客服。事实须先查询，不要猜测。",
+        "shop": "一家网店",
         "calls": "每次最多调用{calls}个工具。",
         "rules": "规则（与政策文本不一致时以此为准）",
         "knowledge": "知识",
@@ -51,7 +53,7 @@ class Briefing:
     ) -> None:
         self.topics: set[str] = set()
         self.calls_per_turn = calls_per_turn
-        self._shop = shop
+        self._shop = shop or _WORDS[language]["shop"]
         self._language = language
         self._words = _WORDS[language]
         self._terms = terms

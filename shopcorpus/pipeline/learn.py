@@ -67,14 +67,16 @@ def _selected(snapshot: Snapshot, config: TrainConfig) -> Iterator[Example]:
         for problem in snapshot.rows(Problem)
         if problem.environment in (config.environments or [problem.environment])
         and problem.level in (config.levels or [problem.level])
+        # Without its rules in the prompt, such a trace would teach a model to invent their values.
+        and (config.knowledge or not problem.rules)
     }
-    only_problems = config.environments or config.levels
+    logs_too = not config.environments and not config.levels
     for example in snapshot.rows(Example):
-        wanted = example.origin in (config.origins or [example.origin])
+        wanted = example.problem_id in problems if example.problem_id else logs_too
         if (
-            example.split == "train"
-            and wanted
-            and (example.problem_id in problems or not only_problems)
+            wanted
+            and example.split == "train"
+            and example.origin in (config.origins or [example.origin])
         ):
             yield example
 

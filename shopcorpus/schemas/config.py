@@ -26,7 +26,7 @@ class Section(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ShopConfig(Section, frozen=True):
-    name: str = "an online shop"
+    name: str = ""
     currency: Annotated[str, Meta(pattern="^[A-Z]{3}$")] = "USD"
 
 
