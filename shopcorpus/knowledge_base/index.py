@@ -6,10 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-import lancedb
 import pyarrow as pa
 from filelock import FileLock
-from lancedb.index import FTS
 
 from shopcorpus.knowledge_base.embedder import Embedder, ModelUnavailableError
 from shopcorpus.knowledge_base.passages import policy_passages, product_passage
@@ -86,6 +84,8 @@ class KnowledgeBase:
 
 def open_knowledge_base(workspace: Workspace, snapshot: Snapshot) -> KnowledgeBase:
     """Bring the index in line with the snapshot, embedding only new passages."""
+    import lancedb  # It takes seconds, which a refusal or a user's tool file should not wait for.
+
     config = workspace.config.knowledge
     policies = (policy_passages(d) for d in snapshot.rows(Document) if d.valid_to is None)
     products = (product_passage(p) for p in snapshot.rows(Product) if p.published)
@@ -127,6 +127,8 @@ def _synchronise(table: Any, passages: dict[str, Passage], embedder: Embedder | 
             data["vector"] = pa.FixedSizeListArray.from_arrays(vectors, embedder.width)
         table.add(pa.table(data))
     if passages and not embedder and (new or stale or not table.list_indices()):
+        from lancedb.index import FTS
+
         # The default tokenizer finds nothing in Chinese.
         words = FTS(base_tokenizer="icu", stem=True, remove_stop_words=True)
         table.create_index("text", config=words, replace=True)

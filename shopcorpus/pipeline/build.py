@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import chain, islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from shopcorpus.errors import InputError
 from shopcorpus.knowledge_base.index import KnowledgeBase
@@ -23,10 +23,12 @@ from shopcorpus.synthetic.logs import log_examples
 from shopcorpus.synthetic.scenario import spread
 from shopcorpus.synthetic.traces import scenarios, solved
 from shopcorpus.validators.duplicates import find_duplicates
-from shopcorpus.validators.gate import Gate
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.tables import BUILT
 from shopcorpus.warehouse.workspace import Workspace
+
+if TYPE_CHECKING:
+    from shopcorpus.validators.gate import Gate
 
 T = TypeVar("T")
 
@@ -45,6 +47,8 @@ def build(workspace: Workspace, config: BuildConfig) -> Version:
             )
         arena = Arena(workspace, base)
         require_fresh(arena.world.rulebook, base)
+        from shopcorpus.validators.gate import Gate  # Slow to import, so after the refusals.
+
         gate = Gate(workspace.config.gate, workspace.config.privacy.keep)
         tally = _Tally()
         for record in BUILT:
@@ -88,7 +92,7 @@ def _from_problems(arena: Arena, config: BuildConfig, names: list[str]) -> Itera
                 yield from solved(attempt)
 
 
-def _screened(rows: Iterable[Row], gate: Gate) -> Iterator[Row]:
+def _screened(rows: Iterable[Row], gate: "Gate") -> Iterator[Row]:
     for batch in _batches(rows):
         yield from (row for row in batch if not isinstance(row, Example))
         yield from gate.screen([row for row in batch if isinstance(row, Example)])
