@@ -42,11 +42,13 @@ def violations(
     messages: Sequence[Message],
     toolbox: Toolbox,
     requests: Sequence[Request] = (),
+    said: str = "",
 ) -> list[Violation]:
     """The rules that an episode broke, in order. A call that failed breaks none.
 
     Calls show what the agent did. `requests`, what the customer really asked for and stood by,
-    also show what it left undone and any claim that it misreported to a tool.
+    also show what it left undone and any claim that it misreported to a tool. In a chat on
+    several subjects, `said` is the part of the agent's words that answers these requests.
     """
     check = _Check(terms, start, messages, toolbox, requests)
     for check.step, message in enumerate(messages):
@@ -54,6 +56,8 @@ def violations(
             check.conduct.customer_says(message.content)
         elif message.role == "assistant":
             check.read(message)
+    if said:
+        check.said = [speech.plain(said)]
     check.close()
     return sorted(dict.fromkeys(check.found), key=lambda violation: violation.step)
 
@@ -277,7 +281,7 @@ class _Check:
 
     @cached_property
     def text(self) -> str:
-        return "\n".join(self.said).replace(f" {self.terms.currency.casefold()}", " dollars")
+        return speech.priced("\n".join(self.said), self.terms.currency)
 
     @cached_property
     def explained(self) -> set[Figure]:
@@ -291,5 +295,7 @@ class _Check:
             for name, value in facts.items():
                 if isinstance(name, str) and FACTS[name].unit in ("days", "minutes", "count"):
                     figures.add((FACTS[name].unit, value))
+                    if FACTS[name].unit == "minutes":  # People round these to hours.
+                        figures |= {("minutes", (value // 60 + up) * 60) for up in (0, 1)}
         quantities = (q for text in texts for q in speech.quantities(speech.plain(text)))
         return figures | {(q.unit, q.number) for q in quantities}

@@ -12,17 +12,28 @@ from shopcorpus.schemas.orders import Address, OrderLine, OrderStatus
 from shopcorpus.shop import records
 from shopcorpus.shop.merchant import GENERATED_TIERS
 from shopcorpus.shop.records import Case, Coupon, ShopOrder
-from shopcorpus.shop.rules.logic import Among, Domain, Key, Span
+from shopcorpus.shop.rules.logic import ENDLESS, Among, Domain, Key, Span
 from shopcorpus.shop.rules.requests import ACTIONS, Request
 from shopcorpus.shop.rules.shelves import in_category
 from shopcorpus.shop.state import State
 from shopcorpus.shop.tools import arguments
 from shopcorpus.shop.tools.cart import cart_subtotal
 
-_PO_BOX = re.compile(r"\bp\.? ?o\.? ?box\b|\bpost office box\b|信箱", re.IGNORECASE)
+PO_BOX = re.compile(r"\bp\.? ?o\.? ?box\b|\bpost office box\b|信箱", re.IGNORECASE)
 
 
-class Facts(dict[Key, Any]):
+class Grounds(dict[Key, Any]):
+    """What a decision rests on, however it was found out."""
+
+    request: Request
+    currency = ""
+    """The order's, if there is one."""
+
+    def refundable(self) -> int:
+        return ENDLESS
+
+
+class Facts(Grounds):
     """The facts of one request, each worked out when first asked for."""
 
     def __init__(self, state: State, request: Request) -> None:
@@ -32,6 +43,10 @@ class Facts(dict[Key, Any]):
         self.owner: str = (
             self.order.customer_id if self.order else request.account_id or request.customer_id
         )
+        self.currency = self.order.currency if self.order else ""
+
+    def refundable(self) -> int:
+        return self.state.refundable(self.order.source_id)
 
     def __missing__(self, key: Key) -> Any:
         if isinstance(key, tuple):
@@ -110,7 +125,7 @@ def _price(f: Facts) -> int:
 def _asked(f: Facts) -> int:
     if f.request.amount_minor is not None or f.request.wants != "refund":
         return f.request.amount_minor or 0
-    held = f.state.refundable(f.order.source_id)
+    held = f.refundable()
     return min(held, f["price"] * f.request.quantity) if f.request.variant_id else held
 
 
@@ -209,9 +224,7 @@ FACTS: dict[str, Fact] = {
     ),
     "reason": _choice("fault", records.Reason, 2, lambda f: f.request.reason),
     "has_photo": _flag("fault", False, lambda f: f.request.has_photo),
-    "refunded": _flag(
-        "fault", False, lambda f: f.item_had("refund") or not f.state.refundable(f.order.source_id)
-    ),
+    "refunded": _flag("fault", False, lambda f: f.item_had("refund") or not f.refundable()),
     "resent": _flag("fault", False, lambda f: f.item_had("resend")),
     "condition": _choice("goods", records.Condition, 1, lambda f: f.request.condition),
     "has_receipt": _flag("goods", True, lambda f: f.request.has_receipt),
@@ -232,7 +245,7 @@ FACTS: dict[str, Fact] = {
         lambda f: f.order and f.request.payment_method_id not in ("", *f.order.paid_by_method()),
     ),
     "po_box": _flag(
-        "address", False, lambda f: _PO_BOX.search((f.request.address or f.address).line1)
+        "address", False, lambda f: PO_BOX.search((f.request.address or f.address).line1)
     ),
     "other_region": _flag("move", False, lambda f: f.moves("region")),
     "other_country": _flag("move", False, lambda f: f.moves("country")),

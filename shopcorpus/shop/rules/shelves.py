@@ -21,7 +21,13 @@ _USUAL_PRICE = 50
 
 def in_category(product: Product, names: Sequence[str]) -> bool:
     """Whether a name is one of the product's categories or tags, or its title."""
-    labels = _labels(product.title, product.categories, product.tags)
+    return is_labelled(product.title, product.categories, product.tags, names)
+
+
+def is_labelled(
+    title: str, categories: Sequence[str], tags: Sequence[str], names: Sequence[str]
+) -> bool:
+    labels = _labels(title, tuple(categories), tuple(tags))
     return any(_stem(name) in labels for name in names)
 
 

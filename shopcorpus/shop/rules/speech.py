@@ -60,6 +60,11 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("*", "")
 
 
+def priced(text: str, currency: str) -> str:
+    """Plain text in which sums in any currency are read as money."""
+    return text.replace(f" {currency.casefold()}", " dollars")
+
+
 @lru_cache(maxsize=1024)
 def quantities(text: str) -> tuple[Quantity, ...]:
     """The numbers in plain text, in minutes, days, business days, percent, money or counts."""

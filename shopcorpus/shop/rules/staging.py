@@ -1,6 +1,6 @@
 """Staging a case for a rule: solve for facts under which it decides, then make them true."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from random import Random
@@ -8,7 +8,17 @@ from random import Random
 from shopcorpus.schemas.ids import Split
 from shopcorpus.schemas.orders import Customer
 from shopcorpus.shop.rules.facts import FACTS, Facts, ordinary
-from shopcorpus.shop.rules.logic import Box, Condition, Point, Span, holds, meet, outside, solve
+from shopcorpus.shop.rules.logic import (
+    Box,
+    Condition,
+    Point,
+    Span,
+    among,
+    holds,
+    meet,
+    outside,
+    solve,
+)
 from shopcorpus.shop.rules.requests import ACTIONS, Request
 from shopcorpus.shop.rules.rule import Rule
 from shopcorpus.shop.rules.scenes import Scene, UnstageableError
@@ -16,9 +26,16 @@ from shopcorpus.shop.rules.terms import Decision, Terms
 from shopcorpus.shop.state import Shop, State
 from shopcorpus.shop.toolbox import Toolbox, ToolError
 
-__all__ = ["Staged", "UnstageableError", "stage"]
+__all__ = ["Staged", "UnstageableError", "stage", "stageable"]
 
-_ATTEMPTS = 60
+_FAULTS = ("damaged", "defective", "wrong_item", "not_as_described")
+_SENT_BACK: Box = {"reason": among("changed_mind", "wrong_size", "other", *_FAULTS)}
+# What customers ask each action for, where the rule leaves the choice.
+_LIKELY: dict[str, Box] = {
+    "return": _SENT_BACK,
+    "exchange": _SENT_BACK,
+    "claim": {"reason": among("missing", "late", "lost", "price_drop", "other", *_FAULTS)},
+}
 _toolbox = cache(Toolbox.standard)
 
 
@@ -31,7 +48,14 @@ class Staged:
 
 
 def stage(
-    shop: Shop, terms: Terms, rng: Random, split: Split, rule_id: str, applies: bool
+    shop: Shop,
+    terms: Terms,
+    rng: Random,
+    split: Split,
+    rule_id: str,
+    applies: bool,
+    actions: Collection[str] = ACTIONS,
+    attempts: int = 60,
 ) -> Staged:
     """A request that this rule decides, or one that misses its condition by a single test.
 
@@ -40,8 +64,13 @@ def stage(
     """
     rule = terms.relations.rules[rule_id]
     reason = "other rules or the shop itself leave no such request"
-    for attempt in range(_ATTEMPTS):
-        action, aim, goals = _aim(terms, rule, applies, rng, strict=attempt < _ATTEMPTS // 3)
+    if not (choices := [a for a in stageable(rule, applies) if a in actions]):
+        raise UnstageableError(f"`{rule.id}` bears on no request that the standard tools serve.")
+    for attempt in range(attempts):
+        action, strict = rng.choice(choices), attempt < attempts // 2
+        aim, goals = _aim(terms, rule, action, applies, rng, strict)
+        if strict:
+            aim = meet(aim, _LIKELY.get(action, {})) or aim
         for box in _boxes(action, aim, goals, rng):
             try:
                 scene = Scene(shop, rng, split, action, box)
@@ -64,30 +93,36 @@ def stage(
     raise UnstageableError(f"No case in which `{rule_id}` {direction}: {reason}.")
 
 
+def stageable(rule: Rule, applies: bool) -> list[str]:
+    """The actions on which a rule can apply, or just fail to."""
+    served = [name for name, action in ACTIONS.items() if action.tools]
+    own = [action for action in served if action in rule.entry.on]
+    if applies or rule.entry.when or rule.entry.check == "needed_hand_off":
+        return own
+    # With no condition to miss, the nearest miss is an action that the rule leaves out.
+    return [action for action in served if own and action not in own]
+
+
 def _aim(
-    terms: Terms, rule: Rule, applies: bool, rng: Random, strict: bool
-) -> tuple[str, Box, list[Condition]]:
-    """An action, a box of facts to hit, and the goals that keep other rules out of the way."""
-    actions = [action for action in rule.entry.on if ACTIONS[action].tools]
-    if not actions or not (condition := terms.condition(rule)):
-        raise UnstageableError(f"`{rule.id}` bears on no request that the standard tools serve.")
-    action, box = rng.choice(actions), rng.choice(condition)
+    terms: Terms, rule: Rule, action: str, applies: bool, rng: Random, strict: bool
+) -> tuple[Box, list[Condition]]:
+    """A box of facts to hit, and the goals that keep other rules out of the way."""
+    if not (condition := terms.condition(rule)):
+        raise UnstageableError(f"No request meets the condition of `{rule.id}`.")
+    box = rng.choice(condition)
     if applies:
-        return action, box, terms.heard(rule, action)
+        return box, terms.heard(rule, action)
     if rule.entry.check == "needed_hand_off":
         needs = [r for r in terms.relations.deciders[action] if r.entry.then == "hand_off"]
-        return action, {}, [terms.union(needs)]
+        return {}, [terms.union(needs)]
     if not box:
-        # With no condition to miss, the nearest miss is an action that the rule leaves out.
-        others = [name for name, a in ACTIONS.items() if a.tools and name not in rule.entry.on]
-        action = rng.choice(others or actions)
-        return action, {}, [*terms.heard(rule, action), *[[]] * (not others)]
+        return {}, terms.heard(rule, action)
     key = rng.choice(list(box))
     side = rng.choice(box[key].rest() or [box[key]])
     if strict and isinstance(side, Span) and isinstance(key, str):
         side = _edge(side, box[key], FACTS[key].unit)
     goals = terms.heard(rule, action) if strict else []
-    return action, {**box, key: side}, [*outside(condition), *goals]
+    return {**box, key: side}, [*outside(condition), *goals]
 
 
 def _edge(side: Span, other: object, unit: str) -> Span:

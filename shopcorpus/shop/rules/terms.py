@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.schemas.money import format_money
 from shopcorpus.shop.rules.analysis import RANK, Logic
-from shopcorpus.shop.rules.facts import Facts
+from shopcorpus.shop.rules.facts import Facts, Grounds
 from shopcorpus.shop.rules.logic import holds
 from shopcorpus.shop.rules.requests import ACTIONS, REMEDIES, Request, call_for
 from shopcorpus.shop.rules.rule import PLACEHOLDER, TOPICS, Rule
@@ -119,12 +119,12 @@ class Terms(Logic):
         rules = self.relations.deciders[facts.request.action]
         return [rule for rule in rules if holds(self.condition(rule), facts)]
 
-    def decision(self, applying: Sequence[Rule], facts: Facts) -> Decision:
+    def decision(self, applying: Sequence[Rule], facts: Grounds) -> Decision:
         rules = _in_force(applying)
         barred = bool(rules) and RANK[rules[0].entry.then] < 2
         # Declining takes one reason; the other refusals are still broken by going ahead.
         speaking = rules[:1] if barred else rules
-        currency = facts.order.currency if facts.order else self.currency
+        currency = facts.currency or self.currency
         amounts = {
             rule.id: max(0, round(rule.formula(self.values[rule.id], currency, facts)))
             for rule in speaking
@@ -186,7 +186,7 @@ def _of(outcome: str, rules: Iterable[Rule]) -> list[Rule]:
 
 
 def _remedy(
-    rules: Sequence[Rule], amounts: dict[str, int], facts: Facts
+    rules: Sequence[Rule], amounts: dict[str, int], facts: Grounds
 ) -> tuple[str | None, int | None]:
     """A claim gets the remedy that a rule sets, or else the one asked for, within any cap."""
     if facts.request.action != "claim":
@@ -198,10 +198,10 @@ def _remedy(
         return remedy, None
     limits = [amounts[rule.id] for rule in _of("cap", rules)]
     if remedy == "refund":
-        limits.append(facts.state.refundable(facts.order.source_id))
+        limits.append(facts.refundable())
     return remedy, min([amount, *limits])
 
 
-def _fee(rules: Sequence[Rule], amounts: dict[str, int], facts: Facts) -> int:
+def _fee(rules: Sequence[Rule], amounts: dict[str, int], facts: Grounds) -> int:
     fee = sum(amounts[rule.id] for rule in _of("fee", rules))
     return min(fee, facts["price"] * facts["quantity"]) if fee else 0

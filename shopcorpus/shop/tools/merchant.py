@@ -20,10 +20,17 @@ def list_coupons(state: State) -> object:
 
 @tool("read")
 def check_coupon(state: State, code: str) -> object:
-    """Get a coupon's terms, whether it has expired, and the value of the cart that it covers."""
+    """Get a coupon's terms, any days since it expired, and the cart's covered value and coupon."""
     coupon = a.coupon_by(state, code)
     covered = results.money(cart_subtotal(state, coupon.category), state.merchant.currency)
-    return {**_terms(state, coupon), "expired": _expired(state, coupon), "cart": covered}
+    overdue = state.days_since(coupon.expires_at or state.now)
+    return results.brief(
+        **_terms(state, coupon),
+        expired=overdue > 0,
+        days_expired=max(0, overdue) or None,
+        cart=covered,
+        coupon_on_cart=state.cart_coupon,
+    )
 
 
 @tool("read")
