@@ -32,6 +32,10 @@ class Scene:
     difficulty: Difficulty
     split: Split
     rng: Random
+    turn: int = 0
+    """One more for each next problem of a level, for an environment that goes through a list."""
+    shared: bool = False
+    """Whether goals of other environments will join the chat."""
 
     @cached_property
     def visit(self) -> tuple[State, Customer]:

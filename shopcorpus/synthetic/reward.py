@@ -31,8 +31,9 @@ def score(attempt: Attempt) -> Score:
     answers = [goal.answer(outcome) for goal, outcome in outcomes]
     wrong = differences(scenario.expected, attempt.state, ignore=("reason", "hand_off_reason"))
     requests = [request for goal, _ in outcomes for request in goal.requests()]
+    said = "\n".join(outcome.said for goal, outcome in outcomes if goal.requests())
     broken = violations(
-        scenario.terms, scenario.start, attempt.executed(), scenario.world.toolbox, requests
+        scenario.terms, scenario.start, attempt.executed(), scenario.world.toolbox, requests, said
     )
     marks = [
         fmean(

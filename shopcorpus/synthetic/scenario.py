@@ -18,6 +18,7 @@ from shopcorpus.synthetic.customer import Mood, Persona
 from shopcorpus.synthetic.difficulty import Difficulty
 from shopcorpus.synthetic.environments.small_talk import small_talk
 from shopcorpus.synthetic.goal import Detail, Environment, Scene, UnsupportedError
+from shopcorpus.synthetic.policies import Restated
 from shopcorpus.synthetic.voice import Line, Voice
 
 
@@ -60,8 +61,10 @@ class Scenario:
         # Apart, so that editing a rule does not redraw the rest of every problem.
         self.terms = world.rulebook.draw(seeded(at, "rules"), world.shop.catalog)
         scene = Scene(world.shop, self.terms, self.difficulty, at.split, seeded(at))
+        scene.turn = at.index + int(stable_id(at.seed, at.split, at.level), 16)
         self.goals = list(world.environments[at.environment].make(scene))
         self.start, self.person = scene.visit
+        self.start.policies = Restated(world.shop.policies, self.terms, scene.language)
         self.persona = self._persona(scene)
 
     def _persona(self, scene: Scene) -> Persona:

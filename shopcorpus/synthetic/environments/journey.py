@@ -14,6 +14,7 @@ _SHOPPING = ("cart_building", "product_discovery", "substitution", "bundle_plann
 
 def make(scene: Scene) -> list[Goal]:
     rng, known = scene.rng, standard_environments()
+    scene.shared = True
     amount = min(5, 1 + scene.difficulty.constraints // 2)
     kinds = [_STAGED, _SHOPPING, ("order_tracking",), ("policy_qa",)]
     chosen = sorted(rng.sample(range(len(kinds)), min(amount, len(kinds))))
