@@ -44,6 +44,10 @@ class State:
         """Variant id to quantity."""
         self.cart_coupon = ""
         self.hand_off: HandOffReason | None = None
+        self.search_depth: int | None = None
+        """The most results that a search gives, whatever its limit."""
+        self.distractor_share = 0.0
+        """How much of a filtered search's results are near misses, which break a filter."""
         self.custom: dict[str, object] = {}
         """For the user's own tools. Forks share the values: replace one, never change it."""
 

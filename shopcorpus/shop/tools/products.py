@@ -2,12 +2,13 @@
 
 import math
 from typing import Annotated, Literal
+from zlib import crc32
 
 from msgspec import Meta
 
 from shopcorpus.errors import nearest
 from shopcorpus.schemas.catalog import Product, Variant
-from shopcorpus.shop.catalog import Filters
+from shopcorpus.shop.catalog import Filters, in_category
 from shopcorpus.shop.search import fold
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import ToolError, tool
@@ -20,6 +21,13 @@ _DESCRIPTION_CHARACTERS = 600
 _CANDIDATES_FOR_ADVICE = 500
 
 Options = Annotated[dict[str, str], Meta(description='Such as {"color": "blue", "size": "M"}.')]
+Offers = Annotated[
+    bool, Meta(description="Add each product's cheapest variant that fits, or else its nearest.")
+]
+Facts = Annotated[
+    list[str],
+    Meta(max_length=20, description="To add: brand, categories, tags, or attributes by name."),
+]
 
 
 @tool("read")
@@ -33,10 +41,14 @@ def search_products(
     max_price: a.Amount | None = None,
     in_stock: bool = False,
     limit: Annotated[int, Meta(ge=1, le=_MAX_RESULTS)] = 3,
+    sort: Literal["relevance", "cheapest"] = "relevance",
+    offers: Offers = False,
+    facts: Facts | None = None,
 ) -> object:
     """Find products by name, category or brand, best match first.
 
     Options, price and stock must all hold for one variant. An empty query lists what fits.
+    Near misses can be mixed in, and a long list can be cut short: check, and narrow the search.
     """
     currency = state.merchant.currency
     filters = Filters(
@@ -46,10 +58,18 @@ def search_products(
         min_minor=None if min_price is None else a.minor(min_price, currency),
         max_minor=None if max_price is None else a.minor(max_price, currency),
     )
-    found = state.catalog.search(query, limit, filters, state.available if in_stock else None)
+    search = _Search(state, query, filters, in_stock)
+    depth = state.search_depth or _MAX_RESULTS
+    limit = min(limit, depth)
+    found = search.matches(limit) if sort == "relevance" else search.cheapest(depth)[:limit]
     if not found:
         _refuse_unknown(state, filters)
-    return [{"title": product.title, "product_id": product.source_id} for product in found]
+    return [
+        {"title": product.title, "product_id": product.source_id}
+        | (_facts(product, facts) if facts else {})
+        | (_variant(state, search.offer(product)[1]) if offers else {})
+        for product in search.with_near_misses(found, limit)
+    ]
 
 
 @tool("read")
@@ -117,6 +137,88 @@ def get_variant(state: State, variant_id: a.VariantId) -> object:
 def list_categories(state: State) -> object:
     """List the largest categories, with the number of products in each."""
     return dict(state.catalog.categories.most_common(_SHOWN_CATEGORIES))
+
+
+class _Search:
+    def __init__(self, state: State, query: str, filters: Filters, in_stock: bool) -> None:
+        self._state, self._query, self._filters, self._in_stock = state, query, filters, in_stock
+        self._options = [Filters(options={name: v}) for name, v in filters.options.items()]
+
+    def matches(self, limit: int) -> list[Product]:
+        available = self._state.available if self._in_stock else None
+        return self._state.catalog.search(self._query, limit, self._filters, available)
+
+    def cheapest(self, depth: int) -> list[Product]:
+        return sorted(self.matches(depth), key=lambda product: _price(self.offer(product)[1]))
+
+    def offer(self, product: Product) -> tuple[int, Variant]:
+        """The cheapest of the variants that break the fewest filters, and how many those are."""
+        variants = sorted(product.variants, key=_price)
+        for variant in variants:
+            if self._filters.admit(variant) and not self._sold_out(variant):
+                return 0, variant
+        return min(((self._broken(v), v) for v in variants), key=lambda pair: pair[0])
+
+    def with_near_misses(self, found: list[Product], limit: int) -> list[Product]:
+        """Evenly spaced, from a start that the search fixes. The best match stays first."""
+        if not (share := self._state.distractor_share):
+            return found
+        start = crc32(repr((self._query, self._filters)).encode()) / 2**32
+        slots: list[Product | None] = []
+        left = found[::-1]
+        for slot in range(limit):
+            if int(start + share * (slot + 1)) > int(start + share * slot) and (slot or not found):
+                slots.append(None)
+            elif left:
+                slots.append(left.pop())
+            else:
+                break
+        if not (wanted := slots.count(None)):
+            return found
+        misses = iter(self._near_misses(found, wanted))
+        mixed = [product for slot in slots if (product := slot or next(misses, None))]
+        return (mixed + left[::-1])[:limit]
+
+    def _near_misses(self, found: list[Product], wanted: int) -> list[Product]:
+        """From the same category, unless that is the only filter."""
+        filters, shelf = self._filters, Filters(category=self._filters.category)
+        if filters == shelf and not self._in_stock:
+            shelf = Filters()
+        listed = {product.source_id for product in found}
+        nearby = self._state.catalog.search(self._query, len(found) + 3 * wanted, shelf)
+        broken = [(self._faults(p), p) for p in nearby if p.source_id not in listed]
+        return [product for faults, product in sorted(broken, key=lambda x: x[0]) if faults]
+
+    def _faults(self, product: Product) -> int:
+        category, brand = self._filters.category, self._filters.brand
+        return (
+            self.offer(product)[0]
+            + bool(category and not in_category(product, category))
+            + bool(brand and fold(brand) != fold(product.brand))
+        )
+
+    def _broken(self, variant: Variant) -> int:
+        low, high = self._filters.min_minor or 0, self._filters.max_minor
+        priced_out = _price(variant) < low or (high is not None and _price(variant) > high)
+        return (
+            self._sold_out(variant) + priced_out + sum(not o.admit(variant) for o in self._options)
+        )
+
+    def _sold_out(self, variant: Variant) -> bool:
+        return self._in_stock and not self._state.available(variant)
+
+
+def _price(variant: Variant) -> float:
+    return math.inf if variant.price_minor is None else variant.price_minor
+
+
+def _facts(product: Product, names: list[str]) -> dict[str, object]:
+    asked = set(map(fold, names))
+    own = {"brand": product.brand, "categories": product.categories, "tags": product.tags}
+    return results.brief(
+        **{name: value for name, value in own.items() if name in asked},
+        attributes={k: v for k, v in product.attributes.items() if {fold(k), "attributes"} & asked},
+    )
 
 
 def _variant(state: State, variant: Variant) -> dict[str, object]:
