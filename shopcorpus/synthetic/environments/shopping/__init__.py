@@ -1,0 +1,1 @@
+"""What the three environments that recommend products have in common."""

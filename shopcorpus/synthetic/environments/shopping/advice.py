@@ -1,0 +1,190 @@
+"""Goals that are met by naming products: how their customers behave, and how they are scored."""
+
+import json
+import re
+from abc import abstractmethod
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isclose, log2
+from statistics import fmean
+
+from shopcorpus.shop.locales import Language
+from shopcorpus.shop.state import State
+from shopcorpus.synthetic.environments.shopping.naming import spell
+from shopcorpus.synthetic.environments.shopping.picks import Pick, Reader, Reply
+from shopcorpus.synthetic.environments.shopping.wants import Offer, Taste, Want, by_variant, unit
+from shopcorpus.synthetic.goal import Detail, Goal, Outcome
+from shopcorpus.synthetic.reading import questions
+from shopcorpus.synthetic.voice import Line, phrasings
+
+ASKS_FOR_WISHES = r"prefer|budget|important|matters?|requirement|偏好|预算|要求|看重"
+"""One pattern for every detail, so that to ask about one is to hear them all."""
+_OFFERS_TO_ORDER = re.compile(r"\b(?:cart|basket|order)\b|购物车|下单", re.IGNORECASE)
+_LOOK_UPS = ("search_products", "get_product", "get_variant")
+_RANKING, _CONSTRAINTS, _STOCK = 0.5, 0.35, 0.15
+
+
+@dataclass(frozen=True)
+class Advice(Goal):
+    """The last reply that recommends or declines is the answer, so a mistake can be put right."""
+
+    fits: dict[str, dict[str, int]]
+    """Product id to variant id to grade, for all that fits and is in stock. The best grade is 0."""
+    right: list[str]
+    """One right answer, in words."""
+    wrong: list[str]
+    """Things that break a constraint or are sold out."""
+
+    @abstractmethod
+    def echoes(self) -> list[str]:
+        """The names of categories and products that the customer uses."""
+
+    @abstractmethod
+    def mark(self, state: State, reply: Reply) -> float: ...
+
+    @abstractmethod
+    def fault(self, state: State, reply: Reply, *, settled: bool) -> Line | None:
+        """What the customer sees to be wrong. Until `settled`, only what they said at first."""
+
+    def answer(self, outcome: Outcome) -> float:
+        replies = (self.read(outcome.state, text) for text in reversed(outcome.replies))
+        last = next((reply for reply in replies if reply.picks or reply.declines), None)
+        looked = any(call.name in _LOOK_UPS for call in outcome.calls)
+        mark = self.mark(outcome.state, last) if last and looked else 0
+        return 1 if isclose(mark, 1) else mark
+
+    def objection(self, state: State, said: str) -> Line | None:
+        return self.fault(state, self.read(state, said), settled=True)
+
+    def consent(self, state: State, question: str) -> Line | None:
+        """A reply that ends in a question gets its correction too."""
+        reply = self.read(state, question)
+        if reply.picks and (fault := self.fault(state, reply, settled=False)):
+            return fault
+        if any(map(_OFFERS_TO_ORDER.search, questions(question))) and reply.picks:
+            return Line("shopping.just_looking")
+        return None
+
+    def references(self, state: State, said: str) -> list[str]:
+        # Tool results are JSON, where a title's quotation marks are escaped.
+        found = self._reader(state).references(said)
+        return [json.dumps(name, ensure_ascii=False)[1:-1] for name in found]
+
+    def every_answer(self, language: Language) -> str | None:
+        return _numbered([*self.right, *self.wrong]) if self.wrong else None
+
+    def wrong_answer(self, language: Language) -> str | None:
+        if self.wrong:
+            return _numbered([self.wrong[0], *self.right[1:]])
+        return phrasings("shopping")[language]["agent"]["nothing"][0] if self.right else None
+
+    def read(self, state: State, text: str) -> Reply:
+        return self._reader(state).read(text)
+
+    def grade(self, offer: Offer) -> int | None:
+        return self.fits.get(offer.product.source_id, {}).get(offer.variant.source_id)
+
+    def meant(self, state: State, wants: Sequence[Want], pick: Pick) -> Offer:
+        """A product's best variant; but where variants are the choice, vagueness gets the worst."""
+        graded = [(grade, o) for o in pick.offers if (grade := self.grade(o)) is not None]
+        vague = by_variant(wants) and len({spell(o.variant) for o in pick.offers}) > 1
+        if graded and not (vague and len(graded) < len(pick.offers)):
+            return (max if vague else min)(graded, key=lambda pair: pair[0])[1]
+        return max(
+            (offer for offer in pick.offers if self.grade(offer) is None),
+            key=lambda offer: (sum(w.holds(offer) for w in wants), state.available(offer.variant)),
+        )
+
+    def _reader(self, state: State) -> Reader:
+        return Reader(state.catalog, [name.lower() for name in self.echoes()], self.fits)
+
+
+@dataclass(frozen=True)
+class Shortlist(Advice):
+    """The best few things that meet the wants, best first."""
+
+    wants: list[Want]
+    """As they stand at the end. The category or type comes first."""
+    withheld: list[Want]
+    change: Want | None
+    """The one that they come to after the first answer."""
+    earlier: Want | None
+    """What it replaces, if it is not simply new."""
+    taste: Taste
+    taste_withheld: bool
+    count: int
+    ideal: list[int]
+    """The grades of a perfect list."""
+
+    @abstractmethod
+    def taste_lines(self) -> list[Line]: ...
+
+    def echoes(self) -> list[str]:
+        return [self.wants[0].value]
+
+    def details(self) -> list[Detail]:
+        first = [self.earlier if want == self.change else want for want in self.wants[1:]]
+        return [
+            *(Detail(w.line("need"), ASKS_FOR_WISHES, w in self.withheld) for w in first if w),
+            *(Detail(line, ASKS_FOR_WISHES, self.taste_withheld) for line in self.taste_lines()),
+        ]
+
+    def follow_ups(self) -> list[Line]:
+        return [self.change.line("change")] if self.change else []
+
+    def fault(self, state: State, reply: Reply, *, settled: bool) -> Line | None:
+        said = [w for w in self.wants if settled or w not in (self.change, *self.withheld)]
+        offers = [self.meant(state, self.wants, pick) for pick in reply.picks]
+        for offer in offers:
+            if line := complaint(state, said, offer):
+                return line
+        if settled and len({unit(self.wants, offer) for offer in offers}) > self.count:
+            return Line("shopping.too_many", {"count": str(self.count)})
+        return None
+
+    def mark(self, state: State, reply: Reply) -> float:
+        if not self.ideal or not reply.picks:
+            return float(not self.ideal and not reply.picks)
+        # Two versions of one product take one place, and each has to fit.
+        offers = [self.meant(state, self.wants, pick) for pick in reply.picks]
+        places: dict[str, int | None] = {}
+        for offer in offers:
+            places.setdefault(unit(self.wants, offer), self.grade(offer))
+        ranking = _dcg(list(places.values())[: self.count]) / _dcg(self.ideal)
+        met = fmean(want.holds(offer) for offer in offers for want in self.wants)
+        stocked = fmean(self.grade(o) is not None or state.available(o.variant) for o in offers)
+        padding = min(1, len(self.ideal) / len(places))
+        return padding * (_RANKING * ranking + _CONSTRAINTS * met + _STOCK * stocked)
+
+
+def complaint(state: State, wants: Sequence[Want], offer: Offer) -> Line | None:
+    item = offer.product.title
+    if broken := next((want for want in wants if not want.holds(offer)), None):
+        return broken.line("wrong", item=item)
+    return None if state.available(offer.variant) else Line("shopping.sold_out", {"item": item})
+
+
+def graded(
+    taste: Taste, offers: Sequence[Offer], leaders: Sequence[Offer]
+) -> dict[str, dict[str, int]]:
+    """An offer's grade is the number of distinct ranks among the `leaders` that beat it."""
+    steps = sorted(set(map(taste.rank, leaders)))
+    fits: dict[str, dict[str, int]] = {}
+    for offer in offers:
+        grade = bisect_left(steps, taste.rank(offer))
+        fits.setdefault(offer.product.source_id, {})[offer.variant.source_id] = grade
+    return fits
+
+
+def label(offer: Offer) -> str:
+    return f"{offer.product.title} ({spell(offer.variant)})".removesuffix(" ()")
+
+
+def _numbered(items: Sequence[str]) -> str:
+    return "\n".join(f"{place}. {item}" for place, item in enumerate(items, 1))
+
+
+def _dcg(grades: Sequence[int | None]) -> float:
+    places = enumerate(grades, 2)
+    return sum(1 / (1 + grade) / log2(place) for place, grade in places if grade is not None)

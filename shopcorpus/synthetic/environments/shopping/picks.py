@@ -1,0 +1,178 @@
+"""What an agent's reply recommends."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shopcorpus.shop.catalog import Catalog
+from shopcorpus.synthetic.environments.shopping.naming import (
+    Name,
+    described,
+    has_price,
+    names,
+    plain,
+)
+from shopcorpus.synthetic.environments.shopping.wants import Offer
+
+_WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
+_SAYS = {key: re.compile(words, re.IGNORECASE | re.VERBOSE) for key, words in _WORDS.items()}
+_PRODUCT = "\0"
+_CLAUSE_END = re.compile(
+    r"[.!?;](?:\s|$)|[。！？；]|,? (?:but|so|since|because) |, (?=I\b|we\b|try\b)"
+    r"|，(?=但|不过|所以)"
+)
+_PHRASE_END = re.compile(rf"{_CLAUSE_END.pattern}|[,，]")
+_SENTENCE_END = re.compile(r"[.!?](?:\s|$)|[。！？]")
+_ASIDE = re.compile(r"\((?!sold|out|un|not|over|currently)[^()\0]*\)", re.IGNORECASE)
+_MARKER = re.compile(r"^\s*(?:\d+[.)、](?!\d)|[-•|])\s*")
+_FIELD = re.compile(r"[^\d:：]{1,25}[:：]")
+_ABOUT_IT = re.compile(r"(?:it|they)\b|(?:但是?|不过)(?:它|已|目前)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Pick:
+    offers: list[Offer]
+    """The variants that the words allow: all of the product's, unless they say which."""
+    specific: bool
+    """Whether it came with an id, an option or a price."""
+
+    def covers(self, other: "Pick") -> bool:
+        own = {offer.variant.source_id for offer in self.offers}
+        return all(offer.variant.source_id in own for offer in other.offers)
+
+
+@dataclass(frozen=True)
+class Reply:
+    picks: list[Pick]
+    declines: bool
+
+
+@dataclass(frozen=True)
+class Reader:
+    catalog: Catalog
+    echoes: Collection[str]
+    """Names that the customer used, in lower case. To repeat one recommends nothing."""
+    likely: Collection[str]
+    """The ids that a title stands for, where several products have it."""
+
+    def read(self, text: str) -> Reply:
+        items = self._items(plain(text))
+        declines = any(_SAYS["declines"].search(_masked(*item[:2])) for item in items)
+        picks: list[Pick] = []
+        heading: Name | None = None
+        for line, found, in_list in items:
+            if found:
+                for pick in self._picks(line, found, declines, picks):
+                    picks = _with(picks, pick)
+                heading = found[-1]._replace(variant_id="", is_id=False)
+            # Variants may be listed under a line that names their product.
+            elif heading and in_list and not _SAYS["ruled_out"].search(line):
+                pick = self._pick(heading, line, [])
+                picks = _with(picks, pick) if pick.specific else picks
+        return Reply(picks, declines)
+
+    def _items(self, text: str) -> list[tuple[str, list[Name], bool]]:
+        """Each line, its names and whether it is in a list. "- Size: M" joins the line above."""
+        items: list[tuple[str, list[Name], bool]] = []
+        for whole in filter(str.strip, text.splitlines()):
+            line = _MARKER.sub("", whole)
+            found = names(self.catalog, line, self.echoes)
+            bulleted = whole.lstrip()[0] in "-•"
+            if items and items[-1][1] and bulleted and not found and _FIELD.match(line):
+                items[-1] = (f"{items[-1][0]}, {line}", *items[-1][1:])
+            else:
+                items.append((line, found, line != whole))
+        return items
+
+    def references(self, text: str) -> list[str]:
+        """Titles and ids from the catalog, and what is offered as a product and is none."""
+        found = []
+        for line in plain(text).splitlines():
+            known = names(self.catalog, line, self.echoes)
+            for name in known:
+                words = line[name.start : name.end]
+                if words.lower() not in self.echoes:
+                    product = self.catalog.products[name.product_ids[0]]
+                    found.append(words if name.is_id else product.title)
+            strange = list(_SAYS["urged_name"].finditer(line))
+            if not known and has_price(line):
+                strange += _SAYS["listed_name"].finditer(line)
+            found += (
+                match[1]
+                for match in strange
+                if not _SAYS["not_a_name"].search(match[1])
+                and match[1].lower() not in self.echoes
+                and not any(n.start < match.end(1) and match.start(1) < n.end for n in known)
+            )
+        return list(dict.fromkeys(found))
+
+    def _picks(
+        self, line: str, found: list[Name], declines: bool, before: list[Pick]
+    ) -> list[Pick]:
+        picks: list[Pick] = []
+        for name, words, head, tail in _in_context(line, found):
+            own, *later = _CLAUSE_END.split(tail)
+            clause = _PHRASE_END.split(head)[-1] + _PRODUCT + _ASIDE.sub("", own)
+            sentence = _SENTENCE_END.split(head)[-1] + _PRODUCT + _SENTENCE_END.split(tail)[0]
+            if later and _ABOUT_IT.match(later[0]) and _SAYS["ruled_out"].search(later[0]):
+                continue
+            later = [part for part in later if not _SAYS["ruled_out"].search(part)]
+            refused = declines and _SAYS["declines"].search(clause)
+            if refused or _SAYS["ruled_out"].search(clause):
+                other = " ".join(filter(_SAYS["same_product"].search, later))
+                pick = self._pick(name._replace(variant_id="", is_id=False), other, [])
+                picks += [pick] if pick.specific else []
+            elif not (declines and _SAYS["concedes"].search(sentence)):
+                more = filter(_SAYS["same_product"].search, later)
+                pick = self._pick(name, " ".join([own, *more]), [*before, *picks])
+                picks += [pick] if pick.specific or words.lower() not in self.echoes else []
+        return picks
+
+    def _pick(self, name: Name, text: str, before: Sequence[Pick]) -> Pick:
+        if name.variant_id:
+            return Pick([Offer(*self.catalog.variants[name.variant_id])], specific=True)
+        ids = [id_ for id_ in name.product_ids if id_ in self.likely] or name.product_ids[:1]
+        used = {pick.offers[0].product.source_id for pick in before}
+        product = self.catalog.products[next((id_ for id_ in ids if id_ not in used), ids[0])]
+        variants = described(product, text)
+        offers = [Offer(product, variant) for variant in variants or product.variants]
+        return Pick(offers, specific=bool(variants) or name.is_id)
+
+
+def _in_context(line: str, found: list[Name]) -> Iterator[tuple[Name, str, str, str]]:
+    """Each name, with its words and the text on either side. A title and its id are one name."""
+    groups: list[list[Name]] = []
+    for name in found:
+        last = groups[-1] if groups else []
+        if (
+            len(last) == 1
+            and last[0].is_id != name.is_id
+            and not set(last[0].product_ids).isdisjoint(name.product_ids)
+            and not _CLAUSE_END.search(line[last[0].end : name.start])
+        ):
+            last.append(name)
+        else:
+            groups.append([name])
+    for at, group in enumerate(groups):
+        first, final = group[0], group[-1]
+        head = line[groups[at - 1][-1].end if at else 0 : first.start]
+        end = groups[at + 1][0].start if at + 1 < len(groups) else len(line)
+        tail = line[first.end : final.start] + line[final.end : end]
+        yield max(group, key=lambda name: name.is_id), line[first.start : first.end], head, tail
+
+
+def _masked(line: str, found: list[Name]) -> str:
+    """So that the words of a title, such as "No Show Socks", say nothing."""
+    for name in reversed(found):
+        line = line[: name.start] + _PRODUCT + line[name.end :]
+    return line
+
+
+def _with(picks: list[Pick], new: Pick) -> list[Pick]:
+    """To name a thing twice recommends it once, in the more exact of the two ways."""
+    if any(new.covers(pick) for pick in picks):
+        return picks
+    wider = next((at for at, pick in enumerate(picks) if pick.covers(new)), len(picks))
+    return [*picks[:wider], new, *picks[wider + 1 :]]
