@@ -15,7 +15,6 @@ from typing import IO
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from shopcorpus.ingest.editions import Editions
 from shopcorpus.ingest.overlap import combine
@@ -62,26 +61,26 @@ class Merger:
         """Rows that a later, different row of the same input took the place of."""
         self._transaction, self._spool, self._today = transaction, spool, today
         self._stored = cache(lambda record: _hashes(transaction.base, record))
-        self._first: dict[type[Row], dict[str, int]] = defaultdict(dict)
-        """Each id that was given: where its first copy is in the spool, or -1 if that is stored."""
+        self._given: dict[type[Row], set[str]] = defaultdict(set)
         self._waiting: dict[type[Row], dict[str, list[int]]] = defaultdict(dict)
+        """Where in the spool the copies of an id are."""
         self._documents: list[Document] = []
         self._size = 0
         self._editions: Editions | None = None
 
     def put(self, row: Row) -> None:
         record = type(row)
-        stored, first = self._stored(record).get(row.id), self._first[record]
+        stored, given = self._stored(record).get(row.id), self._given[record]
         if isinstance(row, Reject):
             if not stored:
                 self._transaction.put(row)
         elif isinstance(row, Document):
             self._documents.append(row)
-        elif row.id in first or (stored and stored != row.content_hash()):
-            first.setdefault(row.id, -1)
+        elif row.id in given or (stored and stored != row.content_hash()):
+            given.add(row.id)
             self._waiting[record].setdefault(row.id, []).append(self._save(row))
         else:
-            first[row.id] = -1 if stored else self._save(row)
+            given.add(row.id)
             self.changes[record]["unchanged" if stored else self._transaction.put(row)] += 1
 
     def finish(self) -> Iterator[Reject]:
@@ -93,13 +92,13 @@ class Merger:
             self._editions = Editions(self._transaction.base.rows(Document), self._today)
             for document in list(self._editions.identify(self._documents)):
                 self.changes[Document][self._transaction.put(self._editions.add(document))] += 1
-                self._first[Document][document.id] = -1
+                self._given[Document].add(document.id)
             for superseded in self._editions.superseded:
                 self._transaction.put(superseded)
 
     def retire_absent(self, record: type[Row], unread: Unread) -> int:
         """Retire the products or policies that the input lacked, unless it may have had them."""
-        given, retired = self._first[record], 0
+        given, retired = self._given[record], 0
         self._transaction.replace(record)
         if record is Document and self._editions:
             for document in list(self._editions.current.values()):
@@ -133,14 +132,14 @@ class Merger:
         is_updated = self._transaction.put(merged) == "updated"
         self.changes[type(old)].update(updated=is_updated, unchanged=accepted - is_updated)
         if not isinstance(old, Dialogue):
-            is_new = self._first[type(old)][old.id] >= 0
+            is_new = old.id not in self._stored(type(old))
             rivals = [old, *copies] if is_new else copies
             self.overruled += sum(row.content_hash() != merged.content_hash() for row in rivals)
 
     def _earlier_copies(self, record: type[R], ids: Collection[str]) -> Iterator[R]:
-        first = self._first[record]
-        yield from (self._load(record, first[id_]) for id_ in ids if first[id_] >= 0)
-        yield from _stored_rows(self._transaction.base, record, [i for i in ids if first[i] < 0])
+        stored = self._stored(record)
+        yield from self._transaction.added(record, [id_ for id_ in ids if id_ not in stored])
+        yield from _stored_rows(self._transaction.base, record, [i for i in ids if i in stored])
 
     def _save(self, row: Row) -> int:
         at = self._size
@@ -164,6 +163,5 @@ def _stored_rows(snapshot: Snapshot, record: type[R], ids: list[str]) -> Iterato
     places = snapshot.columns(record, ["part"])
     places = places.filter(pc.is_in(places["id"], pa.array(ids)))
     for part in pc.unique(places["part"]).to_pylist():
-        wanted = places.filter(pc.equal(places["part"], part))["id"].combine_chunks()
-        for batch in pq.ParquetFile(snapshot.path(record, part)).iter_batches():
-            yield from tables.from_arrow(record, batch.filter(pc.is_in(batch["id"], wanted)))
+        wanted = places.filter(pc.equal(places["part"], part))["id"].to_pylist()
+        yield from tables.read(record, snapshot.path(record, part), wanted)

@@ -1,8 +1,10 @@
 """The ingest stage: detect, read, screen, redact, store."""
 
+import gc
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -91,6 +93,7 @@ def ingest(
     with (
         workspace.warehouse.transaction(workspace.key) as transaction,
         TemporaryFile(dir=workspace.root) as spool,
+        _rare_collections(),
     ):
         merger = Merger(transaction, spool, datetime.now(UTC).date())
         fruitful = set()
@@ -152,6 +155,17 @@ def preview(
         asked_for = [row for row in rows if isinstance(row, _RECORDS[kind] | Reject)]
         formats.append(FormatPreview(reader.name, files, (asked_for or rows)[:_PREVIEWED]))
     return Preview(formats, list(plan.skipped.values()))
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Rows hold no cycles, but making them sets off the collector, which walks every cache."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _plan(kind: Kind, paths: Sequence[Path], options: ReadOptions) -> Plan:

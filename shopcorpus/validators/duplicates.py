@@ -10,7 +10,6 @@ import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from hashlib import blake2b
 from itertools import islice
 from typing import IO
 from zlib import crc32
@@ -45,8 +44,8 @@ class _Entry(msgspec.Struct, array_like=True, gc=False):
     line: int | None
     customer_id: str | None
     sides: Sides
-    verbatim: bytes
-    """A hash of the text with its stand-ins still in."""
+    verbatim: int
+    """A hash of the text with its stand-ins still in. It holds only within one process."""
 
     @property
     def split(self) -> Split:
@@ -111,8 +110,7 @@ class _Index:
         skeletons = []
         for dialogue in dialogues:
             sides = sides_of(dialogue)
-            said = msgspec.json.encode([message.content for message in dialogue.messages])
-            verbatim = blake2b(said, digest_size=8).digest()
+            verbatim = hash(tuple([message.content for message in dialogue.messages]))
             entry = _Entry(
                 dialogue.id, dialogue.source, dialogue.line, dialogue.customer_id, sides, verbatim
             )

@@ -6,10 +6,13 @@ write and lets a nested record gain a field without a migration.
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from msgspec import inspect
 
 from shopcorpus.schemas.catalog import Document, Product
@@ -97,3 +100,10 @@ def from_arrow(record: type[R], batch: pa.RecordBatch) -> Iterator[R]:
         data[column.name] = values
     for fields in zip(*data.values(), strict=True):
         yield record(**dict(zip(data, fields, strict=True)))
+
+
+def read(record: type[R], path: Path, ids: Sequence[str]) -> Iterator[R]:
+    """The rows of one file that have these ids. No others are decoded."""
+    wanted = pa.array(ids, pa.string())
+    for batch in pq.ParquetFile(path).iter_batches():
+        yield from from_arrow(record, batch.filter(pc.is_in(batch["id"], wanted)))

@@ -1,9 +1,10 @@
 """Writing: new files first, then one manifest that makes them all visible at once."""
 
 import uuid
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from hashlib import blake2b, sha256
-from typing import Literal
+from typing import Literal, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,6 +16,7 @@ from shopcorpus.schemas.row import Row
 from shopcorpus.warehouse import tables
 from shopcorpus.warehouse.manifest import CommitLog, File, Manifest, Table, write_durably
 from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.tables import R
 
 Change = Literal["added", "updated", "unchanged"]
 
@@ -31,6 +33,7 @@ class _Draft:
     pending: dict[str, Row] = field(default_factory=dict)
     parts: list[File] = field(default_factory=list)
     exclusive: bool = False
+    supersedes: bool = False
 
 
 class Transaction:
@@ -47,13 +50,25 @@ class Transaction:
     def put(self, row: Row) -> Change:
         draft = self._draft(type(row))
         before = draft.given.get(row.id) or draft.stored.get(row.id)
-        draft.given[row.id] = row.content_hash()
-        if before == draft.given[row.id]:
+        draft.given[row.id] = after = row.content_hash()
+        if before == after:
             return "unchanged"
         draft.pending[row.id] = row
         if len(draft.pending) >= _PART_ROWS:
             self._flush(type(row))
-        return "added" if before is None else "updated"
+        if before is None:
+            return "added"
+        draft.supersedes = True
+        return "updated"
+
+    def added(self, record: type[R], ids: Collection[str]) -> Iterator[R]:
+        """Read back rows that this transaction has added. More may be put meanwhile."""
+        draft = self._draft(record)
+        paths = [self.base.path(record, file.name) for file in draft.parts]
+        written = [id_ for id_ in ids if id_ not in draft.pending]
+        yield from [cast(R, draft.pending[id_]) for id_ in ids if id_ in draft.pending]
+        for path in paths if written else ():
+            yield from tables.read(record, path, written)
 
     def replace(self, record: type[Row]) -> None:
         """Make the rows put in this transaction the table's only rows."""
@@ -121,17 +136,21 @@ class Transaction:
 
     def _merge(self, record: type[Row], draft: _Draft, head: Manifest) -> Table:
         """The head's table with the draft's parts added and the rows they supersede removed."""
-        import polars as pl  # Readers never get here, and it is slow to import.
-
         name = tables.TABLES[record]
         table = head.tables.get(name, Table())
         table = replace(table, parts=(*table.parts, *draft.parts))
+        raced = head.tables.get(name) != self.base.manifest.tables.get(name)
+        if not (raced or draft.supersedes or draft.exclusive):
+            return table
+
+        import polars as pl  # Readers never get here, and it is slow to import.
+
         both = Snapshot(self.base.root, replace(head, tables={name: table}))
         rows = pl.DataFrame(both.columns(record, ["part", "content_hash"]))
         keep = pl.col("id").is_last_distinct()
         if draft.exclusive:
             keep &= pl.col("id").is_in(list(draft.given))
-        if head.tables.get(name) != self.base.manifest.tables.get(name):
+        if raced:
             # Rows that were skipped as unchanged may since have been changed by the other writer.
             kept = dict(rows.filter(keep).select("id", "content_hash").iter_rows())
             if not draft.given.items() <= kept.items():

@@ -35,6 +35,8 @@ def _sort(token: str) -> str:
     C  `Hauptstraße` U  `suite`            l  `de`       R  a region code  f  in no address
     u  `room`        O  `PO`               Ww a word      Xx a name or an unknown word
     """
+    if token.isdecimal():
+        return "N" if len(token) < 5 else "Z" if len(token) < 7 else "f"
     word = token.lower()
     if not token[0].isalnum():
         return (
@@ -102,7 +104,11 @@ _LIKELY = r"""
     | [WXo]{{1,2}}S
     | u\.?\#?[NZ]
 """.format_map(_PARTS)
-_STREET = re.compile(f"(?:(?P<sure>{_SURE})|{_LIKELY})(?P<units>{_PARTS['unit']}{{0,3}})", re.X)
+# Every form soon comes to a number or to `street`, so one look ahead rules out most places.
+_STREET = re.compile(
+    f"(?=[^fNZS]{{0,20}}+[NZS])(?:(?P<sure>{_SURE})|{_LIKELY})(?P<units>{_PARTS['unit']}{{0,3}})",
+    re.VERBOSE,
+)
 
 # A postal code may come well after the street, or just before the town.
 _POSTAL = re.compile(r"f?[^fNZ]{0,20}?f?[,\n]?(Z|(?<=R)N)|[,\n]{1,2}(N)(?=[WX])")

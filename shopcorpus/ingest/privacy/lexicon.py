@@ -35,7 +35,7 @@ class Memo(dict[K, V]):
         value = self._function(key)
         if len(self) >= self._size:
             self.clear()
-        if not isinstance(key, str) or len(key) <= 80:
+        if not isinstance(key, (str, bytes)) or len(key) <= 80:
             self[key] = value
         return value
 

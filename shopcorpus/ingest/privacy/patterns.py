@@ -57,6 +57,7 @@ _NUMBER = re.compile(
     )(?![A-Za-z\d_%])""",
     re.VERBOSE,
 )
+_NUMBER_START = re.compile(r"[\d(+]")
 _NOT_DIGIT = re.compile(r"\D")
 _ISSUED = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{17}")
 _CHINESE_MOBILE = re.compile(r"(?:86)?1[3-9]\d{9}")
@@ -120,7 +121,9 @@ def numbers(text: str, asked: int = 0, labelled: bool = True) -> Iterator[Find]:
 
     A long number that nothing explains has the kind `number`.
     """
-    for match in _NUMBER.finditer(text):
+    # `_NUMBER` is slow to rule out each letter, so it starts where a number first can.
+    first = _NUMBER_START.search(text)
+    for match in _NUMBER.finditer(text, first.start()) if first else ():
         form, start = match.lastgroup or "", match.start()
         if form == "date":
             continue

@@ -94,8 +94,9 @@ class Redactor:
     def _dialogue(self, row: Dialogue) -> Dialogue:
         finder = Finder(self._rules)
         customer_id = row.customer_id and self.customer_id(row.customer_id)
-        if row.customer_id and customer_id != row.customer_id:
-            finder.known.add(row.customer_id, id_kind(row.customer_id))
+        private_id = row.customer_id if customer_id != row.customer_id else None
+        if private_id:
+            finder.known.add(private_id, id_kind(private_id))
         people = [self._read_person(finder, person) for person in row.people]
         contents = [
             self._read(finder, m.content, m.role)
@@ -119,7 +120,7 @@ class Redactor:
                 messages[index] = replace(messages[index], content=content, stand_ins=tuple(spans))
         for index, texts in extras.items():
             messages[index] = _with_other_texts(messages[index], [self._write(t)[0] for t in texts])
-        source_id = self._source_id(row)
+        source_id = self._source_id(row, private_id)
         return replace(
             row,
             id=_keyed_id(row, source_id),
@@ -144,14 +145,14 @@ class Redactor:
         kinds = (*_PERSON_FIELDS, "address")
         return {k: finder.field(value, k) for k in kinds if (value := getattr(person, k))}
 
-    def _source_id(self, row: Dialogue) -> str:
+    def _source_id(self, row: Dialogue, private_id: str | None) -> str:
         """It never depends on the messages, or a dialogue that grew would become another one."""
         source_id = row.source_id
         if source_id.isdigit():
             return source_id
         details = [part for p in row.people for part in (*p.name.split(), p.username, p.phone)]
-        if row.customer_id and id_kind(row.customer_id):
-            details.append(row.customer_id)
+        if private_id:
+            details.append(private_id)
         if holds_detail(source_id) or any(
             len(detail) > 2 and detail.lower() in source_id.lower() for detail in details
         ):

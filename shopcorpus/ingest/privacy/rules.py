@@ -15,10 +15,12 @@ from shopcorpus.ingest.privacy.text import (
     CUE,
     DIGIT,
     HANDLE,
+    HOUSE,
     KEEP,
     LABELS,
     MASK,
     MAYBE_NAME,
+    MIXED,
     NAMELIKE,
     NUMBER,
     STREET,
@@ -28,7 +30,8 @@ from shopcorpus.ingest.privacy.text import (
 
 _NAME, _USERNAME, _ADDRESS = LABELS["name"], LABELS["username"], LABELS["address"]
 _SECRET = LABELS["secret"]
-_CODE_LABELS = _ADDRESS | LABELS["postal_code"] | LABELS["national_id"]
+_POSTAL = _ADDRESS | LABELS["postal_code"]
+_CODES = CODE | LABELS["national_id"]
 _HANDLES = HANDLE | _USERNAME
 _WORTH_A_LOOK = DIGIT | SYMBOL | NAMELIKE | MAYBE_NAME | CHINESE | _HANDLES | _SECRET | _NAME
 _STATES_NAME = re.compile(r"(?i)name(?: is|['’]s|:| was| to)")
@@ -102,6 +105,7 @@ class Rules:
             text.claim(handles.secrets(text.rest))
         if signals & DIGIT:
             self._examine_numbers(text, asked)
+            signals = text.signals
         if signals & _HANDLES or asked & _USERNAME:
             self._examine_handles(text, asked)
         if signals & CHINESE and role != KEY:
@@ -130,17 +134,24 @@ class Rules:
         if not text.rest.isdigit():
             if signals & CHINESE:
                 text.claim(chinese.addresses(text.rest))
-            if expected & (CODE | _CODE_LABELS):
+            if expected & _CODES or (signals & MIXED and expected & _POSTAL):
                 text.claim(patterns.codes(text.rest, expected))
-            if expected & (STREET | _ADDRESS):
-                text.claim(addresses(text.rest, bool(expected & _ADDRESS), self._shop))
-        if signals & NUMBER:
+            if signals & HOUSE and expected & (STREET | _ADDRESS):
+                self._examine_addresses(text, bool(expected & _ADDRESS))
+        if text.signals & NUMBER:
             rest = text.rest
             text.claim(
                 (start, end, "phone" if kind == "number" else kind)
                 for start, end, kind in patterns.numbers(rest, asked, bool(signals & ANY_LABEL))
                 if kind != "number" or self._shop.has_phone(rest[start:end])
             )
+
+    def _examine_addresses(self, text: Text, expected: bool) -> None:
+        if finds := list(addresses(text.rest, expected, self._shop)):
+            text.claim(finds)
+            text.look_again()
+            if text.signals & MIXED:
+                text.claim(patterns.codes(text.rest, _ADDRESS))
 
     def _examine_handles(self, text: Text, asked: int) -> None:
         if text.signals & _USERNAME:
@@ -155,7 +166,9 @@ def id_kind(identifier: str) -> str:
     """The kind of detail that a customer id is, or nothing for an opaque one."""
     if "@" in identifier:
         return "email"
-    if any(find == (0, len(identifier), "phone") for find in patterns.numbers(identifier)):
+    if not identifier[:1].isalpha() and (0, len(identifier), "phone") in patterns.numbers(
+        identifier
+    ):
         return "phone"
     return "username" if handles.names_someone(identifier) else ""
 

@@ -22,9 +22,21 @@ MASK = "\0"
 # Signals are bits of a plain int, since `enum.Flag` is many times slower. The low bits are labels.
 LABELS = {kind: 1 << bit for bit, kind in enumerate(WORDS["labels"])}
 ANY_LABEL = sum(LABELS.values())
-DIGIT, NUMBER, CODE, SYMBOL, HANDLE, STREET, NAMELIKE, MAYBE_NAME, CUE, WHO, CHINESE = (
-    1 << bit for bit in range(len(LABELS), len(LABELS) + 11)
-)
+(
+    DIGIT,
+    NUMBER,
+    HOUSE,
+    MIXED,
+    CODE,
+    SYMBOL,
+    HANDLE,
+    STREET,
+    NAMELIKE,
+    MAYBE_NAME,
+    CUE,
+    WHO,
+    CHINESE,
+) = (1 << bit for bit in range(len(LABELS), len(LABELS) + 13))
 
 _LABEL_OF = {word: kind for kind, words in WORDS["labels"].items() for word in words}
 _CHINESE_LABELS = any_of(frozenset(word for word in _LABEL_OF if not word.isascii()))
@@ -45,18 +57,22 @@ _ASCII_TOKEN = re.compile(_TOKEN_FORM.format("[A-Za-z0-9]"))
 _FORMS = {
     DIGIT: re.compile(r"\d"),
     NUMBER: re.compile(r"\d\d|\d\.\d\.\d"),
+    HOUSE: re.compile(r"(?<!\d)\d{1,6}(?!\d)"),
+    MIXED: re.compile(r"[A-Za-z]-?\d"),
     SYMBOL: re.compile(r"[@＠]|%40|::|:\w{1,4}:|^\W?dot\W?$"),
     HANDLE: re.compile(r"[a-z][_.]?\d|[A-Za-z][_.][A-Za-z]{2}|[a-z][A-Z]"),
     CODE: re.compile(r"\b(?:[A-Za-z]{2}\d\d(?:\w{11}|\b|\d{4}[A-D]\b)|\d[A-Z][A-Z\d]\b)", re.ASCII),
     CHINESE: re.compile(f"[{HAN}]"),
 }
-# Values that are seldom seen twice, so their signals must be quick to work out.
-_ONE_OFF = re.compile(
-    r"(?:(?P<number>[(#+]?\d[\d()-]*+)|(?P<email>[\w.]++@\w++\.[a-z]{2,3})"
-    r"|(?P<handle>[a-z]{3,30}+\d++)|(?P<code>(?=[A-Z]*\d)[A-Z\d]{10}))[.,]?",
+# No signal depends on which digit is which, so all numbers of one layout share a cache entry.
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+# Values that are plain from their form, whatever words they spell.
+_PLAIN = re.compile(
+    r"(?:(?P<price>[$€£]0[0,]*(?:\.00)?)|(?P<handle>[a-z]{3,30}+0++)|(?P<code>(?=0*[A-Z])(?=[A-Z]*0)[A-Z0]{10})"
+    r"|(?P<email>\w[\w.+-]{0,63}+@(?:[a-z0-]{1,63}+\.){1,4}[a-z]{2,3}))[.,?!]?",
     re.ASCII,
 )
-_ONE_OFF_SIGNALS = {"number": DIGIT | NUMBER, "email": SYMBOL, "handle": HANDLE, "code": DIGIT}
+_PLAIN_SIGNALS = {"price": 0, "handle": HANDLE, "code": DIGIT | MIXED, "email": SYMBOL}
 _LATIN = re.compile("[a-z\u00c0-\u024f\u1e00-\u1eff]")
 _DRAWN_OUT = re.compile(r"(.)\1\1")
 
@@ -72,7 +88,11 @@ class Text(Struct, gc=False):
     @classmethod
     def of(cls, original: str) -> Self:
         rest = original.replace(MASK, " ")
-        return cls(original, rest, reduce(or_, map(_signals, rest.split()), 0))
+        return cls(original, rest, _signals(rest))
+
+    def look_again(self) -> None:
+        """Drop the signals of what has been claimed, so that no finder runs for their sake."""
+        self.signals = self.signals & (ANY_LABEL | WHO) | _signals(self.rest)
 
     def claim(self, finds: Iterable[Find]) -> None:
         """Take finds in order of position, dropping any that overlaps an earlier one."""
@@ -181,10 +201,16 @@ def _word_sort(word: str) -> str:
 SORTS: Memo[str, str] = Memo(_sort)
 
 
-def _chunk_signals(chunk: str) -> int:
+def _signals(text: str) -> int:
+    chunks = text.encode(errors="replace").translate(_ZEROS).split()
+    return reduce(or_, map(_CHUNK_SIGNALS.__getitem__, chunks), 0)
+
+
+def _chunk_signals(encoded: bytes) -> int:
     """The signals of what lies between two spaces."""
-    if one_off := _ONE_OFF.fullmatch(chunk):
-        return _ONE_OFF_SIGNALS[one_off.lastgroup or ""]
+    chunk = encoded.decode()
+    if plain := _PLAIN.fullmatch(chunk):
+        return _PLAIN_SIGNALS[plain.lastgroup or ""]
     signals = sum(signal for signal, form in _FORMS.items() if form.search(chunk))
     for word in _LABEL_WORD.findall(chunk.lower()):
         if word in _LABEL_OF:
@@ -205,4 +231,4 @@ def _token_signals(token: str) -> int:
 
 
 _TOKEN_SIGNALS: Memo[str, int] = Memo(_token_signals)
-_signals = Memo(_chunk_signals).__getitem__
+_CHUNK_SIGNALS: Memo[bytes, int] = Memo(_chunk_signals)
