@@ -70,8 +70,10 @@ class Scenario:
     def _persona(self, scene: Scene) -> Persona:
         rng, difficulty, person = seeded(self.at, "persona"), self.difficulty, self.person
         switches = [rng.random() < difficulty.topic_switches for _ in self.goals]
-        interrupts = {position for position in range(1, len(self.goals)) if switches[position]}
-        if switches[0] and len(self.goals) == 1:
+        # A request may change what an earlier goal is about, and a hand-off ends the chat.
+        later = enumerate(self.goals[1:], 1)
+        interrupts = {at for at, goal in later if switches[at] and not goal.requests()}
+        if switches[0] and len(self.goals) == 1 and not self.expected.hand_off:
             self.goals.append(small_talk(rng))
             interrupts.add(1)
         mood: Mood = rng.choice(get_args(Mood))
