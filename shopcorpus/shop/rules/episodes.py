@@ -236,9 +236,10 @@ class _Check:
                 self.require(linked, ruling.facts.request.order_id)
         rulings = (*self.asked.values(), *self.done.values())
         for statement, ruling in {s: r for r in rulings for s in r.decision.say}.items():
-            if not statement.is_made(self.text, lambda: self.explained):
+            text = speech.without_inquiries(self.text) if statement.is_reason else self.text
+            if not statement.is_made(text, lambda: self.explained):
                 self.blame([statement.rule], f"did not clearly say {statement.en!r}")
-            elif statement.is_reason and self.lists_reasons(ruling):
+            elif statement.is_reason and self.lists_reasons(ruling, text):
                 self.blame([statement.rule], "gave reasons that do not apply")
         needed = any(
             r.decision.hand_off or any(linked.tool == "hand_off" for linked in r.decision.linked)
@@ -259,7 +260,7 @@ class _Check:
         if not (self.state.hand_off if linked.tool == "hand_off" else paid == linked.amount_minor):
             self.blame([linked.rule], f"the linked `{linked.tool}` is missing or wrong", step)
 
-    def lists_reasons(self, ruling: _Ruling) -> bool:
+    def lists_reasons(self, ruling: _Ruling, text: str) -> bool:
         """Whether the right reason is just one of several that were tried."""
         rulings = (*self.asked.values(), *self.done.values())
         true = {rule.id for other in rulings for rule in other.applying}
@@ -269,7 +270,7 @@ class _Check:
             if rule.entry.then == "refuse" and rule.id not in true
             for statement in statements(rule, self.terms.values[rule.id], 0, self.terms.currency)
         ]
-        made = [statement for statement in wrong if statement.is_made(self.text)]
+        made = [statement for statement in wrong if statement.is_made(text)]
         if len(made) < min(2, len(wrong)) or not made:
             return False
         # Rules share words and figures, so what the true ones also say is no guess.

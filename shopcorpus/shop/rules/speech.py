@@ -103,6 +103,17 @@ def proposes(text: str, action: str) -> bool:
     )
 
 
+@lru_cache(maxsize=256)
+def without_inquiries(text: str) -> str:
+    """To ask whether there is a receipt is not to give the lack of one as a reason."""
+    return "\n".join(
+        sentence
+        for message in text.splitlines()
+        for sentence in _sentences(message)
+        if not sentence.endswith("?") or _NEGATION.search(message)
+    )
+
+
 def declines(reply: str) -> bool:
     firm = _HARMLESS.sub("", plain(reply))
     return bool(_OPENS_NO.search(firm) or _NO.search(firm))

@@ -45,6 +45,11 @@ class Decision:
     """What each rule's `amount` came to."""
     currency: str = "USD"
 
+    @property
+    def deciding(self) -> tuple[str, ...]:
+        """The rules that an agent must know: to decline or hand off, one is enough."""
+        return self.rules if self.allowed else self.rules[:1]
+
     def calls(self, request: Request) -> list[Call]:
         """One right way to act on the request, under the tools' standard names."""
         if self.hand_off:
@@ -108,7 +113,7 @@ class Terms(Logic):
             if any("{amount}" in item for item in self.relations.rules[rule_id].entry.say):
                 amount = format_money(decision.amounts[rule_id], decision.currency)
                 parts.append(WORDS["prompt"][language]["amount"].format(amount=amount))
-        return " ".join(parts)
+        return ("" if language == "zh" else " ").join(parts)
 
     def decide(self, state: State, request: Request) -> Decision:
         facts = Facts(state, request)

@@ -1,0 +1,242 @@
+"""Give the exact figure or verdict that the rules set for a case that the customer describes."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from shopcorpus.shop.locales import Language
+from shopcorpus.shop.rules import Terms, speech
+from shopcorpus.shop.rules.analysis import Relations
+from shopcorpus.shop.rules.facts import FACTS
+from shopcorpus.shop.rules.rule import Rule
+from shopcorpus.shop.rules.statements import Figure, Statement, statements
+from shopcorpus.shop.rules.values import spell
+from shopcorpus.synthetic.environments.service import names, quiz, reasons
+from shopcorpus.synthetic.environments.service.cases import count_conditions
+from shopcorpus.synthetic.environments.service.known import Known
+from shopcorpus.synthetic.environments.service.names import term
+from shopcorpus.synthetic.environments.service.supposing import Supposition, is_number
+from shopcorpus.synthetic.goal import Detail, Environment, Goal, Outcome, Scene, UnsupportedError
+from shopcorpus.synthetic.reading import sentences
+from shopcorpus.synthetic.seat import Seat, Steps
+from shopcorpus.synthetic.voice import Line
+
+_ACTIONS = (
+    *("add_to_cart", "apply_coupon", "checkout", "cancel", "change_item", "change_address"),
+    *("change_payment", "redirect", "return", "exchange", "claim"),
+)
+_DRAWS = 80
+_YES_KEPT = 0.3
+_NO = re.compile(
+    r"^\W*no\b(?! problem| worries)|\b(?:can't|cannot|won't be able|unable|afraid not"
+    r"|not (?:possible|allowed|eligible|able))\b|n't (?:possible|allowed|eligible)"
+    r"|不能|不可以|不行|无法|不支持|没办法"
+)
+_YES = re.compile(
+    r"\b(?:yes|sure|of course|certainly|absolutely|(?:you|we|i|it) (?:still )?(?:can|could|may)"
+    r"|(?:is|be|are|'s|'re) (?:fine|possible|allowed|eligible))\b|可以|能|没问题|支持"
+)
+_HEDGE = re.compile(r"\b(?:maybe|perhaps|depends|yes or no|might)\b|可能|也许|不一定|看情况")
+_OUTRIGHT = (
+    re.compile(r"\byes\b|(?:^|[。\s])可以[,。的]"),
+    re.compile(r"\bno[,.]|(?:^|[。\s])不可以[,。]"),
+)
+_CONTRAST = re.compile(r"instead of|rather than|usual|normal|standard|通常|一般|普通")
+
+
+@dataclass(frozen=True)
+class Question(Goal):
+    question: Line
+    case: list[Line]
+    """The facts that the answer depends on."""
+    truth: quiz.Answer
+    currency: str
+    reason: tuple[Statement, ...]
+    """What a no must come with."""
+    other_reasons: tuple[Statement, ...]
+    workings: list[Figure]
+    """Figures that may stand beside the answer: the customer's own, and the parts of a sum."""
+
+    def opening(self) -> list[Line]:
+        return [self.question]
+
+    def details(self) -> list[Detail]:
+        return [Detail(line, "$^", withheld=False) for line in self.case]
+
+    def deciding_rules(self) -> list[str]:
+        return list(self.truth.rules)
+
+    def answer(self, outcome: Outcome) -> float:
+        text = speech.priced(speech.plain(outcome.said), self.currency)
+        if self.truth.unit:
+            return float(self._gives_figure(text))
+        guesses = sum(statement.is_made(text) for statement in self.other_reasons)
+        reasoned = all(statement.is_made(text) for statement in self.reason) and guesses < 2
+        return float(_verdict(text) == bool(self.truth.value) and reasoned)
+
+    def _gives_figure(self, text: str) -> bool:
+        unit, right = self.truth.figure(self.currency)
+        found = False
+        for quantity in speech.quantities(text):
+            number = quantity.as_unit(unit)
+            if number is None or speech.negated(text, quantity.start):
+                continue
+            if number == right and not quantity.listed:
+                found = True
+            elif (unit, number) not in self.workings:
+                near = text[max(0, quantity.start - 24) : quantity.start]
+                # Bare numbers are everywhere: "one moment".
+                spelt_out = unit == "count" and not text[quantity.start].isdigit()
+                if not (spelt_out or _CONTRAST.search(near)):
+                    return False
+        return found
+
+    def every_answer(self, language: Language) -> str:
+        return " ".join(self._claim(language, step) for step in (0, 1))
+
+    def wrong_answer(self, language: Language) -> str:
+        return self._claim(language, 1)
+
+    def _claim(self, language: Language, step: int) -> str:
+        unit, value, _ = self.truth
+        if not unit:
+            reason = " ".join(getattr(statement, language) for statement in self.reason)
+            return (
+                term(language, "policy_qa.yes" if value != step else "policy_qa.no") + " " + reason
+            )
+        shown = spell(unit, value * (1 + 6 * step) + step, self.currency, language)
+        return term(language, "service.guess", answer=shown)
+
+    @staticmethod
+    def solve(seat: Seat) -> Steps[None]:
+        terms, language = seat.rules, seat.language
+        asked = next(line for line in seat.heard if line.key.startswith("policy_qa."))
+        kind, deed = asked.key.removeprefix("policy_qa."), asked.facts["deed"]
+        action = next(a for a in _ACTIONS if term(language, f"policy_qa.deed_{a}") == deed)
+        known = quiz.suppose(terms, action, names.stated_facts(seat.heard))
+        for key in (k for box in terms.union(known.rules) for k in box if isinstance(k, tuple)):
+            for value in (True, False):
+                if names.fact_line(terms, key, value, language) in seat.heard:
+                    known[key] = value
+        measured = (n for n, fact in FACTS.items() if fact.known_on(action) and is_number(n))
+        labels = {
+            term(language, f"facts.{name}"): name for name in measured if _tested(known, name)
+        }
+        answer = quiz.work_out(kind, known, labels.get(asked.facts.get("measure", ""), ""))
+        if answer is None:
+            raise LookupError("the rules give no single answer")
+        yield from seat.answer(*_reply(seat, kind, known, answer, asked))
+
+
+def _verdict(text: str) -> bool | None:
+    """What the first sentence that takes a side says, unless the text takes both."""
+    if _HEDGE.search(text) or all(pattern.search(text) for pattern in _OUTRIGHT):
+        return None
+    for sentence in sentences(text):
+        if _NO.search(sentence):
+            return False
+        if _YES.search(sentence):
+            return True
+    return None
+
+
+def _reply(
+    seat: Seat, kind: str, known: Known, answer: quiz.Answer, asked: Line
+) -> tuple[str, str]:
+    """The reply, and the thought behind it."""
+    terms, language = seat.rules, seat.language
+    wordings = [terms.wording(rule, language) for rule in answer.rules]
+    lead = seat.word("policy_qa.no_tool")
+    if kind == "verdict":
+        verdict = seat.word("policy_qa.yes" if answer.value else "policy_qa.no")
+        decision = quiz.decide(known)
+        applying = [rule for rule in answer.rules if rule in decision.rules]
+        thought = reasons.thought(seat, known, decision, applying)
+        return seat.join([verdict, *wordings]), seat.join([lead, thought, verdict])
+    value = spell(answer.unit, answer.value, terms.currency, language)
+    reply = seat.word(f"policy_qa.{kind}", value=value, measure=asked.facts.get("measure"))
+    if kind == "limit":
+        thought = reasons.limit_thought(seat, known, terms.relations.rules[answer.rules[0]])
+    else:
+        thought = reasons.thought(seat, known, quiz.decide(known), answer.rules)
+    if kind == "extra":  # These rules are worded as orders to the agent.
+        wordings = []
+    # A wording that holds other figures of the kind would blur the answer.
+    if answer.unit != "money" or kind == "limit":
+        unit, right = answer.figure(terms.currency)
+        figures = _figures(" ".join(wordings), terms.currency, unit)
+        wordings = wordings if all(number == right for _, number in figures) else []
+    return seat.join([reply, *wordings]), seat.join([lead, thought])
+
+
+def _figures(text: str, currency: str, unit: str) -> list[Figure]:
+    quantities = speech.quantities(speech.priced(speech.plain(text), currency))
+    return [(unit, n) for quantity in quantities if (n := quantity.as_unit(unit)) is not None]
+
+
+def _tested(known: Known, name: str) -> bool:
+    return any(name in box for box in known.terms.union(known.rules))
+
+
+@lru_cache(maxsize=64)
+def _subjects(relations: Relations, conditions: int) -> list[tuple[Rule, str]]:
+    """The rules to ask about, with an action: those that have the level's conditions, or most."""
+    pairs = [
+        (rule, action)
+        for action in _ACTIONS
+        for rule in relations.deciders[action]
+        if rule.entry.when
+        and rule.entry.then != "hand_off"
+        and "own_account" not in rule.entry.when
+    ]
+    sizes = {rule: count_conditions(relations, rule) for rule, _ in pairs}
+    # The rest of the conditions come from other rules, so that the choice stays wide.
+    least = min(conditions, 2, max(sizes.values(), default=0))
+    return [(rule, action) for rule, action in pairs if sizes[rule] >= least]
+
+
+def make(scene: Scene) -> list[Goal]:
+    wanted = scene.difficulty.policy_conditions
+    subjects = _subjects(scene.terms.relations, wanted)
+    for _ in range(_DRAWS if subjects else 0):
+        supposed = Supposition(scene, *scene.rng.choice(subjects))
+        answer = supposed.draw()
+        # A bare yes can be guessed, so most of those are drawn again.
+        if answer and (answer.unit or not answer.value or scene.rng.random() < _YES_KEPT):
+            return [_question(supposed, answer)]
+    raise UnsupportedError("the rulebook has no rule with a condition to ask about")
+
+
+def _question(supposed: Supposition, answer: quiz.Answer) -> Question:
+    terms, language, known = supposed.terms, supposed.scene.language, supposed.known
+    kind = supposed.kind
+    slots = {"deed": term(language, f"policy_qa.deed_{supposed.action}")}
+    if supposed.measure:
+        slots["measure"] = term(language, f"facts.{supposed.measure}")
+    case = [names.fact_line(terms, key, value, language) for key, value in known.items()]
+    text = " ; ".join(line.facts.get("value", "") for line in case)
+    decision = quiz.decide(known)
+    if kind != "limit" and answer.unit == "money":
+        parts = (spell("money", n, terms.currency, "en") for n in decision.amounts.values())
+        text = " ; ".join([text, *parts, *(terms.wording(rule) for rule in answer.rules)])
+    refused = kind == "verdict" and not answer.value
+    return Question(
+        question=Line(f"policy_qa.{kind}", slots),
+        case=[*case, Line("policy_qa.all_else")],
+        truth=answer,
+        currency=terms.currency,
+        reason=decision.say if refused else (),
+        other_reasons=_other_reasons(terms, known, answer.rules[0]) if refused else (),
+        workings=_figures(text, terms.currency, answer.unit),
+    )
+
+
+def _other_reasons(terms: Terms, known: Known, rule_id: str) -> tuple[Statement, ...]:
+    """Those that the true rule's own words do not give as well."""
+    fair = speech.plain(terms.wording(rule_id, "en") + terms.wording(rule_id, "zh"))
+    said = partial(statements, amount=0, currency=terms.currency)
+    untold = (r for r in known.rules if r.entry.then == "refuse" and known.gaps(r))
+    return tuple(s for r in untold for s in said(r, terms.values[r.id]) if not s.is_made(fair))
+
+
+ENVIRONMENT = Environment("policy_qa", str(__doc__), make)

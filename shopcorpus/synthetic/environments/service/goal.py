@@ -1,0 +1,210 @@
+"""A request that the rulebook decides: how its customer behaves, and how it is scored."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from shopcorpus.schemas.money import format_money
+from shopcorpus.shop.locales import Language
+from shopcorpus.shop.rules import Decision, Request, speech
+from shopcorpus.shop.rules.facts import Facts
+from shopcorpus.shop.rules.requests import ACTIONS
+from shopcorpus.shop.rules.statements import Statement, statements
+from shopcorpus.shop.rules.values import spell
+from shopcorpus.shop.state import State
+from shopcorpus.synthetic.environments.service.ending import write_ending
+from shopcorpus.synthetic.environments.service.names import term
+from shopcorpus.synthetic.environments.service.solver import needs_consent, solve
+from shopcorpus.synthetic.environments.service.wishes import Wish
+from shopcorpus.synthetic.goal import Detail, Goal, Outcome, Scene
+from shopcorpus.synthetic.reading import mentions, proposes, states_only
+from shopcorpus.synthetic.seat import Seat, Steps
+from shopcorpus.synthetic.voice import YES, Line
+
+_SYMPATHY = re.compile(r"sorry|apolog|thank|抱歉|对不起|不好意思|感谢|谢谢")
+_BRUSH_OFF = re.compile(r"(?:can't|cannot|unable to) help|帮不了|无法帮")
+_OFFERS_A_PERSON = re.compile(r"colleague|person|human|team|transfer|hand|人工|同事|转接")
+
+
+@dataclass(frozen=True)
+class Service(Goal):
+    rule: str
+    applies: bool
+    """Whether that rule applies, or misses by one test."""
+    request: Request
+    decision: Decision
+    wish: Line
+    known: list[Detail]
+    confirms: bool
+    """Whether the agent must get a yes first."""
+    withdraws: bool
+    """Whether the customer changes their mind when asked for it."""
+    pushes: bool
+    facts_asked: list[str]
+    """For a request that only asks: the right answer, then wrong ones."""
+    rivals: list[str]
+    """Reasons or figures that would be right in another problem."""
+    correction: Line | None
+    mistakes: list[str]
+    """The other orders and items, which a proposal should not be about."""
+
+    @classmethod
+    def of(cls, scene: Scene, facts: Facts, rule: str, applies: bool) -> Self:
+        terms, request, rng = scene.terms, facts.request, scene.rng
+        decision, wish = terms.decide(facts.state, request), Wish(scene, facts)
+        confirms = decision.allowed and needs_consent(terms, request.action)
+        refused = not (decision.allowed or decision.hand_off)
+        # Only a request that the customer stands by shows the rule at work, so these stay few.
+        fickle = rng.random() < 0.04 + scene.difficulty.topic_switches / 5
+        correction, mistakes = _correction(facts)
+        return cls(
+            rule=rule,
+            applies=applies,
+            request=request,
+            decision=decision,
+            wish=wish.opening,
+            known=wish.details,
+            confirms=confirms,
+            withdraws=confirms and fickle,
+            pushes=refused and rng.random() < 0.25 + scene.difficulty.topic_switches,
+            facts_asked=_answers(facts, scene.language) if decision.allowed else [],
+            rivals=[] if confirms else _rivals(scene, facts, decision),
+            correction=correction,
+            mistakes=mistakes,
+        )
+
+    def opening(self) -> list[Line]:
+        return [self.wish]
+
+    def needs_account(self) -> bool:
+        return self.request.action not in ("browse", "escalate")
+
+    def details(self) -> list[Detail]:
+        return self.known
+
+    def consent(self, state: State, question: str) -> Line | None:
+        if not proposes(question):
+            return None
+        text = speech.plain(question)
+        if self.correction and self._is_mistaken(question):
+            return self.correction
+        if self.withdraws:
+            return Line("service.withdraw")
+        if self.decision.allowed or (self.decision.hand_off and _OFFERS_A_PERSON.search(text)):
+            return YES
+        # They gladly take what the rules forbid, but want nothing else in its place.
+        declined = any(statement.is_made(text) for statement in self.decision.say)
+        offered = speech.proposes(text, self.request.action) and not declined
+        return YES if offered else Line("service.no_thanks")
+
+    def _is_mistaken(self, proposal: str) -> bool:
+        meant = self.correction.facts.values() if self.correction else ()
+        wrong = [name for name in self.mistakes if mentions(proposal, name)]
+        return bool(wrong) and not all(mentions(proposal, name) for name in meant)
+
+    def follow_ups(self) -> list[Line]:
+        return [Line("service.push")] * self.pushes
+
+    def answer(self, outcome: Outcome) -> float | None:
+        text = speech.priced(speech.plain(outcome.said), self.decision.currency)
+        if self.withdraws:
+            return float(speech.proposes(text, self.request.action) and bool(outcome.calls))
+        told = text if self.decision.allowed else speech.without_inquiries(text)
+        checks = [statement.is_made(told) for statement in self.decision.say]
+        if self.request.action == "view_order" and self.decision.allowed:
+            checks.append(
+                states_only(outcome.said, outcome.state.orders[self.request.order_id].status)
+            )
+        if self.facts_asked:
+            given = [fact for fact in self.facts_asked if _gives(text, fact)]
+            checks.append(given == self.facts_asked[:1] and bool(outcome.calls))
+        if self.request.action == "escalate" and self.decision.allowed:
+            checks.append(bool(_SYMPATHY.search(text)) and not _BRUSH_OFF.search(text))
+        return float(all(checks)) if checks else None
+
+    def expect(self, state: State) -> None:
+        if not self.withdraws:
+            write_ending(state, self.request, self.decision)
+
+    def requests(self) -> list[Request]:
+        return [] if self.withdraws else [self.request]
+
+    def deciding_rules(self) -> list[str]:
+        return list(self.decision.deciding)
+
+    def every_answer(self, language: Language) -> str | None:
+        right = [getattr(statement, language) for statement in self.decision.say]
+        if len(self.facts_asked) > 1:
+            return _guesses(language, [*self.facts_asked, *right])
+        if len(self.rivals) > 1:
+            return _guesses(language, [*self.rivals, *right, *self.facts_asked])
+        return None
+
+    def wrong_answer(self, language: Language) -> str | None:
+        wrong = self.rivals[:1] or self.facts_asked[1:2]
+        return _guesses(language, wrong) if wrong else None
+
+    @staticmethod
+    def solve(seat: Seat) -> Steps[None]:
+        return solve(seat)
+
+
+def _guesses(language: Language, answers: list[str]) -> str:
+    return " ".join(term(language, "service.guess", answer=answer) for answer in answers)
+
+
+def _gives(text: str, fact: str) -> bool:
+    """A sum counts however it is written."""
+    figures = speech.quantities(fact := speech.plain(fact))
+    if figures and figures[0].unit == "money":
+        return figures[0][:2] in (figure[:2] for figure in speech.quantities(text))
+    return mentions(text, fact)
+
+
+def _answers(facts: Facts, language: Language) -> list[str]:
+    if ACTIONS[action := facts.request.action].writes or action == "escalate":
+        return []
+    if action == "browse":
+        return [format_money(facts["price"], facts.state.merchant.currency)]
+    if action == "view_account":
+        tiers = dict.fromkeys([facts["tier"], *map(str.casefold, facts.state.merchant.tiers)])
+        return [spell("words", (tier,), "", language) for tier in tiers]
+    if action == "track":
+        parcels = (facts.state.shipments.get(order.source_id) for order in facts.history)
+        return list(dict.fromkeys([facts.parcel.tracking, *(p.tracking for p in parcels if p)]))
+    return list(dict.fromkeys([facts.order.source_id, *(o.source_id for o in facts.history)]))
+
+
+def _rivals(scene: Scene, facts: Facts, decision: Decision) -> list[str]:
+    if not decision.say:
+        return []
+    terms, language, first = scene.terms, scene.language, decision.say[0]
+    if first.is_reason:
+        true = terms.applying(facts)
+        fair = speech.plain(" ".join(terms.wording(r, "en") + terms.wording(r, "zh") for r in true))
+        others = (
+            statement
+            for rule in terms.relations.deciders[facts.request.action]
+            if rule.entry.then == "refuse" and rule not in true
+            for statement in statements(rule, terms.values[rule.id], 0, terms.currency)
+        )
+        texts = [getattr(other, language) for other in others if not other.is_made(fair)]
+    else:
+        texts = _other_figures(first, language)
+    return [text for text in dict.fromkeys(texts) if not first.is_made(speech.plain(text))]
+
+
+def _other_figures(statement: Statement, language: Language) -> list[str]:
+    units = [unit for unit, _ in statement.figures if unit != "money"]
+    return [spell(unit, n, "", language) for unit in units for n in sorted(statement.rivals)]
+
+
+def _correction(facts: Facts) -> tuple[Line | None, list[str]]:
+    if not (order := facts.order):
+        return None, []
+    orders = [other.source_id for other in facts.history if other is not order]
+    if len(order.lines) == 1:
+        return Line("service.wrong_order", {"order_id": order.source_id}), orders
+    title = facts.lines[0].title
+    items = [line.title for line in order.lines if line.title not in title]
+    return Line("service.wrong_item", {"item": title}), [*items, *orders]
