@@ -85,6 +85,17 @@ def test_any_history_of_writes_behaves_like_a_dict(tmp_path_factory, history):
     assert [(row["id"], row["text"]) for row in seen] == texts(head)
 
 
+def test_added_rows_are_read_back_whether_written_or_not(warehouse, monkeypatch):
+    monkeypatch.setattr("shopcorpus.warehouse.transaction._PART_ROWS", 2)
+    with warehouse.transaction() as transaction:
+        for id_ in "abcde":
+            transaction.put(document(id_))
+        for row in transaction.added(Document, ["a", "d", "e"]):
+            transaction.put(document(row.id, row.text + "!"))
+    expected = ["text!", "text", "text", "text!", "text!"]
+    assert texts(warehouse.head()) == list(zip("abcde", expected, strict=True))
+
+
 def test_a_failed_transaction_leaves_nothing(warehouse, tmp_path, monkeypatch):
     monkeypatch.setattr("shopcorpus.warehouse.transaction._PART_ROWS", 1)
 

@@ -110,8 +110,11 @@ _STREET = re.compile(
     re.VERBOSE,
 )
 
-# A postal code may come well after the street, or just before the town.
-_POSTAL = re.compile(r"f?[^fNZ]{0,20}?f?[,\n]?(Z|(?<=R)N)|[,\n]{1,2}(N)(?=[WX])")
+# A postal code may come well after the street. A short one stands right before or after the town.
+_POSTAL = re.compile(
+    r"f?[^fNZ]{0,20}?f?[,\n]?(?:Z|(?<=R)N)|[,\n]{1,2}N(?=[WX])"
+    r"|(?:,[WXK]{1,3}){1,2}(?:,|(?<=X))(?P<short>N)"
+)
 _TOWN = re.compile(r"(?:[WXKS]\.?){1,3},?R|(?<=[,\n])[WXKS]{1,2}(?=,?Z)")
 _TOWN_AND_CODE = re.compile(r"[WXKS]{1,3},?R,?Z")
 
@@ -123,6 +126,8 @@ def addresses(text: str, expected: bool, shop: Shop) -> Iterator[Find]:
     while street := _STREET.search(shape, position):
         first, stop = street.span()
         postal = _POSTAL.match(shape, stop)
+        if postal and postal["short"] and len(tokens.words[postal.end() - 1]) != 4:
+            postal = None
         position = first + 1
         if not _is_address(street, tokens, expected or bool(postal), shop):
             continue

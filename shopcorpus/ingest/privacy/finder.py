@@ -4,11 +4,12 @@ import re
 
 from shopcorpus.ingest.privacy.known import Known
 from shopcorpus.ingest.privacy.rules import Rules
-from shopcorpus.ingest.privacy.text import ANY_LABEL, LABELS, WHO, Text
+from shopcorpus.ingest.privacy.text import ANY_LABEL, ASKS, LABELS, Text
 
 _NAME = LABELS["name"]
 _ASKS_OTHER_NAME = re.compile(r"(?i)(?:my|product|item|brand|user|street) name|name of")
 _ASKS_WHO = re.compile(r"(?i)\bwhom? (?:am i|do i have)")
+_ASKS_PHONE = re.compile(r"(?i)\b(?:best|good|your|callback) number")
 _JOINERS = re.compile(r"(?<=[^\W\d_])[-_+=.]|[-_+=](?=[^\W\d_])")
 # How many of the customer's messages a question stays open for.
 _PATIENCE = 4
@@ -34,7 +35,7 @@ class Finder:
                 self._asked &= ~_NAME
         else:
             text = self._rules.message(content, role, 0)
-        if text.signals & (ANY_LABEL | WHO) and role in ("assistant", "any"):
+        if text.signals & (ANY_LABEL | ASKS) and role in ("assistant", "any"):
             self._note_question(content, text.signals & ANY_LABEL)
         self.texts.append(text)
         return text
@@ -61,6 +62,8 @@ class Finder:
             labels &= ~_NAME
         elif not labels and _ASKS_WHO.search(content):
             labels = _NAME
+        elif not labels and _ASKS_PHONE.search(content):
+            labels = LABELS["phone"]
         if labels:
             self._asked = labels if self._answers else self._asked | labels
             self._answers = 0

@@ -13,7 +13,7 @@ _MIXED = re.compile(r"(?<![\w#/.-])[A-Za-z]{2,30}(?:[\d_]|\.[A-Za-z]|(?<=[a-z])[
 _WHOLE = re.compile(_TOKEN)
 _STATED = re.compile(
     r"(?:user ?name|user ?id|login(?: name)?|screen ?name|handle"
-    r"|用户名|账号|帐号|昵称|微信号|会员名)"
+    r"|用户名|账号|帐号|昵称|微信号|微信(?=[是：])|会员名)"
     r"(?: [a-z']{1,12}){0,5}?(?: is| was| be| as| to|[:=：是为]| -| |(?<=[号名称]))"
     rf"[ :：\"'“*`]{{0,4}}(?=({_TOKEN}))",
     re.IGNORECASE,

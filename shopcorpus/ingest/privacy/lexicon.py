@@ -98,6 +98,16 @@ class Lexicon:
         if word not in self.english_names and word + "s" in self.counts:
             return True
         # The dictionary has names too, but only words are conjugated.
+        return self.is_verb(word)
+
+    def is_first_name(self, word: str) -> bool:
+        """Whether an ordinary word is also a likely first name: `hope`, but not `reason`."""
+        if self.is_everyday(word):
+            return word in self._common_given or word in WORDS["english"]["first_names"]
+        # Some language has a first name for many an English word.
+        return word in self.given and (word in self.english_names or self.is_rare(word))
+
+    def is_verb(self, word: str) -> bool:
         return any(
             min(self.counts.get(stem + "ing", 0), self.counts.get(stem + "ed", 0)) > _ATTESTED
             for stem in (word, word + word[-1], word.removesuffix("e"))

@@ -24,6 +24,7 @@ _ANY_START = re.compile("[NnAaBbUuTtMmW]")
 _START = re.compile(r"[NnAUT]|(?:(?<=c)|(?<=c[,.]))[aBbutMW]|[aBuM](?=[Iip.NnUu])|W(?=I)")
 _ALONE = re.compile(r"(?:[NnAaBbUuTtMmW][NnAaBbUuTtMmWIip]{1,3}|[NnAau]w)[,.\n0]")
 _UNTELLING = re.compile(r"[nut]|(?<![^.,\n])[UT](?![NUT])")
+_ACTION = re.compile("[UT]W[WB]")
 _LINK = re.compile(r"(?:I\.?|i\.?|p){0,3}")
 _CLAUSE_END = ".,\n0"
 _MAX_WORDS = 5
@@ -53,7 +54,9 @@ def names(text: str, asked: bool, shop: Shop) -> Iterator[Find]:
                 yield tokens.find(first, position, KEEP)
             continue
         stop, size = _extent(tokens, first, cue)
-        if not cue and (shape[stop] in "gG" or shop.sells(_lower(tokens, first, stop))):
+        if not cue and _is_action(tokens, first):
+            position = first + 3
+        elif not cue and (shape[stop] in "gG" or shop.sells(_lower(tokens, first, stop))):
             position = stop
         elif _is_name(tokens, first, stop, size, cue):
             if shape[first - 2 : first] == "I." and first > 1:
@@ -86,6 +89,8 @@ def _cue(tokens: Tokens, first: int, asked: bool) -> int:
         cue = _CUES.get(f"{earlier} {word}") or _CUES.get(word, _NONE)
         if cue == _STRONG and not _NOT_A_PERSONS.isdisjoint(_lower(tokens, max(0, last - 2), last)):
             return _NONE
+        if word == "name" and words[first - 1] == "," and shape[first] in "WB":
+            return _NONE  # A table's header.
         if word in ("miss", "name", "names") and shape[first].islower() and last == first - 1:
             cue = _WEAK
         if cue == _WEAK and shape[first - 1] == ".":
@@ -111,6 +116,12 @@ def _known_thing(tokens: Tokens, first: int, shop: Shop) -> int:
         return 0
     thing = word in _BRANDS or word + following in _BRANDS or word in places
     return int(thing or shop.has_pair(tokens.words[first - 1].lower(), word))
+
+
+def _is_action(tokens: Tokens, first: int) -> bool:
+    """An app, a verb and its object in title case, such as `Asana Create Task`."""
+    titled = _ACTION.match(tokens.shape, first)
+    return bool(titled) and lexicon().is_verb(tokens.words[first + 1].lower())
 
 
 def _extent(tokens: Tokens, first: int, cue: int) -> tuple[int, int]:
@@ -141,6 +152,8 @@ def _continues(tokens: Tokens, first: int, index: int, size: int, cue: int) -> b
     if sort not in "abutwm" or shape[index - 1] == ".":
         return sort == "u"
     word, ends = tokens.words[index].lower(), shape[index + 1] in _CLAUSE_END
+    if sort == "w" and tokens.words[index].isupper() and not tokens.words[first].isupper():
+        return False  # An acronym.
     if size > 1:
         return sort == "u" and shape[first].islower()
     if cue == _STRONG and ends:

@@ -31,7 +31,6 @@ _ADDRESS_PART = re.compile(rf"(\d+)((?i:st|nd|rd|th)\b)?|[{HAN}]+|{_LETTER}+(?:[
 _NEXT_WORD = re.compile(r" ([A-Za-z]+)")
 _DIGITS = re.compile(r"\d+")
 _NOT_DIGIT = re.compile(r"\D")
-_LAST_DIGITS = re.compile(r"[0-9]{0,9}$")
 _EXTENSION = re.compile(r"(?i)(?<=\d) ?(?:x|ext)")
 _COUNTRY_CODE = re.compile(r"\(?\+(\d{1,3})\D")
 _SPELLED = re.compile(r" ?[(\[ ](at|dot)[)\] ] ?")
@@ -43,6 +42,7 @@ class StandIns:
     def __init__(self, key: bytes) -> None:
         self._keyed = blake2b(key=blake2b(key).digest(), digest_size=16)
         self._word: Memo[str, str] = Memo(self._name_word)
+        self._street_word: Memo[str, str] = Memo(self._street_name)
         self._number: Memo[str, str] = Memo(self._digits)
         makers: dict[str, Callable[[str], str]] = {
             "name": self._name,
@@ -126,8 +126,7 @@ class StandIns:
         handle = handle.strip().lower()
         if handle.isdecimal() and not domain:
             return self._number[handle]
-        last = _LAST_DIGITS.search(handle, max(0, len(handle) - 9))
-        stem = handle[: last.start()] if last else handle
+        stem = handle[:-9] + handle[-9:].rstrip("0123456789")
         context = f"{stem}@{domain}"
         tail = self._padded(("1" + handle[len(stem) :]).zfill(_TAIL_DIGITS), context)
         words = [self._word[word] for word in _NAME_WORD.findall(stem)[:2]]
@@ -164,6 +163,8 @@ class StandIns:
         return _refill(phone, digits[: len(digits) - 7 - len(middle)] + middle + tail)
 
     def _numbers(self, text: str) -> str:
+        if text.isdecimal():
+            return self._number[text]
         return _DIGITS.sub(lambda match: self._number[match[0]], text)
 
     def _address(self, address: str) -> str:
@@ -177,12 +178,15 @@ class StandIns:
             return number + _ordinal_suffix(int(number[-2:])) if match[2] else number
         if chinese.is_chinese(part):
             return self._chinese_street(part, whole=part == match.string)
-        word = part.lower()
-        if word in WORDS["streets"]["weak_suffixes"]:
+        if part.lower() in WORDS["streets"]["weak_suffixes"]:
             # In `Park Avenue`, `Park` is the street's name.
             following = _NEXT_WORD.match(match.string, match.end())
             if following and following[1].lower() in _STREET_TYPES:
                 return self._word[part]
+        return self._street_word[part]
+
+    def _street_name(self, part: str) -> str:
+        word = part.lower()
         if len(word) == 1 or word in _STREET_WORDS:
             return part
         ending = next((e for e in _ENDINGS if word.endswith(e) and len(word) > len(e) + 3), "")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, count, islice
 from operator import or_
 from typing import Self
 
@@ -22,21 +22,9 @@ MASK = "\0"
 # Signals are bits of a plain int, since `enum.Flag` is many times slower. The low bits are labels.
 LABELS = {kind: 1 << bit for bit, kind in enumerate(WORDS["labels"])}
 ANY_LABEL = sum(LABELS.values())
-(
-    DIGIT,
-    NUMBER,
-    HOUSE,
-    MIXED,
-    CODE,
-    SYMBOL,
-    HANDLE,
-    STREET,
-    NAMELIKE,
-    MAYBE_NAME,
-    CUE,
-    WHO,
-    CHINESE,
-) = (1 << bit for bit in range(len(LABELS), len(LABELS) + 13))
+_BITS = (1 << bit for bit in count(len(LABELS)))
+DIGIT, NUMBER, HOUSE, MIXED, CODE, SYMBOL, HANDLE = islice(_BITS, 7)
+STREET, NAMELIKE, MAYBE_NAME, CUE, ASKS, CHINESE = islice(_BITS, 6)
 
 _LABEL_OF = {word: kind for kind, words in WORDS["labels"].items() for word in words}
 _CHINESE_LABELS = any_of(frozenset(word for word in _LABEL_OF if not word.isascii()))
@@ -92,7 +80,7 @@ class Text(Struct, gc=False):
 
     def look_again(self) -> None:
         """Drop the signals of what has been claimed, so that no finder runs for their sake."""
-        self.signals = self.signals & (ANY_LABEL | WHO) | _signals(self.rest)
+        self.signals = self.signals & (ANY_LABEL | ASKS) | _signals(self.rest)
 
     def claim(self, finds: Iterable[Find]) -> None:
         """Take finds in order of position, dropping any that overlaps an earlier one."""
@@ -185,9 +173,7 @@ def _word_sort(word: str) -> str:
     if word in _ENGLISH["jargon"] or _DRAWN_OUT.search(word):
         return "w"
     if known.is_ordinary(word):
-        # Some language has a first name for many an English word.
-        first = word in known.given and (word in known.english_names or known.is_rare(word))
-        return "a" if first else "b" if word in known.names else "w"
+        return "a" if known.is_first_name(word) else "b" if word in known.names else "w"
     if word in known.names:
         return "n"
     if word.endswith(("'t", "'ll", "'ve", "'d", "'re", "'mon")):
@@ -227,7 +213,7 @@ def _token_signals(token: str) -> int:
         signals |= MAYBE_NAME
     if word in _CUE_STARTS:
         signals |= CUE
-    return signals | WHO if word in ("who", "whom") else signals
+    return signals | ASKS if word in ("who", "whom", "number") else signals
 
 
 _TOKEN_SIGNALS: Memo[str, int] = Memo(_token_signals)

@@ -39,6 +39,9 @@ def answer(redactor, text, question="Hello."):
         ("it is {}", "123-45-6789", "national_id"),
         ("blocked from {}", "8.8.4.4", "ip"),
         ("my login is {}", "coolcat_99", "username"),
+        ("Thanks {}, done", "Miles", "name"),
+        ("ask for Mr {} at the desk", "Price", "name"),
+        ("我的微信是{}，加我", "wxid_k8d2m1", "username"),
         ("收货人改成{}，谢谢", "李建国", "name"),
         ("电话{}谢谢", "13912345678", "phone"),
         ("成都市武侯区{}", "人民南路18号2单元301室", "address"),
@@ -64,6 +67,11 @@ def test_a_detail_and_nothing_else_is_replaced(redactor, frame, value, kind):
         "Order 4419283746: Calvin Klein jeans, SKU AB-12345, $120.50 on 2024-03-05",
         "use gift_card_7711863 or paypal_2417743, and tell help@shop.com",
         "not valid JSON: expecting value",
+        "name: valid JSON",
+        "Jira Create Issue",
+        "Salesforce Update Case",
+        "Name,Price,Reason,Size",
+        "the column Price is empty, and no Reason was given",
         "订单号313021098954，白色的马上发货吗",
     ],
 )
@@ -74,6 +82,30 @@ def test_what_is_not_personal_stays(redactor, text):
 def test_the_question_decides_what_a_bare_number_is(redactor):
     assert answer(redactor, "5325396741", "Your order id?").stand_ins == ()
     assert answer(redactor, "5325396741", "Your phone?").stand_ins[0].kind == "phone"
+    assert answer(redactor, "5325396741", "The best number?").stand_ins[0].kind == "phone"
+    assert answer(redactor, "5325396741", "Your order number?").stand_ins == ()
+
+
+@pytest.mark.parametrize(
+    ("text", "kinds"),
+    [
+        ("9 wellesley terrace, newcastle ne4 5nl", ["address", "postal_code"]),
+        ("88 Florida Road, Durban, 4001", ["address", "postal_code"]),
+        ("88 Florida Road, Durban, 2 of them", ["address"]),
+    ],
+)
+def test_a_street_vouches_for_the_postal_code_after_it(redactor, text, kinds):
+    assert [span.kind for span in answer(redactor, text).stand_ins] == kinds
+
+
+def test_the_labels_of_a_form_are_not_part_of_the_name(redactor):
+    content = answer(redactor, "Ann Lee\nReason: too small\nPrice: $5", "Your name?").content
+    assert re.fullmatch(r"(?!Ann)\w+ (?!Lee)\w+\nReason: too small\nPrice: \$5", content)
+
+
+def test_a_name_found_in_one_dialogue_does_not_reach_the_same_words_in_another(redactor):
+    assert answer(redactor, "it is for brown", "Hello Mr Brown.").stand_ins
+    assert answer(redactor, "it is for brown").stand_ins == ()
 
 
 def test_a_name_agrees_word_by_word_in_any_case(redactor):
