@@ -10,6 +10,7 @@ from statistics import median, mode
 from shopcorpus.schemas.catalog import Document
 from shopcorpus.schemas.ids import seeded
 from shopcorpus.schemas.money import decimals
+from shopcorpus.schemas.sections import sections
 from shopcorpus.shop.catalog import Catalog
 from shopcorpus.shop.locales import Language, locale
 from shopcorpus.shop.records import Coupon, Rate, ShippingMethod
@@ -19,7 +20,6 @@ GENERATED_TIERS = ("guest", "bronze", "silver", "gold")
 
 _SAMPLED_PRODUCTS = 500
 _CHINESE = re.compile(r"[\u3400-\u9fff]")
-_HEADING = re.compile(r"^#+ +(.*)$", re.MULTILINE)
 _PASSAGE_CHARACTERS = 800
 
 
@@ -60,7 +60,7 @@ class Policies:
 
     def __init__(self, documents: Iterable[Document]) -> None:
         current = sorted((d for d in documents if d.valid_to is None), key=lambda d: d.id)
-        self.passages = [passage for document in current for passage in _passages(document)]
+        self.passages = [passage for d in current for passage in sections(d, _PASSAGE_CHARACTERS)]
 
     def search(self, query: str, limit: int) -> list[tuple[str, str]]:
         best = islice(best_first(self._index.scores(query), limit), limit)
@@ -69,17 +69,3 @@ class Policies:
     @cached_property
     def _index(self) -> Index:
         return Index((title, text, ()) for title, text in self.passages)
-
-
-def _passages(document: Document) -> Iterable[tuple[str, str]]:
-    parts = ["", *_HEADING.split(document.text)]
-    for heading, body in zip(parts[::2], parts[1::2], strict=True):
-        title = ": ".join(dict.fromkeys(filter(None, [document.title, heading])))
-        text = ""
-        for line in filter(str.strip, body.splitlines()):
-            if text and len(text) + len(line) > _PASSAGE_CHARACTERS:
-                yield title, text.strip()
-                text = ""
-            text += f"{line}\n"
-        if text:
-            yield title, text.strip()

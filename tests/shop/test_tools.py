@@ -141,7 +141,7 @@ def test_a_hand_off_is_state(call, state):
 
 def test_policies_are_searched_by_section(call):
     assert call("search_policies", query="label cost") == [
-        {"title": "Returns: Postage", "text": "Labels cost $7."}
+        {"title": "Returns > Postage", "text": "Labels cost $7."}
     ]
 
 
