@@ -80,6 +80,8 @@ class Parcel(Shipment, kw_only=True, frozen=True):
     expected_at: datetime
     scanned_at: datetime | None = None
     """The last scan of a parcel that has stopped moving."""
+    others: tuple[Shipment, ...] = ()
+    """The order's other parcels. They can be tracked, but tools and rules act on this one."""
 
     def days_late(self, now: datetime) -> int:
         return max(0, ((self.delivered_at or now).date() - self.expected_at.date()).days)

@@ -1,5 +1,6 @@
 """The shop: what was ingested, completed and indexed once, and shared by every episode."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -83,38 +84,44 @@ class Shop:
 
     def _add_orders(self, orders: list[Order], shipments: list[Shipment]) -> None:
         linker = Linker(self.catalog, (line for order in orders for line in order.lines))
-        sent = defaultdict(list)
+        # Carriers drop the `#` of a storefront's order numbers.
+        sent, exports = defaultdict(list), defaultdict(set)
         for parcel in shipments:
-            sent[parcel.order_source_id].append(parcel)
+            sent[parcel.order_source_id.removeprefix("#")].append(parcel)
+        for order in orders:
+            exports[order.source_id.removeprefix("#")].add(order.source)
         for order in orders:
             linked = replace(
                 order,
                 source_id=free_id(order.source_id, order.id, self.orders),
                 lines=tuple(map(linker.link, order.lines)),
             )
-            # Of several parcels, the one that the customer would ask about is still under way.
-            shipment = min(
-                sent.get(order.source_id, ()),
-                key=lambda s: (s.source != order.source, bool(s.delivered_at), not s.tracking),
-                default=None,
-            )
-            self._add_order(linked, shipment)
+            number = order.source_id.removeprefix("#")
+            # Another export may use this number for an order of its own.
+            foreign = exports[number] - {order.source}
+            own = [parcel for parcel in sent.get(number, ()) if parcel.source not in foreign]
+            self._add_order(linked, _by_interest(own))
 
-    def _add_order(self, known: Order, shipment: Shipment | None) -> None:
+    def _add_order(self, known: Order, shipments: list[Shipment]) -> None:
         rng = seeded(self.seed, "order", known.id)
-        sent_at = shipment and (shipment.shipped_at or shipment.delivered_at)
+        sent_at = min(
+            filter(None, (s.shipped_at or s.delivered_at for s in shipments)), default=None
+        )
         age = generation.likely_age(known.status, rng)
         placed_at = sent_at - timedelta(days=2) if sent_at else self.now - age
         order = generation.complete_order(known, self._buyer(known), placed_at)
-        if order.status == "shipped" and shipment and shipment.delivered_at:
-            order = replace(order, status="delivered")
+        # A carrier's table is often newer than the storefront's export.
+        if sent_at and order.status in ("pending", "shipped"):
+            arrived = all(shipment.delivered_at for shipment in shipments)
+            order = replace(order, status="delivered" if arrived else "shipped")
         id_ = order.source_id
         self.orders[id_] = order
         self.order_ids[order.customer_id] = (*self.order_ids.get(order.customer_id, ()), id_)
         self._mark("order", id_, known, order)
         if order.status in generation.SENT:
+            shipment = next(iter(shipments), None)
             parcel = generation.complete_parcel(shipment, order, self.merchant, rng, self.now)
-            self.shipments[id_] = parcel
+            self.shipments[id_] = replace(parcel, others=tuple(shipments[1:]))
             if shipment:
                 self._mark("shipment", id_, shipment, parcel)
 
@@ -143,3 +150,10 @@ class Shop:
         names = known.__struct_fields__
         if filled := tuple(n for n in names if getattr(known, n) != getattr(whole, n)):
             self.filled[store, id_] = filled
+
+
+def _by_interest(shipments: list[Shipment]) -> list[Shipment]:
+    """First a parcel that is still under way, else the last to arrive."""
+    # A storefront's bare "fulfilled" is the parcel that the carrier has more to say about.
+    real = [s for s in shipments if s.tracking or s.delivered_at] or shipments
+    return sorted(real, key=lambda s: -s.delivered_at.timestamp() if s.delivered_at else -math.inf)

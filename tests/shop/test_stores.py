@@ -4,6 +4,7 @@ import pytest
 
 from shopcorpus.schemas.orders import Customer, Order, OrderLine, Shipment
 from shopcorpus.shop.state import Shop, State
+from shopcorpus.shop.tools.logistics import track_parcel
 
 
 def bare_order(id_="o", status="delivered", **line):
@@ -74,3 +75,35 @@ def test_generated_amounts_suit_the_currency(product):
     made = Shop([product("1", "Tent", ("v", {}, 9000, 1), currency="JPY")])
     assert made.merchant.currency == "JPY"
     assert 400 <= made.merchant.rates["standard"].price_minor <= 800
+
+
+def parcel(tracking, day=None, **fields):
+    arrival = day and datetime(2026, 3, day, tzinfo=UTC)
+    fields = {"order_source_id": "1", "source": "parcels.csv"} | fields
+    return Shipment(id=tracking, tracking=tracking, delivered_at=arrival, **fields)
+
+
+SENT = datetime(2026, 3, 1, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("status", "parcels", "expected", "tracked"),
+    [
+        ("pending", [parcel("A", 4)], "delivered", "A"),
+        ("pending", [parcel("A", shipped_at=SENT)], "shipped", "A"),
+        ("shipped", [parcel("", source="", shipped_at=SENT), parcel("A", 4)], "delivered", "A"),
+        ("shipped", [parcel("A", 4), parcel("B"), parcel("C", 6)], "shipped", "BCA"),
+        ("shipped", [parcel("A", 4), parcel("B", 9)], "delivered", "BA"),
+        ("returned", [parcel("A", 4)], "returned", "A"),
+    ],
+)
+def test_an_order_keeps_all_its_parcels_and_follows_them(shop, status, parcels, expected, tracked):
+    made = Shop(shop.catalog.scan(), orders=[bare_order(status=status)], shipments=parcels)
+    shown = track_parcel.function(State(made), "#1")
+    assert made.orders["#1"].status == expected
+    assert "".join(p["tracking"] for p in [shown, *shown.get("other_parcels", ())]) == tracked
+
+
+def test_a_label_alone_does_not_send_an_order(shop):
+    made = Shop(shop.catalog.scan(), orders=[bare_order(status="pending")], shipments=[parcel("A")])
+    assert made.orders["#1"].status == "pending"

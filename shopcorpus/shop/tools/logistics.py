@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from shopcorpus.schemas.orders import Shipment
 from shopcorpus.shop.records import Parcel
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import ToolError, tool
@@ -81,4 +82,15 @@ def _shown(state: State, parcel: Parcel) -> object:
         status=parcel.status if parcel.status in ("redirected", "lost") else None,
         days_late=parcel.days_late(state.now) or None,
         days_since_scan=state.days_since(parcel.scanned_at) if parcel.scanned_at else None,
+        other_parcels=[_other(shipment) for shipment in parcel.others] or None,
+    )
+
+
+def _other(shipment: Shipment) -> object:
+    when = "delivered" if shipment.delivered_at else "expected"
+    day = shipment.delivered_at or shipment.expected_at
+    return results.brief(
+        carrier=shipment.carrier,
+        tracking=shipment.tracking,
+        **{when: results.day(day) if day else None},
     )
