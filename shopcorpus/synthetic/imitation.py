@@ -20,10 +20,11 @@ EVENT_PREFIX = "event_"
 
 _DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _PATTERNS = {name: re.compile(text, re.IGNORECASE) for name, text in _DATA["patterns"].items()}
-_ALWAYS_UNFIT = ("nod", "chase", "correction", "introduction", "secret")
+_ALWAYS_UNFIT = ("nod", "chase", "correction", "introduction", "secret", "raw", "enclosure")
 
 _FILLER_CHARACTERS = 80
-_BAD_RATINGS = {"bad", "negative", "unhappy", "dissatisfied", "unsatisfied", "不满意", "差评"}
+_BAD_RATINGS = frozenset(_DATA["words"]["bad_ratings"])
+_SCORE = re.compile(r"(-?\d+(?:\.\d+)?) ?(?:(?:/|out of|of) ?(\d+))? ?(?:stars?|星|分)?")
 
 # Anything with a digit in it: an amount, a date, a code, a user name.
 _FIGURE = re.compile(r"[a-z]*\d[a-z\d]*(?:[.,]\d+)*")
@@ -43,7 +44,13 @@ _COMMON = _stems(_DATA["words"]["common"])
 
 
 def went_badly(dialogue: Dialogue) -> bool:
-    return dialogue.reward == 0 or (dialogue.rating or "").lower() in _BAD_RATINGS
+    rating = (dialogue.rating or "").strip().lower()
+    if dialogue.reward == 0 or rating in _BAD_RATINGS:
+        return True
+    if not (score := _SCORE.fullmatch(rating)):
+        return False
+    # The lowest two fifths of the scale: 1 or 2 of the usual 5, or Freshdesk's -101 to -103.
+    return float(score[1]) <= 0.4 * int(score[2] or 5)
 
 
 def is_filler(message: Message) -> bool:
@@ -94,7 +101,7 @@ class _Context:
         text = reply.content
         if reply.automated == "bot" or any(c.id.startswith(EVENT_PREFIX) for c in reply.calls):
             return False
-        if any(_PATTERNS[name].search(text) for name in _ALWAYS_UNFIT):
+        if not (text or reply.calls) or any(_PATTERNS[name].search(text) for name in _ALWAYS_UNFIT):
             return False
         arguments = msgspec.json.encode([call.arguments for call in reply.calls]).decode()
         if not _figures(re.sub(r"(?m)^\d+[.)] ", "", text) + arguments) <= self._figures:

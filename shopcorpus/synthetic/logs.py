@@ -1,5 +1,6 @@
 """Real dialogues as examples: one message per turn, with knowledge, and loss where it is earned."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -17,6 +18,7 @@ EVENT_TOOL = "back_office"
 """Stands for whatever a human agent did to cause a logged event. Calling it is never trained."""
 
 _OPENING_CHARACTERS = 20
+_POST = re.compile(r"(?:@\w+\s+)+(.*?)(?:\s(?:[\^*~][A-Za-z]+|\(?[1-4]/[2-4]\)?)){0,2}", re.DOTALL)
 
 
 def log_examples(
@@ -43,21 +45,67 @@ def log_examples(
 
 def _turns(messages: Sequence[Message]) -> list[Message]:
     """What the customer and the agent said and did, from the customer's first word on."""
-    kept = [m for m in messages if m.role in ("user", "assistant", "tool") and not is_filler(m)]
+    said = [_unaddressed(m) for m in messages if m.role in ("user", "assistant", "tool")]
     turns: list[Message] = []
     events: list[Message] = []
-    for message in kept:
+    for message in (m for m in _paired(said) if not is_filler(m)):
         if message.role == "tool" and not message.call_id:
             events.append(message)
+        elif message.role == "user":
+            if turns and turns[-1].role == "tool":
+                turns.append(Message("assistant", ""))  # the agent acted, and said nothing
+            turns.append(message)
         elif message.role == "assistant" and turns:
             # Events wait for the agent's next words, so a result is always followed by a reply.
             turns += _event_steps(events, len(turns))
             turns.append(message)
             events = []
-        elif message.role == "user" or turns:
+        elif turns:
             turns.append(message)
     runs = (list(run) for _, run in groupby(turns, lambda message: message.role))
     return [message for run in runs for message in _merged(run)]
+
+
+def _unaddressed(message: Message) -> Message:
+    """A post without the `@handle` before it and the `^AB` or `1/2` after it."""
+    if message.role == "tool" or not (post := _POST.fullmatch(message.content)):
+        return message
+    start, end = post.span(1)
+    kept = (s for s in message.stand_ins if start <= s.start and s.end <= end)
+    spans = tuple(Span(s.start - start, s.end - start, s.kind) for s in kept)
+    return replace(message, content=post[1], stand_ins=spans)
+
+
+def _paired(messages: list[Message]) -> list[Message]:
+    """Each call with an id, and with its result right behind it.
+
+    A result with no id answers the first waiting call. One with no call becomes an event, and a
+    call that was never answered is dropped unless it ends the dialogue.
+    """
+    steps: list[tuple[Message, dict[str, Message]]] = []
+    waiting: dict[str, dict[str, Message]] = {}
+    named = {message.call_id for message in messages}
+    for position, message in enumerate(messages):
+        if message.role != "tool":
+            calls = tuple(
+                replace(call, id=call.id or f"call_{position}_{number}")
+                for number, call in enumerate(message.calls if message.role == "assistant" else ())
+            )
+            steps.append((replace(message, calls=calls), {}))
+            if message.role == "assistant" and not (position and messages[position - 1].calls):
+                # A result with no id that comes after this is not an earlier call's.
+                waiting = {id_: to for id_, to in waiting.items() if id_ in named}
+            waiting |= {call.id: steps[-1][1] for call in calls}
+        elif (id_ := message.call_id or next(iter(waiting), "")) in waiting:
+            waiting.pop(id_)[id_] = replace(message, call_id=id_)
+        else:
+            steps.append((replace(message, call_id=""), {}))
+    paired = []
+    for number, (message, results) in enumerate(steps, 1):
+        if results or number < len(steps):
+            message = replace(message, calls=tuple(c for c in message.calls if c.id in results))
+        paired += [message, *results.values()]
+    return paired
 
 
 def _event_steps(events: list[Message], position: int) -> list[Message]:

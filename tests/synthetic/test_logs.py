@@ -1,9 +1,14 @@
+import re
+from random import Random
+
 import pytest
+from msgspec.structs import replace
 
 from shopcorpus.knowledge_base.index import open_knowledge_base
-from shopcorpus.schemas.conversation import Call, Dialogue, Message, Span
+from shopcorpus.schemas.conversation import Call, Dialogue, Media, Message, Span
 from shopcorpus.schemas.row import BuildReject
 from shopcorpus.synthetic.logs import log_examples
+from shopcorpus.validators.measures import measure
 
 ASK = Message("user", "How long do I have to return a jacket?")
 
@@ -74,6 +79,10 @@ def test_a_reply_from_before_the_question_gets_no_loss(convert):
         agent("Okay."),
         agent("Which jacket?", automated="bot"),
         agent("已经为您修改好了。"),
+        agent('{"message": "Which jacket?"}'),
+        agent("Is that order {{Order Number}}?"),
+        agent("Please find it attached."),
+        agent("", media=(Media("label.pdf"),)),
     ],
 )
 def test_a_reply_that_would_teach_a_bad_habit_is_context_only(convert, reply):
@@ -125,3 +134,68 @@ def test_a_dialogue_with_nothing_to_teach_is_a_reject(convert, messages, fields,
     reject = convert(*messages, **fields)
     assert isinstance(reject, BuildReject)
     assert reason in reject.reason
+
+
+@pytest.mark.parametrize(
+    ("ratings", "is_bad"),
+    [
+        (
+            ["1", "2", "2.0", "-103", "1 star", "2/5", "4 out of 10", "1星", "Very Dissatisfied"],
+            True,
+        ),
+        (["3", "5", "100", "103", "1/1", "2/3", "9/10", "good", "offered", None], False),
+    ],
+)
+def test_a_score_at_the_bottom_of_its_scale_is_a_bad_rating(convert, ratings, is_bad):
+    for rating in ratings:
+        made = convert(ASK, agent("Which jacket?"), rating=rating)
+        assert isinstance(made, BuildReject) == is_bad, rating
+
+
+def test_a_post_loses_its_handles_and_initials(convert):
+    ask = Message("user", "@Shop Ann here, where is it?", stand_ins=(Span(6, 9, "name"),))
+    example = convert(ask, agent("@9001 @ann Sorry! 1/2"), agent("@9001 Which order? 2/2 ^JK"))
+    assert example.messages[1].stand_ins == (Span(0, 3, "name"),)
+    assert trained(example) == ["Sorry!\nWhich order?"]
+
+
+def test_results_with_no_ids_answer_the_calls_in_order(convert):
+    calls = (Call("get_policy", {}), Call("get_cart", {}))
+    example = convert(ASK, agent("", calls=calls), event("policy"), event("cart"), agent("Unworn?"))
+    step, *results, _ = example.messages[2:]
+    names = {call.id: call.name for call in step.calls}
+    assert [(names[m.call_id], m.content) for m in results] == [
+        ("get_policy", "policy"),
+        ("get_cart", "cart"),
+    ]
+    assert step.train
+
+
+def test_any_order_of_messages_gives_a_well_formed_example_with_no_note(convert):
+    def message(random, position):
+        id_ = random.choice(["", f"c{position}"])
+        result = Message("tool", "{}", call_id=f"c{position - random.randint(1, 3)}")
+        return random.choice(
+            [
+                user("And the other one?"),
+                user(""),
+                Message("note", "SECRET"),
+                agent("One moment."),
+                agent("Which jacket?"),
+                agent(random.choice(["", "One moment."]), calls=(Call("get_cart", {}, id_),)),
+                replace(result, observation="logged"),
+                event(random.choice(["", "Reopened"])),
+            ]
+        )
+
+    random, checked = Random(0), 0
+    for _ in range(150):
+        messages = [message(random, position) for position in range(12)]
+        made = convert(*messages[:2], ASK, *messages[2:])
+        if not isinstance(made, BuildReject):
+            measures = measure(made, ())
+            assert re.fullmatch("s(u(ct+)*a)*u(ct+)*[ac]", measures["roles"]), messages
+            assert not measures["unanswered_calls"], messages
+            assert "SECRET" not in repr(made)
+            checked += 1
+    assert checked > 100
