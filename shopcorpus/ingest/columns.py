@@ -27,6 +27,9 @@ class Columns:
     """Each field's well-known column names, best first. Its own name is tried last. Case, spaces
     and punctuation do not count."""
     required: tuple[str, ...]
+    parent: str = ""
+    """If set, a JSON record may hold its rows in a list. They share its other keys, and its `id`
+    is this field."""
 
     def fit(self, source: Source) -> bool:
         """Whether well-known names are enough for this file, with no `--map`."""
@@ -68,7 +71,7 @@ class Columns:
         ids = [field for field in ("id", "dialogue", "order") if field in found]
         items: Iterator[Item]
         if not source.header():
-            items = map(_flat_record, _unwrapped(source.records(), self._wrapper(source, mapping)))
+            items = map(_flat_record, self._unwrapped(source.records(), source, mapping))
         elif any(isinstance(column, int) for column in found.values()):
             items = map(_numbered_cells, source.cells())
         else:
@@ -84,11 +87,26 @@ class Columns:
     def _names(self, source: Source, mapping: Mapping[str, str]) -> Sequence[str]:
         if source.header():
             return source.header()
-        sample = _unwrapped((Item(0, r) for r in source.peek()), self._wrapper(source, mapping))
+        sample = self._unwrapped((Item(0, r) for r in source.peek()), source, mapping)
         records = (
             item for item in map(_flat_record, islice(sample, SAMPLE_ROWS)) if not item.error
         )
         return list(dict.fromkeys(key for record in records for key in record.value))
+
+    def _unwrapped(
+        self, items: Iterator[Item], source: Source, mapping: Mapping[str, str]
+    ) -> Iterator[Item]:
+        key, position = self._wrapper(source, mapping), count(1)
+        for item in items:
+            outer = item.value
+            if not (key and isinstance(outer, dict) and isinstance(outer.get(key), list)):
+                yield item
+                continue
+            shared = {name: value for name, value in outer.items() if self.parent and name != key}
+            own = dict.fromkeys(("id", self.parent), shared["id"]) if "id" in shared else {}
+            for record in outer[key]:
+                whole = shared | record | own if shared and isinstance(record, dict) else record
+                yield Item(item.line if own else next(position), whole)
 
     def _wrapper(self, source: Source, mapping: Mapping[str, str]) -> str | None:
         """The key of the one list in `{"products": [...]}`, if no field stands beside it."""
@@ -97,8 +115,10 @@ class Columns:
             k for k, v in outer.items() if isinstance(v, list) and v and isinstance(v[0], dict)
         ]
         beside = [_bare(key) for key in outer if key not in lists]
-        is_mapped = any(_bare(column) in beside for column in mapping.values())
-        is_known = self._known(beside).keys() & set(self.required)
+        needed = set(self.required) - {self.parent}
+        mapped = (column for field, column in mapping.items() if field in needed or not self.parent)
+        is_mapped = any(_bare(column) in beside for column in mapped)
+        is_known = self._known(beside).keys() & needed
         return lists[0] if len(lists) == 1 and not is_mapped and not is_known else None
 
     def _known(self, names: Sequence[str]) -> dict[str, str | int]:
@@ -144,15 +164,6 @@ def _is_data(cell: str) -> bool:
 
 def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
-
-
-def _unwrapped(items: Iterator[Item], key: str | None) -> Iterator[Item]:
-    position = count(1)
-    for item in items:
-        if key and isinstance(item.value, dict) and isinstance(item.value.get(key), list):
-            yield from (Item(next(position), record) for record in item.value[key])
-        else:
-            yield item
 
 
 def _index(column: str, names: Sequence[str], headed: bool, position: bool = True) -> int | None:

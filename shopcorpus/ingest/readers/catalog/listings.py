@@ -1,5 +1,6 @@
 """Products from flat listings: one row for each thing on sale, as in a feed or a plain table."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -88,7 +89,8 @@ class _File:
             brand=first("brand"),
             categories=every("category", "more_categories", separators="|;"),
             tags=every("tags", separators=",|;，"),
-            images=every("image", separators="| ") + every("more_images", separators=","),
+            images=[url for row in rows for url in _images(row.get("image", ""))]
+            + every("more_images", separators=","),
             published=any(flag(item.value.get("published", ""), True) for item in heads or offers),
         )
 
@@ -139,6 +141,13 @@ def _title(row: Cells) -> str:
 def _options(row: Cells) -> Cells:
     own = {name.replace("_", " "): code(row[name]) for name in _OPTIONS if code(row.get(name))}
     return own | parse_options(row["options"]) if row.get("options") else own
+
+
+def _images(cell: str) -> Sequence[str]:
+    """Of JSON objects such as `{"src": ..., "width": 80}`, only the links."""
+    if re.match(r"\[?\s*{", cell):
+        return re.findall(r'"(https?://[^"]+)"', cell)
+    return split(cell, "| ")
 
 
 def _shared_start(titles: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from shopcorpus.ingest.columns import Columns
@@ -15,6 +16,9 @@ from shopcorpus.schemas.row import Row
 log = logging.getLogger(__name__)
 
 _COLUMNS = columns("product-table", "title")
+_FULL_PRICE = replace(
+    _COLUMNS, names={f: n for f, n in _COLUMNS.names.items() if f != "sale_price"}
+)
 _TELLING = {"id", "price", "description", "category", "brand", "sku", "stock", "variants"}
 _ORDERS = Columns(
     names={"order": ["order id", "order number", "lineitem name"]}, required=("order",)
@@ -37,7 +41,9 @@ def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
 
 
 def _rows(source: Source, options: ReadOptions) -> Iterator[Item]:
-    items = _COLUMNS.read(source, options.mapping)
+    # A price that the user named is the price, whatever sale price the file also has.
+    is_priced = "price" in options.mapping and "sale_price" not in options.mapping
+    items = (_FULL_PRICE if is_priced else _COLUMNS).read(source, options.mapping)
     # Inside a product's list of variants, an id and a title are the variant's own.
     return unnested(items, "variants", "product-table", {"id": "variant_id", "title": "options"})
 

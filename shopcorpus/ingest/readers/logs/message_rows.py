@@ -113,7 +113,7 @@ class MessageRows:
         )
 
     def _role_words(self, sample: list[Cells]) -> dict[str, Role]:
-        column = str(self._columns.resolve(self._source, self._options.mapping)["role"])
+        column = str(self._columns.resolve(self._source, self._options.mapping).get("role"))
         if self._agents:
             return ROLES
         for flag, yes, no in _FLAGS:

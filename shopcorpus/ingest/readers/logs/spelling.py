@@ -7,6 +7,7 @@ from functools import lru_cache
 
 _MISSING = frozenset({"nan", "NaN", "null", "NULL", "None", "N/A", "#N/A", "<NA>", r"\N"})
 _EXPONENT = re.compile(r"\d(?:\.\d+)?[eE]\+(\d\d)")
+_CODE = re.compile(r"\+?\d{1,3}(?:[.,]\d{1,9})?(?:e[+-]?0?\d)?")
 # From twelve digits on, Excel saves a number as it shows it: rounded.
 _ROUNDED_FROM = 11
 
@@ -32,5 +33,8 @@ def required_id(cell: str, of: str) -> str:
 
 @lru_cache(1024)
 def keyword(cell: str) -> str:
-    """A role or a flag as we spell it, whatever its case, width or closing punctuation."""
-    return identifier(unicodedata.normalize("NFKC", cell)).lower().rstrip(".:。")
+    """A role or a flag as we spell it, whatever its case, width, number format or punctuation."""
+    word = identifier(unicodedata.normalize("NFKC", cell)).lower().rstrip(".:。").removeprefix("'")
+    if _CODE.fullmatch(word):
+        return f"{Decimal(word.replace(',', '.')).normalize():f}"
+    return word

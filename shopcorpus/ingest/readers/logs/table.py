@@ -1,6 +1,7 @@
 """Any table, or JSON records, with one message per row and a column that names its dialogue."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
@@ -11,18 +12,20 @@ from shopcorpus.ingest.readers.logs.words import COLUMNS
 from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.row import Row
 
-_COLUMNS = Columns(COLUMNS, required=("dialogue", "role", "text"))
+_COLUMNS = Columns(COLUMNS, required=("dialogue", "role", "text"), parent="dialogue")
 
 
-def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
+def read_table(columns: Columns, sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     def keep(row: Cells, piece: Piece) -> None:
         threads.add(required_id(row["dialogue"], "dialogue"), piece)
 
     with open_threads() as threads:
         for file, source in enumerate(sources):
-            yield from MessageRows(source, file, _COLUMNS, options).read(keep)
+            yield from MessageRows(source, file, columns, options).read(keep)
         for key, whole in threads.joined():
             yield dialogue("table", key, whole, options)
 
 
-READER = Reader(name="table", detect=_COLUMNS.fit, read=_read, columns=_COLUMNS)
+READER = Reader(
+    name="table", detect=_COLUMNS.fit, read=partial(read_table, _COLUMNS), columns=_COLUMNS
+)

@@ -10,6 +10,7 @@ _WORDS = tomllib.loads(files(__package__).joinpath("words.toml").read_text(encod
 MAIL: dict[str, list[str]] = _WORDS["mail"]
 COLUMNS: dict[str, list[str]] = _WORDS["columns"]
 CHAIN_COLUMNS: dict[str, list[str]] = _WORDS["chain_columns"]
+PAIR_COLUMNS: dict[str, list[str]] = _WORDS["pair_columns"]
 BOTS = frozenset[str](_WORDS["roles"]["bot"])
 ROLES: dict[str, Role] = {
     word: "assistant" if role == "bot" else role

@@ -14,7 +14,17 @@ from shopcorpus.schemas.row import Row
 
 COLUMNS = Columns(
     names={
-        "question": ("question", "questions", "q", "faq", "问题", "标准问题", "问"),
+        "question": (
+            "question",
+            "questions",
+            "q",
+            "faq",
+            "instruction",
+            "query",
+            "问题",
+            "标准问题",
+            "问",
+        ),
         "answer": ("answer", "answers", "a", "response", "reply", "答案", "回答", "回复", "答"),
         "category": ("category", "topic", "section", "分类", "类别"),
     },

@@ -82,3 +82,15 @@ def test_every_row_is_a_variant_with_an_id_of_its_own_or_a_reject(shop, rows):
     text = "id,title,color,sku,price,brand\n" + "".join(",".join(row) + ",B\n" for row in rows)
     read = shop("catalog", "a.csv", text)
     assert len(read.variants) + len(read.rejects) == len(rows)
+
+
+def test_a_mapped_price_is_not_overridden_by_a_sale_price(shop):
+    text = "id,title,retail_price,discounted_price\n1,Cap,9.99,3.79\n"
+    assert shop("catalog", "a.csv", text).each("price_minor") == {"1": (379,)}
+    mapped = shop("catalog", "a.csv", text, mapping={"price": "retail_price"})
+    assert mapped.each("price_minor") == {"1": (999,)}
+
+
+def test_images_given_as_objects_keep_only_their_links(shop):
+    text = '{"id": 1, "title": "Cap", "images": [{"src": "https://img.example/1.jpg", "w": 8}]}'
+    assert shop("catalog", "a.jsonl", text).products["1"].images == ("https://img.example/1.jpg",)

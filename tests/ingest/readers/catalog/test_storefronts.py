@@ -192,3 +192,14 @@ def test_ecom_bench_keeps_its_service_notes(shop):
         "维修说明": "整机保修一年。",
         "常见故障": "E1：不加热：检查底座是否放平。",
     }
+
+
+def test_woocommerce_options_keep_their_order_whatever_that_of_the_columns(shop):
+    rows = [
+        "Type,SKU,Name,Regular price,Parent,Attribute 1 name,Attribute 1 value(s),"
+        "Attribute 2 name,Attribute 2 value(s)",
+        "variable,a,Cap,,,Size,S,Color,Red",
+        "variation,,,5,a,Size,S,Color,Red",
+    ]
+    text = "".join(",".join(row.split(",")[::-1]) + "\n" for row in rows)
+    assert list(shop("catalog", "a.csv", text).variants) == ["a/s/red"]

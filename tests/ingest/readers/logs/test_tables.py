@@ -130,3 +130,41 @@ def test_an_id_in_exponent_form_is_read_unless_it_was_rounded(read):
     )
     assert dialogues.turns == [[("user", "a"), ("assistant", "b")]]
     assert "has lost digits" in dialogues.rejects[0].reason
+
+
+@pytest.mark.parametrize("one", ["1E+00", '"1,00E+00"', "1e0", "1.00", '"1,00"', "01", "'1"])
+def test_a_role_code_is_the_same_in_any_number_format(read, one):
+    files = table(HEADER, "1,0,Hi", f"1,{one},Hello")
+    assert read("table", files=files, agent_roles=("1",)).turns == [
+        [("user", "Hi"), ("assistant", "Hello")]
+    ]
+
+
+@pytest.mark.parametrize(("key", "role"), [("turns", "speaker"), ("messages", "role")])
+def test_messages_in_a_list_share_the_fields_of_their_record(read, key, role):
+    said = [{"id": 1, role: "customer", "text": "Hi"}, {"id": 2, role: "agent", "text": "Hello"}]
+    records = [{"id": id_, "customer": {"id": 7}, "csat": 5, key: said} for id_ in "ab"]
+    dialogues = read("table", files={"chats.json": records})
+    assert dialogues.turns == [[("user", "Hi"), ("assistant", "Hello")]] * 2
+    assert [(d.source_id, d.customer_id, d.rating) for d in dialogues] == [
+        ("a", "7", "5"),
+        ("b", "7", "5"),
+    ]
+
+
+def test_a_question_and_its_answer_are_a_dialogue(read):
+    dialogues = read("pairs")
+    assert dialogues.turns == [
+        [("user", "do you ship to canada"), ("assistant", "Yes, we do.")],
+        [("user", "can u gift wrap it"), ("assistant", "Not yet.")],
+    ]
+    assert [(r.line, r.reason) for r in dialogues.rejects] == [
+        (4, "the row repeats line 3"),
+        (5, "the answer is empty"),
+    ]
+
+
+def test_questions_and_answers_of_one_session_are_one_dialogue(read):
+    rows = ("1,c,d,2026-03-14 10:05", "1,a,b,2026-03-14 10:00")
+    dialogues = read("pairs", files=table("session,user_message,bot_response,time", *rows))
+    assert [[text for _, text in turns] for turns in dialogues.turns] == [list("abcd")]

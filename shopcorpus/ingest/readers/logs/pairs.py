@@ -1,0 +1,46 @@
+"""Any table, or JSON records, with a customer's message and the shop's reply in each row."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from shopcorpus.ingest.columns import Columns
+from shopcorpus.ingest.reader import Reader
+from shopcorpus.ingest.readers.logs.table import read_table
+from shopcorpus.ingest.readers.logs.words import COLUMNS, PAIR_COLUMNS
+from shopcorpus.ingest.source import Item, Source
+from shopcorpus.schemas.ids import stable_id
+
+_SHARED = ("dialogue", "customer", "customer_name", "time", "rating", "brand", "channel")
+
+
+class _Pairs(Columns):
+    def read(self, source: Source, mapping: Mapping[str, str]) -> Iterator[Item]:
+        """Each row as two rows of a table of messages."""
+        first_lines: dict[str, int] = {}
+        for line, row, error in super().read(source, mapping):
+            if error:
+                yield Item(line, row, error)
+                continue
+            question = f"{row['question'].strip()}\n\n{row.get('context', '')}".strip()
+            shared = {field: row[field] for field in _SHARED if field in row}
+            if not (question and row["answer"].strip()):
+                error = f"the {'answer' if question else 'question'} is empty"
+            elif "dialogue" not in row:
+                id_ = shared["dialogue"] = stable_id(question, row["answer"].strip(), shared)
+                if id_ in first_lines:
+                    error = f"the row repeats line {first_lines[id_]}"
+                first_lines.setdefault(id_, line)
+            if error:
+                yield Item(line, row, error)
+            else:
+                yield Item(line, shared | {"role": "user", "text": question})
+                yield Item(line, shared | {"role": "assistant", "text": row["answer"]})
+
+
+_COLUMNS = _Pairs(
+    PAIR_COLUMNS | {field: COLUMNS[field] for field in _SHARED}, required=("question", "answer")
+)
+
+READER = Reader(
+    name="pairs", detect=_COLUMNS.fit, read=partial(read_table, _COLUMNS), columns=_COLUMNS
+)
