@@ -129,7 +129,7 @@ def test_an_id_in_exponent_form_is_read_unless_it_was_rounded(read):
         "table", files=table(HEADER, "120,user,a", "1.2E+02,agent,b", "1.2E+17,user,c")
     )
     assert dialogues.turns == [[("user", "a"), ("assistant", "b")]]
-    assert "has lost digits" in dialogues.rejects[0].reason
+    assert "has rounded the id" in dialogues.rejects[0].reason
 
 
 @pytest.mark.parametrize("one", ["1E+00", '"1,00E+00"', "1e0", "1.00", '"1,00"', "01", "'1"])
