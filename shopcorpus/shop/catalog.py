@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.schemas.row import Record
-from shopcorpus.shop.search import Index, Scores, best_first, fold
+from shopcorpus.shop.search import Index, best_first, fold
 
 T = TypeVar("T")
 
@@ -103,13 +103,8 @@ class Catalog:
         in_stock: Callable[[Variant], bool] | None = None,
     ) -> list[Product]:
         """Best match first. A product whose title is the query comes before all others."""
-        scores = self._index.scores(query)
-        if filters:
-            self._narrow(scores, filters)
-        if in_stock:
-            scores *= self._is_sellable
         found = []
-        for product in map(self._product, best_first(scores, limit)):
+        for product in map(self._product, self._ranked(query, limit, filters, bool(in_stock))):
             variants = filter(in_stock, product.variants)
             if any(not filters or filters.admit(variant) for variant in variants):
                 found.append(product)
@@ -121,15 +116,36 @@ class Catalog:
         scores = self._index.scores(query)
         return [float(scores[self._product_at[product_id]]) for product_id in product_ids]
 
-    def _narrow(self, scores: Scores, filters: Filters) -> None:
-        for kind, value in filters.named():
-            keep = np.zeros(len(scores), np.bool_)
-            keep[self._index.labelled(_label(kind, value))] = True
-            scores *= keep
-        if filters.min_minor is not None:
-            scores *= self._price_ranges[1] >= filters.min_minor
-        if filters.max_minor is not None:
-            scores *= self._price_ranges[0] <= filters.max_minor
+    def _ranked(
+        self, query: str, expected: int, filters: Filters | None, sellable: bool
+    ) -> Iterator[int]:
+        """Positions, best match first. Filters go first, since they leave little to rank."""
+        positions = self._narrow(filters) if filters else None
+        if positions is None:
+            scores = self._index.scores(query)
+            return best_first(scores * self._is_sellable if sellable else scores, expected)
+        if sellable:
+            positions = positions[self._is_sellable[positions]]
+        if not query.strip() or not len(positions):
+            return map(int, positions)
+        scores = self._index.scores(query)[positions]
+        return (int(positions[at]) for at in best_first(scores, expected))
+
+    def _narrow(self, filters: Filters) -> NDArray[np.int64] | None:
+        """The positions that may fit, in order; None if nothing is filtered."""
+        low, high = filters.min_minor, filters.max_minor
+        named = sorted((self._index.labelled(_label(*pair)) for pair in filters.named()), key=len)
+        if not named and low is None and high is None:
+            return None
+        positions = named[0] if named else np.arange(len(self._packed))
+        if low is not None:
+            positions = positions[self._price_ranges[1][positions] >= low]
+        if high is not None:
+            positions = positions[self._price_ranges[0][positions] <= high]
+        for others in named[1:]:
+            nearest = others.take(others.searchsorted(positions), mode="clip")
+            positions = positions[nearest == positions]
+        return positions
 
     @cached_property
     def _index(self) -> Index:
