@@ -88,6 +88,9 @@ class SimulatedCustomer:
         # Any question draws out what is left, so that no wording of it is marked down.
         if untold := [d.line for d in subject.details if not self._has_said(d.line)]:
             return self._reveal(subject, untold)
+        # A mistake does not pass unremarked because a question followed it.
+        if not subject.follow_ups and (objection := subject.goal.objection(self._state, text)):
+            return self._waste(subject, matching or [objection])
         shrug = Line("common.nothing_more")
         return self._waste(subject, matching or ([] if shrug in subject.thread.heard else [shrug]))
 
