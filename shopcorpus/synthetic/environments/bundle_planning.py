@@ -1,7 +1,8 @@
 """Choose one item from each category that a project needs, within a budget for the whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from shopcorpus.shop.state import State
@@ -11,6 +12,7 @@ from shopcorpus.synthetic.environments.shopping.advice import (
     complaint,
     graded,
     label,
+    wrong_answers,
 )
 from shopcorpus.synthetic.environments.shopping.browsing import Browser
 from shopcorpus.synthetic.environments.shopping.drawing import (
@@ -84,15 +86,13 @@ class Bundle(Advice):
         # A cent over is a failure, and half as much again is worth nothing.
         return f1 * (1 if overspend <= 0 else max(0, 0.5 - overspend))
 
-    def fault(self, state: State, reply: Reply, *, settled: bool) -> Line | None:
-        if reply.declines or not reply.picks or (self.withheld and not settled):
+    def fault(self, state: State, reply: Reply) -> Line | None:
+        if reply.declines or not reply.picks:
             return None
         chosen = self._chosen(state, reply)
         for at, offer in chosen:
             if at is not None and (line := complaint(state, self.parts[at], offer)):
                 return line
-        if self.dropped and not settled:
-            return None
         for at, part in enumerate(self.parts):
             if (amount := sum(at == served for served, _ in chosen)) != 1:
                 act = "one_only" if amount else "missing"
@@ -201,7 +201,7 @@ def make(scene: Scene) -> list[Goal]:
         Bundle(
             fits=graded(_THRIFT, fits, fits),
             right=[label(offer) for offer in cheapest],
-            wrong=[label(offer) for offer in wrong],
+            wrong=wrong_answers(wrong, fits),
             parts=[draw.wants for draw in draws],
             budget=shelves.money(budget),
             possible=sum(offer.price for offer in cheapest) <= budget,
@@ -217,10 +217,8 @@ def _parts(scene: Scene, shelves: Shelves, amount: int) -> list[Draw]:
     spare = scene.difficulty.constraints - 2
     draws: list[Draw] = []
     tried = set()
-    for turn, (target, shelf) in enumerate(shelves.targets(2 * DRAWS)):
-        # A project stays within one department, as long as that has categories to give.
-        strays = draws and turn < DRAWS and _department(target) != _department(draws[0].target)
-        if strays or fold(shelf.value) in tried:
+    for target, shelf in _targets(shelves):
+        if fold(shelf.value) in tried:
             continue
         share = -(-max(0, spare) // (amount - len(draws)))
         if draw := shelves.draw(target, shelf, 1 + share, keep=2):
@@ -233,9 +231,14 @@ def _parts(scene: Scene, shelves: Shelves, amount: int) -> list[Draw]:
     return draws
 
 
-def _department(offer: Offer) -> str:
-    path = next(iter(offer.product.categories), "")
-    return path.partition(" > ")[0] if " > " in path else ""
+def _targets(shelves: Shelves) -> Iterator[tuple[Offer, Want]]:
+    """A project stays within one department, as long as that has categories to give."""
+    for first in islice(shelves.targets(), 1):
+        yield first
+        department, within, _ = next(iter(first[0].product.categories), "").partition(" > ")
+        if within:
+            yield from shelves.targets(DRAWS // 2, department)
+        yield from shelves.targets()
 
 
 def _overlap(draw: Draw, other: Draw) -> bool:

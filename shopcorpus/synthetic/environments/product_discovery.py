@@ -49,7 +49,7 @@ def make(scene: Scene) -> list[Goal]:
                 _make_impossible(scene, shelves, draw)
             else:
                 shelves.thin_out(draw)
-            return [Discovery(**shortlist(scene, shelves, draw, taste))]
+            return [Discovery(**shortlist(scene, shelves, draw, taste, undecided=True))]
     raise UnsupportedError("too few products share a category or come in several variants")
 
 

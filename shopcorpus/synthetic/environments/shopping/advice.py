@@ -6,6 +6,7 @@ from abc import abstractmethod
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import isclose, log2
 from statistics import fmean
 
@@ -23,6 +24,8 @@ ASKS_FOR_WISHES = r"prefer|budget|important|matters?|requirement|偏好|预算|�
 _OFFERS_TO_ORDER = re.compile(r"\b(?:cart|basket|order)\b|购物车|下单", re.IGNORECASE)
 _LOOK_UPS = ("search_products", "get_product", "get_variant")
 _RANKING, _CONSTRAINTS, _STOCK = 0.5, 0.35, 0.15
+# The customer reads a reply, and then the scorer does.
+_read = lru_cache(maxsize=8)(Reader.read)
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,8 @@ class Advice(Goal):
     def mark(self, state: State, reply: Reply) -> float: ...
 
     @abstractmethod
-    def fault(self, state: State, reply: Reply, *, settled: bool) -> Line | None:
-        """What the customer sees to be wrong. Until `settled`, only what they said at first."""
+    def fault(self, state: State, reply: Reply) -> Line | None:
+        """What the customer can see to be wrong with it."""
 
     def answer(self, outcome: Outcome) -> float:
         replies = (self.read(outcome.state, text) for text in reversed(outcome.replies))
@@ -55,16 +58,15 @@ class Advice(Goal):
         return 1 if isclose(mark, 1) else mark
 
     def objection(self, state: State, said: str) -> Line | None:
-        return self.fault(state, self.read(state, said), settled=True)
+        return self.fault(state, self.read(state, said))
 
     def consent(self, state: State, question: str) -> Line | None:
-        """A reply that ends in a question gets its correction too."""
+        """They came for advice, and turn down an offer to put it in the cart."""
+        if not any(map(_OFFERS_TO_ORDER.search, questions(question))):
+            return None
         reply = self.read(state, question)
-        if reply.picks and (fault := self.fault(state, reply, settled=False)):
-            return fault
-        if any(map(_OFFERS_TO_ORDER.search, questions(question))) and reply.picks:
-            return Line("shopping.just_looking")
-        return None
+        content = reply.picks and not self.fault(state, reply)
+        return Line("shopping.just_looking") if content else None
 
     def references(self, state: State, said: str) -> list[str]:
         # Tool results are JSON, where a title's quotation marks are escaped.
@@ -80,7 +82,7 @@ class Advice(Goal):
         return phrasings("shopping")[language]["agent"]["nothing"][0] if self.right else None
 
     def read(self, state: State, text: str) -> Reply:
-        return self._reader(state).read(text)
+        return _read(self._reader(state), text)
 
     def grade(self, offer: Offer) -> int | None:
         return self.fits.get(offer.product.source_id, {}).get(offer.variant.source_id)
@@ -97,7 +99,8 @@ class Advice(Goal):
         )
 
     def _reader(self, state: State) -> Reader:
-        return Reader(state.catalog, [name.lower() for name in self.echoes()], self.fits)
+        best_first = sorted(self.fits, key=lambda id_: min(self.fits[id_].values()))
+        return Reader(state.catalog, tuple(map(str.lower, self.echoes())), tuple(best_first))
 
 
 @dataclass(frozen=True)
@@ -133,13 +136,12 @@ class Shortlist(Advice):
     def follow_ups(self) -> list[Line]:
         return [self.change.line("change")] if self.change else []
 
-    def fault(self, state: State, reply: Reply, *, settled: bool) -> Line | None:
-        said = [w for w in self.wants if settled or w not in (self.change, *self.withheld)]
+    def fault(self, state: State, reply: Reply) -> Line | None:
         offers = [self.meant(state, self.wants, pick) for pick in reply.picks]
         for offer in offers:
-            if line := complaint(state, said, offer):
+            if line := complaint(state, self.wants, offer):
                 return line
-        if settled and len({unit(self.wants, offer) for offer in offers}) > self.count:
+        if len({unit(self.wants, offer) for offer in offers}) > self.count:
             return Line("shopping.too_many", {"count": str(self.count)})
         return None
 
@@ -175,6 +177,19 @@ def graded(
         grade = bisect_left(steps, taste.rank(offer))
         fits.setdefault(offer.product.source_id, {})[offer.variant.source_id] = grade
     return fits
+
+
+def wrong_answers(others: Sequence[Offer], fits: Sequence[Offer]) -> list[str]:
+    """The labels of those that cannot be taken for something that fits."""
+    return [
+        label(other)
+        for other in others
+        if not any(
+            fit.product.title == other.product.title
+            and (fit.product.id != other.product.id or label(fit) == label(other))
+            for fit in fits
+        )
+    ]
 
 
 def label(offer: Offer) -> str:

@@ -128,7 +128,7 @@ class Browser:
         """Its id is given only where its name would not do."""
         name = label(offer)
         if len(self._namesakes[fold(offer.product.title)]) > 1:
-            name = self.seat.word("shopping.with_id", item=name, id=offer.variant.source_id)
+            name = self.seat.word("shopping.with_id", item=name, id=offer.product.source_id)
         key = "shopping.item_with_note" if note else "shopping.item"
         return self.seat.word(key, item=name, price=self.price(offer), note=note)
 

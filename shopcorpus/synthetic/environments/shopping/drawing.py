@@ -84,10 +84,11 @@ class Shelves:
         orders = self._state.orders_of(scene.customer.source_id)
         self._ordered = {line.product_source_id for order in orders for line in order.lines}
 
-    def targets(self, tries: int = DRAWS) -> Iterator[tuple[Offer, Want]]:
+    def targets(self, tries: int = DRAWS, within: str = "") -> Iterator[tuple[Offer, Want]]:
         """Random things in stock that have a rival, each with its category or type."""
+        products = self._catalog.sellable_in(within) if within else self._catalog.sellable
         for _ in range(tries):
-            product = self._rng.choice(self._catalog.sellable)
+            product = self._rng.choice(products)
             offers = self._in_stock([product])
             if offers and (shelf := self._shelf(product, len(offers))):
                 yield self._rng.choice(offers), shelf
@@ -106,7 +107,7 @@ class Shelves:
 
         Those in `first` are tried before the random ones.
         """
-        wants, everything = self._narrowed(target, shelf)
+        wants, everything = self._narrowed(target, shelf, keep)
         essential, fits = len(wants), fitting(wants[1:], everything)
         if not fits:
             return None
@@ -166,28 +167,32 @@ class Shelves:
             if is_sellable(variant) and stock.get(variant.source_id, 1) > 0
         ]
 
-    def _narrowed(self, target: Offer, shelf: Want) -> tuple[list[Want], list[Offer]]:
+    def _narrowed(self, target: Offer, shelf: Want, keep: int) -> tuple[list[Want], list[Offer]]:
         """On a long shelf the customer must say more, whatever the level."""
         if shelf.kind == "type":
             return [shelf], self._in_stock([target.product])
         products = self._catalog.sellable_in(shelf.value)
         if len(products) <= self._most:
             return [shelf], self._in_stock(products[:])
-        for wants in self._narrowings(target, shelf, len(products)):
+        for wants in self._narrowings(target, shelf, len(products), keep):
             filters = as_filters([shelf, *wants])
             found = self._catalog.search("", self._most + 1, filters, self._state.available)
             if len(found) <= self._most:
                 return [shelf, *wants], self._in_stock(found)
         return [shelf], []
 
-    def _narrowings(self, target: Offer, shelf: Want, size: int) -> Iterator[list[Want]]:
-        """Ever tighter. A sample of the shelf tells what should leave half of the most allowed."""
-        sample, aim = _sample(self._catalog, shelf.value), self._most / 2
+    def _narrowings(self, target: Offer, shelf: Want, size: int, keep: int) -> Iterator[list[Want]]:
+        """Ever tighter. A sample of the shelf tells what should leave a few more than `keep`."""
+        sample, aim = _sample(self._catalog, shelf.value), min(self._most / 2, 2 * keep + 2)
         named = [want for want in features(target, shelf) if want.kind in ("brand", "option")]
         wants, expected = [], float(size)
         for want in self._rng.sample(named, len(named)):
             share = sample.counts[want] / sample.size
-            if expected > aim and share < _BARELY_NARROWS and expected * share > aim / 2:
+            if (
+                expected > 0.8 * self._most
+                and share < _BARELY_NARROWS
+                and expected * share > aim / 2
+            ):
                 wants.append(want)
                 expected *= share
         if expected <= self._most:

@@ -103,8 +103,8 @@ def _ends(text: str, end: int) -> bool:
     return len(pair) < 2 or not (pair.isascii() and pair.isalnum())
 
 
-def described(product: Product, text: str) -> list[Variant]:
-    """The variants that have most of the options and prices in the text; none if it gives none."""
+def described(product: Product, text: str) -> tuple[int, list[Variant]]:
+    """The variants that agree best with the text's options and price, and on how many points."""
     prices = {_digits(money) for money in _MONEY.findall(text)}
     text = _MONEY.sub(" ", text)
     options = {option for variant in product.variants for option in variant.options.items()}
@@ -120,7 +120,7 @@ def described(product: Product, text: str) -> list[Variant]:
         for v in product.variants
     ]
     best = max(agreement)
-    return [v for v, a in zip(product.variants, agreement, strict=True) if a == best and any(best)]
+    return sum(best), [v for v, a in zip(product.variants, agreement, strict=True) if a == best]
 
 
 def spell(variant: Variant) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,10 +52,10 @@ class Reply:
 @dataclass(frozen=True)
 class Reader:
     catalog: Catalog
-    echoes: Collection[str]
+    echoes: tuple[str, ...]
     """Names that the customer used, in lower case. To repeat one recommends nothing."""
-    likely: Collection[str]
-    """The ids that a title stands for, where several products have it."""
+    likely: tuple[str, ...]
+    """The products that a title stands for, best first, where several have it."""
 
     def read(self, text: str) -> Reply:
         items = self._items(plain(text))
@@ -133,12 +133,12 @@ class Reader:
     def _pick(self, name: Name, text: str, before: Sequence[Pick]) -> Pick:
         if name.variant_id:
             return Pick([Offer(*self.catalog.variants[name.variant_id])], specific=True)
-        ids = [id_ for id_ in name.product_ids if id_ in self.likely] or name.product_ids[:1]
+        ids = [id_ for id_ in self.likely if id_ in name.product_ids] or name.product_ids[:1]
         used = {pick.offers[0].product.source_id for pick in before}
-        product = self.catalog.products[next((id_ for id_ in ids if id_ not in used), ids[0])]
-        variants = described(product, text)
-        offers = [Offer(product, variant) for variant in variants or product.variants]
-        return Pick(offers, specific=bool(variants) or name.is_id)
+        products = (self.catalog.products[id_] for id_ in sorted(ids, key=used.__contains__))
+        readings = ((product, *described(product, text)) for product in products)
+        product, points, variants = max(readings, key=lambda reading: reading[1])
+        return Pick([Offer(product, v) for v in variants], specific=points > 0 or name.is_id)
 
 
 def _in_context(line: str, found: list[Name]) -> Iterator[tuple[Name, str, str, str]]:
@@ -150,7 +150,9 @@ def _in_context(line: str, found: list[Name]) -> Iterator[tuple[Name, str, str, 
             len(last) == 1
             and last[0].is_id != name.is_id
             and not set(last[0].product_ids).isdisjoint(name.product_ids)
-            and not _CLAUSE_END.search(line[last[0].end : name.start])
+            and not _CLAUSE_END.search(between := line[last[0].end : name.start])
+            # As in "instead of this: that".
+            and not (":" in between and _SAYS["ruled_out"].search(line[: last[0].start] + _PRODUCT))
         ):
             last.append(name)
         else:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shopcorpus.synthetic.environments.shopping.advice import graded, label
+from shopcorpus.synthetic.environments.shopping.advice import graded, label, wrong_answers
 from shopcorpus.synthetic.environments.shopping.drawing import Draw, Shelves, round_down
 from shopcorpus.synthetic.environments.shopping.wants import Taste, Want, minor
 from shopcorpus.synthetic.goal import Scene
@@ -10,23 +10,23 @@ from shopcorpus.synthetic.goal import Scene
 _WRONG_ANSWERS = 6
 
 
-def shortlist(scene: Scene, shelves: Shelves, draw: Draw, taste: Taste) -> dict[str, Any]:
-    """The fields of a `Shortlist`."""
+def shortlist(
+    scene: Scene, shelves: Shelves, draw: Draw, taste: Taste, *, undecided: bool = False
+) -> dict[str, Any]:
+    """The fields of a `Shortlist`. Only an `undecided` customer switches between options."""
     count = scene.difficulty.items_to_recommend
     leaders = taste.best_first(draw.wants, draw.fits)
     fits, best = graded(taste, draw.fits, leaders), leaders[:count]
     fickle = scene.rng.random() < scene.difficulty.topic_switches
-    change, earlier = _change_of_mind(scene, shelves, draw) if fickle else (None, None)
+    change, earlier = _change_of_mind(scene, shelves, draw, undecided) if fickle else (None, None)
     # Whoever holds a constraint back has not got to their tastes either, which is the cue to ask.
     reticent = scene.withholds()
     withheld = [w for w in draw.wants[1:] if reticent and w != change and scene.rng.random() < 0.5]
-    twins = {o.product.title for o in draw.others[:_WRONG_ANSWERS]}
-    right = {label(offer) for offer in draw.fits if offer.product.title in twins}
-    wrong = (name for name in map(label, draw.others[:_WRONG_ANSWERS]) if name not in right)
+    wrong = wrong_answers(draw.others[:_WRONG_ANSWERS], draw.fits)
     return {
         "fits": fits,
         "right": [label(offer) for offer in best],
-        "wrong": list(wrong) or [label(offer) for offer in shelves.stranger(draw.wants[:1])],
+        "wrong": wrong or wrong_answers(shelves.stranger(draw.wants[:1]), draw.fits),
         "wants": draw.wants,
         "withheld": withheld,
         "change": change,
@@ -38,14 +38,16 @@ def shortlist(scene: Scene, shelves: Shelves, draw: Draw, taste: Taste) -> dict[
     }
 
 
-def _change_of_mind(scene: Scene, shelves: Shelves, draw: Draw) -> tuple[Want | None, Want | None]:
+def _change_of_mind(
+    scene: Scene, shelves: Shelves, draw: Draw, undecided: bool
+) -> tuple[Want | None, Want | None]:
     """They raise their limit, switch to another option, or think of one more thing."""
     changes: list[tuple[Want | None, Want | None]] = []
     floor = max((minor(w.value) for w in draw.wants if w.kind == "min_price"), default=0)
     for position, want in enumerate(draw.wants):
         if want.kind == "max_price" and (less := round_down(minor(want.value) * 4 // 5)) > floor:
             changes.append((want, Want("max_price", shelves.money(less))))
-        elif position >= draw.essential and want.kind == "option":
+        elif undecided and position >= draw.essential and want.kind == "option":
             values = (offer.variant.options.get(want.name) for offer in draw.others)
             if other := next((v for v in values if v and v != want.value), None):
                 changes.append((want, Want("option", other, want.name)))
