@@ -53,7 +53,7 @@ class KnowledgeConfig(Section, frozen=True):
 
 
 class BuildConfig(Section, frozen=True):
-    problems: Count = 1000
+    problems: Count = 2000
     seed: int = 0
     environments: tuple[str, ...] = ()
     levels: Annotated[tuple[Level, ...], Meta(min_length=1)] = (0, 1, 2, 3, 4)
@@ -71,7 +71,7 @@ class TrainConfig(Section, frozen=True):
     levels: tuple[Level, ...] = ()
     profile: Profile = "compact"
     knowledge: bool = True
-    max_tokens: Count = 70_000
+    max_tokens: Count = 60_000
     max_length: Positive = 4096
     epochs: Positive = 1
     batch_size: Positive = 2
