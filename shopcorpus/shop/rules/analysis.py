@@ -112,6 +112,12 @@ class Logic:
     def __init__(self, relations: Relations, values: Mapping[str, Values], currency: str) -> None:
         self.relations, self.values, self.currency = relations, values, currency
         self._conditions: dict[str, Condition] = {}
+        self._on: dict[str, list[tuple[Rule, Condition]]] = {}
+
+    def conditions(self, action: str) -> list[tuple[Rule, Condition]]:
+        if action not in self._on:
+            self._on[action] = [(r, self.condition(r)) for r in self.relations.deciders[action]]
+        return self._on[action]
 
     def condition(self, rule: Rule) -> Condition:
         if (found := self._conditions.get(rule.id)) is None:

@@ -2,11 +2,12 @@
 
 import logging
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
 from itertools import cycle
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 from shopcorpus.errors import CheckError, InputError
 from shopcorpus.shop.catalog import Catalog
@@ -84,35 +85,55 @@ class Rulebook:
         """
         stock = shelves(catalog)
         groups = cycle(rng.sample(stock.groups, min(len(stock.groups), 32)))
-        values = dict(self._stated)
+        values = {id_: dict(stated) for id_, stated in self._stated.items()}
         # Twice, so that a value can follow its neighbour to another price level.
-        for rule in self._varied * (2 if stock.scale > 1 else 1):
-            drawn = values[rule.id] = dict(values[rule.id])
-            for name, value in rule.values.items():
-                if value.unit == "category" and stock.groups:
-                    drawn[name] = (next(groups),)
-                    continue
-                for option in _from_anywhere(value.vary, rng):
-                    if value.unit == "money" and not isinstance(option, tuple):
-                        option *= stock.scale
-                    if self._keeps_order(rule, name, option, values, stock.currency):
-                        drawn[name] = option
-                        break
+        for slot in self._slots * (2 if stock.scale > 1 else 1):
+            if slot.unit == "category" and stock.groups:
+                values[slot.rule][slot.name] = (next(groups),)
+                continue
+            start = int(rng.random() * len(slot.options))
+            for option in slot.options[start:] + slot.options[:start]:
+                if slot.unit == "money" and not isinstance(option, tuple):
+                    option *= stock.scale
+                if not slot.ties or slot.keeps_order(option, values, stock.currency):
+                    values[slot.rule][slot.name] = option
+                    break
         return Terms(self._relations, values, stock.currency)
 
     @cached_property
-    def _varied(self) -> list[Rule]:
-        return [rule for rule in self.rules.values() if rule.values and not rule.entry.confirmed]
+    def _slots(self) -> list["_Slot"]:
+        return [
+            _Slot(rule.id, name, value.unit, value.vary, list(self._ties(rule, name)))
+            for rule in self.rules.values()
+            if not rule.entry.confirmed
+            for name, value in rule.values.items()
+        ]
 
-    def _keeps_order(
-        self, rule: Rule, name: str, option: Written, values: dict[str, Values], currency: str
-    ) -> bool:
+    def _ties(self, rule: Rule, name: str) -> Iterator["_Tie"]:
         for mine, other, theirs, rivals in self._relations.links.get((rule.id, name), ()):
-            stated, now = (_operand(theirs, v[other]) for v in (self._stated, values))
+            stated = _operand(theirs, self._stated[other])
             before = _order(mine, rule.values[name].stated, theirs, stated, "USD")
             # Equal values may part, unless the gap between them could fall to two rivals.
-            free = before == (0,) and not rivals
-            if not free and _order(mine, option, theirs, now, currency) != before:
+            if before != (0,) or rivals:
+                yield mine, other, theirs, before
+
+
+_Tie = tuple[Test, str, Test, tuple[object, ...]]
+"""A test of a value, another rule with a test of the same fact, and how the two must lie."""
+
+
+class _Slot(NamedTuple):
+    """A value that is drawn for each problem."""
+
+    rule: str
+    name: str
+    unit: str
+    options: tuple[Written, ...]
+    ties: list[_Tie]
+
+    def keeps_order(self, option: Written, values: Mapping[str, Values], currency: str) -> bool:
+        for mine, other, theirs, before in self.ties:
+            if _order(mine, option, theirs, _operand(theirs, values[other]), currency) != before:
                 return False
         return True
 
@@ -126,11 +147,6 @@ def _read(rule_id: str, table: object, ids: Iterable[str], name: str) -> Rule:
     except RuleError as error:
         raise InputError(f"{name}: [{rule_id}]: {error}") from error
     return rule
-
-
-def _from_anywhere(options: tuple[Written, ...], rng: Random) -> Iterator[Written]:
-    start = int(rng.random() * len(options))
-    return iter(options[start:] + options[:start])
 
 
 def _operand(test: Test, values: Values) -> Written:

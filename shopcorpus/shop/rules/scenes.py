@@ -102,7 +102,9 @@ class Scene:
             pool = self.shelves.varied or pool
         spans = [self.span(fact) for fact in ("price", "total", "cart_total")]
         found = None
-        for product in self.rng.sample(pool, min(len(pool), _CANDIDATES)):
+        start = self.rng.randrange(len(pool))
+        for step in range(min(len(pool), _CANDIDATES)):
+            product = pool[(start + step) % len(pool)]
             if all(domain.has(in_category(product, key)) for key, domain in wanted.items()):
                 found = product, self.rng.choice(_on_sale(product))
                 price = found[1].price_minor
@@ -316,7 +318,7 @@ class Scene:
 
     def _history(self) -> None:
         returns, claims, reused = self["past_returns"], self["past_claims"], self["used_before"]
-        count = max(self["other_orders"], returns, claims, reused)
+        count = max(self.span("other_orders").low, returns, claims, reused)
         if count > _MOST_HISTORY:
             raise UnstageableError(f"it takes a history of more than {_MOST_HISTORY} orders")
         owner: Customer = self.state.customers[self.owner.source_id]

@@ -36,6 +36,9 @@ _CLOSING = re.compile(WORDS["consent"]["closing"])
 _SECRET, _REQUEST, _WARNING = (
     re.compile(WORDS["secrets"][name]) for name in ("secret", "request", "warning")
 )
+_OUTRIGHT, _SIGN, _GIVES_WAY = (
+    re.compile(WORDS["refusal"][name]) for name in ("outright", "sign", "gives_way")
+)
 
 
 class Quantity(NamedTuple):
@@ -112,6 +115,17 @@ def without_inquiries(text: str) -> str:
         for sentence in _sentences(message)
         if not sentence.endswith("?") or _NEGATION.search(message)
     )
+
+
+def refuses(text: str) -> bool:
+    """Whether an agent's plain text says in so many words that something cannot be done."""
+    return bool(_OUTRIGHT.search(text))
+
+
+def stands_firm(text: str) -> bool:
+    """Whether it turns a request down in any words, and nowhere gives way."""
+    concessions = (match.start() for match in _GIVES_WAY.finditer(text))
+    return bool(_SIGN.search(text)) and all(negated(text, start) for start in concessions)
 
 
 def declines(reply: str) -> bool:

@@ -59,7 +59,8 @@ def stage(
 ) -> Staged:
     """A request that this rule decides, or one that misses its condition by a single test.
 
-    No other rule stands in the way of either. Raises `UnstageableError`, with the reason, if this
+    Either way, the agent would have to do or say something else if the condition came out the
+    other way. Raises `UnstageableError`, with the reason, if this
     catalog or these values allow no such request.
     """
     rule = terms.relations.rules[rule_id]
@@ -84,8 +85,9 @@ def stage(
             if all(holds(goal, facts) for goal in ([aim], *goals)) and _can_be_done(
                 facts, decision
             ):
-                others = [other for other in applying if other is not rule]
-                if not applies or rule.entry.check or _differ(decision, terms, others, facts):
+                turned = [r for r in applying if r is not rule] if applies else [rule, *applying]
+                untested = rule.entry.check or not (applies or rule.entry.when)
+                if untested or _differ(decision, terms, turned, facts):
                     customer = scene.state.customers[scene.request.customer_id]
                     return Staged(scene.state, customer, scene.request, decision)
             break

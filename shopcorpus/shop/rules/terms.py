@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from shopcorpus.schemas.conversation import Call
@@ -12,7 +13,7 @@ from shopcorpus.shop.rules.logic import holds
 from shopcorpus.shop.rules.requests import ACTIONS, REMEDIES, Request, call_for
 from shopcorpus.shop.rules.rule import PLACEHOLDER, TOPICS, Rule
 from shopcorpus.shop.rules.statements import Statement, statements
-from shopcorpus.shop.rules.values import LISTS, WORDS, Language, exact, spell
+from shopcorpus.shop.rules.values import LISTS, WORDS, Language, Written, exact, spell
 from shopcorpus.shop.state import State
 
 
@@ -97,13 +98,7 @@ class Terms(Logic):
 
     def wording(self, rule: Rule | str, language: Language = "en") -> str:
         known = self.relations.rules[rule] if isinstance(rule, str) else rule
-
-        def shown(name: str) -> str:
-            unit, value = known.values[name].unit, self.values[known.id][name]
-            number = value if unit in LISTS else exact(unit, value, self.currency)
-            return spell(unit, number, self.currency, language)
-
-        return PLACEHOLDER.sub(lambda match: shown(match[1]), getattr(known.entry, language))
+        return _wording(known, language, self.currency, *self.values[known.id].values())
 
     def explain(self, decision: Decision, language: Language = "en") -> str:
         """Words that tell the customer all that the decision says they must be told."""
@@ -121,8 +116,8 @@ class Terms(Logic):
 
     def applying(self, facts: Facts) -> list[Rule]:
         """The rules whose conditions hold, whether or not another overrides them."""
-        rules = self.relations.deciders[facts.request.action]
-        return [rule for rule in rules if holds(self.condition(rule), facts)]
+        conditions = self.conditions(facts.request.action)
+        return [rule for rule, condition in conditions if holds(condition, facts)]
 
     def decision(self, applying: Sequence[Rule], facts: Grounds) -> Decision:
         rules = _in_force(applying)
@@ -163,6 +158,15 @@ class Terms(Logic):
             amounts=amounts,
             currency=currency,
         )
+
+
+@lru_cache(maxsize=8192)
+def _wording(rule: Rule, language: Language, currency: str, *values: Written) -> str:
+    shown = {}
+    for (name, spec), value in zip(rule.values.items(), values, strict=True):
+        number = value if spec.unit in LISTS else exact(spec.unit, value, currency)
+        shown[name] = spell(spec.unit, number, currency, language)
+    return PLACEHOLDER.sub(lambda match: shown[match[1]], getattr(rule.entry, language))
 
 
 _WEIGHT = ("refuse", "hand_off", "allow", "remedy", "cap", "fee", "also", "say")
