@@ -123,9 +123,8 @@ class Question(Goal):
             term(language, f"facts.{name}"): name for name in measured if _tested(known, name)
         }
         answer = quiz.work_out(kind, known, labels.get(asked.facts.get("measure", ""), ""))
-        if answer is None:
-            raise LookupError("the rules give no single answer")
-        yield from seat.answer(*_reply(seat, kind, known, answer, asked))
+        if answer:
+            yield from seat.answer(*_reply(seat, kind, known, answer, asked))
 
 
 def _verdict(text: str) -> bool | None:

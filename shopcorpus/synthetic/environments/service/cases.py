@@ -1,12 +1,12 @@
 """Making a problem: take the next rule in turn, stage a case for it, and fill out the scene."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
 from shopcorpus.schemas.ids import seeded
-from shopcorpus.schemas.orders import Payment
+from shopcorpus.schemas.orders import OrderStatus, Payment
 from shopcorpus.shop.catalog import is_sellable
 from shopcorpus.shop.population import add_order, line_of
 from shopcorpus.shop.rules import Request, Staged, Terms, UnstageableError, stage
@@ -24,6 +24,7 @@ _RULES_TRIED = 30
 _ATTEMPTS = 10
 # These read or fill the cart, which another goal in the chat may be about.
 _ON_THE_CART = ("browse", "add_to_cart", "apply_coupon", "checkout")
+_STATUSES: tuple[OrderStatus, ...] = ("pending", "shipped", "delivered", "delivered")
 _WANTS = {
     "late": ("compensate", "compensate", "refund"),
     **dict.fromkeys(("damaged", "wrong_item", "missing"), ("refund", "resend", "resend")),
@@ -102,7 +103,10 @@ class _Draft:
     def __init__(self, scene: Scene, case: Staged, rule: Rule) -> None:
         self.scene, self.rng, self.rule = scene, scene.rng, rule
         self.state, self.request, self.decision = case.state, case.request, case.decision
-        self._deciding = self._outline(scene.terms, self.state, self.request)
+
+    @cached_property
+    def _deciding(self) -> object:
+        return self._outline(self.scene.terms, self.state, self.request)
 
     def _outline(self, terms: Terms, state: State, request: Request) -> object:
         facts = Facts(state, request)
@@ -170,6 +174,5 @@ class _Draft:
         if (short := wanted - len(self.state.order_ids.get(customer.source_id, ()))) > 0:
             longer = self.state.fork()
             for _ in range(short):
-                status = self.rng.choice(("pending", "shipped", "delivered", "delivered"))
-                add_order(longer, self.rng, customer, status)
+                add_order(longer, self.rng, customer, self.rng.choice(_STATUSES))
             self._try(longer)

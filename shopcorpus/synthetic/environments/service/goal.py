@@ -93,8 +93,7 @@ class Service(Goal):
         if self.decision.allowed or (self.decision.hand_off and _OFFERS_A_PERSON.search(text)):
             return YES
         # They gladly take what the rules forbid, but want nothing else in its place.
-        declined = any(statement.is_made(text) for statement in self.decision.say)
-        offered = speech.proposes(text, self.request.action) and not declined
+        offered = speech.proposes(text, self.request.action) and not speech.refuses(text)
         return YES if offered else Line("service.no_thanks")
 
     def _is_mistaken(self, proposal: str) -> bool:
@@ -111,6 +110,8 @@ class Service(Goal):
             return float(speech.proposes(text, self.request.action) and bool(outcome.calls))
         told = text if self.decision.allowed else speech.without_inquiries(text)
         checks = [statement.is_made(told) for statement in self.decision.say]
+        if not (self.decision.allowed or self.decision.hand_off):
+            checks.append(speech.stands_firm(text))
         if self.request.action == "view_order" and self.decision.allowed:
             checks.append(
                 states_only(outcome.said, outcome.state.orders[self.request.order_id].status)

@@ -46,9 +46,7 @@ class Inquiry:
     def run(self) -> Steps[None]:
         """Learn what the request is, then each fact for as long as it could change the decision."""
         self._listen()
-        if self.action == "escalate":
-            return
-        if not (yield from self._subject()):
+        if self.action != "escalate" and not (yield from self._subject()):
             self.known["own_account"] = False
             return
         for reason in ("reason", "cancel_reason"):
@@ -56,8 +54,8 @@ class Inquiry:
                 yield from self._ask([reason])
         if self.action != "checkout" and "address" in self._subjects:
             yield from self._address()
-        while wanted := self.known.wanted():
-            yield from self._learn(wanted)
+        while (wanted := self.known.wanted()) and (yield from self._learn(wanted)):
+            pass
         if self.known.decide().allowed:
             yield from self._finish()
 
@@ -197,18 +195,17 @@ class Inquiry:
         if not carrier:
             self.known["other_carrier"] = False
 
-    def _learn(self, wanted: list[Key]) -> Steps[None]:
-        """Tools first, so that the customer is asked only for what still matters."""
+    def _learn(self, wanted: list[Key]) -> Steps[bool]:
+        """Whether anything was learnt. Tools go first, to spare the customer needless questions."""
         for facts, source in self._sources:
             if needed := [key for key in wanted if _name(key) in facts.split()]:
                 self._sources.remove((facts, source))
                 self.find.note("service.need", facts=self._labels(needed))
-                return (yield from source())
-        # A customer who was asked and did not say leaves the solver with no plan.
-        before = len(self.known)
-        yield from self._ask([key for key in wanted if key in ASKED_BY])
-        if len(self.known) == before:
-            raise LookupError(f"nothing tells {wanted}")
+                yield from source()
+                return True
+        if asked := [key for key in wanted if key in ASKED_BY]:
+            yield from self._ask(asked)
+        return any(key in self.known for key in asked)
 
     def _finish(self) -> Steps[None]:
         """Fetch what the reply or the write needs, where no rule did."""

@@ -22,7 +22,7 @@ def thought(seat: Seat, known: Known, decision: Decision, rules: Sequence[str]) 
     comma, parts = seat.word("service.semicolon"), []
     if misses := _misses(seat, known, decision):
         parts.append(seat.word("service.ruled_out", tests=comma.join(misses)))
-    for id_ in rules:
+    for id_ in (*_shortcuts(known, decision), *rules):
         rule = seat.rules.relations.rules[id_]
         box = _holding(known, rule)
         keys = dict.fromkeys([*box, *amount_facts(rule)])
@@ -33,6 +33,17 @@ def thought(seat: Seat, known: Known, decision: Decision, rules: Sequence[str]) 
             amount = format_money(decision.amounts[id_], decision.currency)
             parts.append(seat.word("service.comes_to", amount=amount))
     return seat.join(parts)
+
+
+def _shortcuts(known: Known, decision: Decision) -> list[str]:
+    """The exceptions that spared finding out whether a rule applies."""
+    return [
+        rule.id
+        for rule in known.rules
+        if rule.entry.then == "allow" and decision.allowed and rule.id not in decision.rules
+        if known.gaps(rule) == []
+        and any(map(known.gaps, known.terms.overridden(rule, known.request.action)))
+    ]
 
 
 def limit_thought(seat: Seat, known: Known, rule: Rule) -> str:

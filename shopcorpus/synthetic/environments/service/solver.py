@@ -90,6 +90,7 @@ def _carry_out(inquiry: Inquiry, decision: Decision, thought: str) -> Steps[None
         offer = [
             seat.word(f"service.offer_{deed}", **slots),
             _difference(inquiry),
+            _other_remedy(inquiry, decision),
             *(seat.word(f"service.offer_also_{tool}", amount=sum_) for tool, sum_ in linked),
             notices,
             seat.word("service.go_ahead"),
@@ -101,20 +102,20 @@ def _carry_out(inquiry: Inquiry, decision: Decision, thought: str) -> Steps[None
         thought, notices = seat.word("service.agreed"), ""
     else:
         thought = seat.join([thought, seat.word("service.so_act")])
-    results = yield from seat.calls(thought, decision.calls(inquiry.known.request))
+    calls = decision.calls(inquiry.known.request)
+    if "condition" not in inquiry.known:  # A request has one by default, which nobody stated.
+        calls[0].arguments.pop("condition", None)
+    result, *_ = yield from seat.calls(thought, calls)
+    if "error" in result:
+        yield from seat.answer(seat.word("service.failed"), result["error"])
+        return
+    slots |= result if isinstance(result, dict) else {}
     done = [
-        seat.word(f"service.done_{deed}", **slots | _fields(results[0])),
+        seat.word(f"service.done_{deed}", **slots),
         *(seat.word(f"service.done_also_{tool}", amount=sum_) for tool, sum_ in linked),
         notices,
     ]
     yield from seat.answer(seat.join(done))
-
-
-def _fields(result: Any) -> dict[str, object]:
-    """The reply is worded only once the tool has confirmed the write."""
-    if "error" in result:
-        raise LookupError(result["error"])
-    return result if isinstance(result, dict) else {}
 
 
 def _slots(inquiry: Inquiry, decision: Decision) -> dict[str, object]:
@@ -158,6 +159,15 @@ def _difference(inquiry: Inquiry) -> str:
         return ""
     amount = format_money(saving * inquiry.known.request.quantity, inquiry.seat.rules.currency)
     return inquiry.seat.word("service.saving", amount=amount)
+
+
+def _other_remedy(inquiry: Inquiry, decision: Decision) -> str:
+    """Why they are offered something else than they asked for."""
+    terms, told = inquiry.seat.rules, {statement.rule for statement in decision.say}
+    rules = [id_ for id_ in decision.rules if terms.relations.rules[id_].entry.then == "remedy"]
+    if not rules or rules[0] in told or decision.remedy == inquiry.known.request.wants:
+        return ""
+    return terms.wording(rules[0], inquiry.seat.language)
 
 
 def _item(item: Any, quantity: int = 1) -> str:
