@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 import venv
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from chats import generate
@@ -99,8 +100,8 @@ def main():
         logs = folder / ("chats.csv" if options.table else "chats.jsonl")
         (write_table if options.table else write_lines)(logs, options.dialogues)
         print(f"{logs.stat().st_size / options.dialogues:,.0f} bytes per dialogue on disk")
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            result = pool.apply(run_shopcorpus, (logs, folder))
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            result = pool.submit(run_shopcorpus, logs, folder).result()
         ours = show("shopcorpus", result)
         if options.memory or options.table:
             print(f"peak memory {result['peak_mb']:,.0f} MB (target: under 2,000 at a million)")

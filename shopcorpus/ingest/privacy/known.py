@@ -41,16 +41,18 @@ class Known:
                 and (not local.isalpha() or SORTS[local] == "u")
             ):
                 self._kinds.setdefault(local, "username")
-        elif kind != KEEP and len(value := value.strip()) > 3:
+        elif len(value := value.strip()) > 3:
             self._kinds.setdefault(value.lower(), kind)
 
     def spread(self, texts: Sequence[Text]) -> None:
-        for value, kind in {(t.original[a:b], k): 0 for t in texts for a, b, k in t.finds}:
-            self.add(value, kind)
+        for text in texts:
+            for start, end, kind in text.finds:
+                if kind != KEEP:
+                    self.add(text.original[start:end], kind)
         if not self._kinds:
             return
-        for text in texts:
-            if text.signals & HANDLE and self._initials:
+        for text in texts if self._initials else ():
+            if text.signals & HANDLE:
                 matches = _INITIALS_AND_DIGITS.finditer(text.rest)
                 text.claim((*m.span(), "username") for m in matches if m[1] in self._initials)
         for text, values in self._places(texts):

@@ -12,13 +12,12 @@ from shopcorpus.ingest.privacy.text import KEEP, LABELS, Find, label_before
 from shopcorpus.schemas.conversation import Message
 
 _LETTER = rf"[^\W_{HAN}]"
-_HOST = rf"(?:{_LETTER}|-){{1,63}}+"
-_LOCAL = rf"(?:[^\W{HAN}]|[.+%-]|(?<=\w)'(?=\w))"
+_HOST = rf"(?:{_LETTER}{{1,63}}+|-){{1,63}}+"
 _AT_DOMAIN = re.compile(
     rf"(?:@|＠|%40| @ ){_HOST}(?:\.{_HOST}){{0,5}}\.[A-Za-z]{{2,24}}"
     r"|@(?:gmail|hotmail|yahoo|outlook|icloud|e?mail|qq)(?:[, ]?com)?\b"
 )
-_LOCAL_BACKWARDS = re.compile(rf"{_LOCAL}{{0,63}}[^\W{HAN}]")
+_LOCAL_BACKWARDS = re.compile(rf"(?:(?:[.+%-]++|(?<=\w)')?[^\W{HAN}]++)+")
 _SPELLED_EMAIL = re.compile(
     r"(?<![\w.+-])[\w.+-]{1,64} ?[(\[ ]at[)\] ] ?[\w-]{1,63}"
     r"(?: ?[(\[ ]dot[)\] ] ?[a-z]{2,10}){1,3}\b",

@@ -36,6 +36,7 @@ _HANDLES = HANDLE | _USERNAME
 _WORTH_A_LOOK = DIGIT | SYMBOL | NAMELIKE | MAYBE_NAME | CHINESE | _HANDLES | _SECRET | _NAME
 _STATES_NAME = re.compile(r"(?i)name(?: is|['’]s|:| was| to)")
 _INTERNATIONAL = re.compile(r"\+\d{8}")
+_LONG_PART = re.compile("[^-:/| ]{7,}")
 _UNCLAIMED = re.compile("[^\0]+")
 _NUMERIC = ("phone", "postal_code", "card")
 _MAX_FIELD = 200
@@ -178,5 +179,5 @@ def holds_detail(identifier: str) -> bool:
     if "@" in identifier or _INTERNATIONAL.search(identifier):
         return True
     # Short runs of letters, as in `sim_12` or in a UUID, are names only by chance.
-    parts = re.split("[-:/| ]", identifier[:_MAX_FIELD])
+    parts = _LONG_PART.findall(identifier[:_MAX_FIELD])
     return any(sum(map(str.isalpha, part)) > 6 and handles.spells_name(part) for part in parts)
