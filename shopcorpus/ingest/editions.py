@@ -1,5 +1,6 @@
 """Policies over time: which stored one an incoming one edits, and what becomes of the old text."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
@@ -9,6 +10,10 @@ from msgspec.structs import replace
 
 from shopcorpus.schemas.catalog import Document
 from shopcorpus.schemas.ids import stable_id
+
+log = logging.getLogger(__name__)
+
+_UNRELATED = 0.35
 
 
 class Editions:
@@ -44,6 +49,12 @@ class Editions:
         elif old and old.valid_from and new.valid_from and new.valid_from < old.valid_from:
             return self._add_earlier(new, new.valid_from, old.valid_from)
         elif old:
+            if _likeness(new, old) < _UNRELATED:
+                log.warning(
+                    "%s supersedes a policy of that name with which it has little in common. "
+                    "To keep both, ingest the earlier file again under another name.",
+                    new.source,
+                )
             self.retire(old, new.valid_from)
         self.current[new.id] = new
         return new

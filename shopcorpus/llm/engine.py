@@ -8,7 +8,6 @@ from shopcorpus.llm.loading import load_model, load_tokenizer
 from shopcorpus.schemas.conversation import Message
 
 _BATCH_TOKENS = 12_000
-_MAX_NEW_TOKENS = 256
 
 
 class Engine:
@@ -20,6 +19,7 @@ class Engine:
         self,
         conversations: Sequence[Sequence[Message]],
         tools: list[dict[str, Any]] | None = None,
+        max_tokens: int = 256,
     ) -> list[Message]:
         """The next assistant message of each conversation."""
         prompts = [
@@ -30,16 +30,16 @@ class Engine:
         ]
         size = max(1, _BATCH_TOKENS // max(map(len, prompts), default=1))
         batches = (prompts[start : start + size] for start in range(0, len(prompts), size))
-        return [reply for batch in batches for reply in self._generate(batch)]
+        return [reply for batch in batches for reply in self._generate(batch, max_tokens)]
 
-    def _generate(self, prompts: list[list[int]]) -> list[Message]:
+    def _generate(self, prompts: list[list[int]], max_tokens: int) -> list[Message]:
         inputs = self._tokenizer.pad(
             {"input_ids": prompts}, padding_side="left", return_tensors="pt"
         ).to(self._model.device)
         end = self._tokenizer.eos_token_id
         outputs = self._model.generate(
             **inputs,
-            max_new_tokens=_MAX_NEW_TOKENS,
+            max_new_tokens=max_tokens,
             do_sample=False,
             repetition_penalty=1.0,  # Qwen's default would punish copying an id.
             eos_token_id=end,

@@ -140,7 +140,7 @@ def _ask(model: str, book: Rulebook, documents: list[Document]) -> Iterator[Prop
     from shopcorpus.llm.engine import open_engine
 
     passages = list(teacher.passages(documents))
-    replies = open_engine(model).reply(teacher.conversations(book, passages), None)
+    replies = open_engine(model).reply(teacher.conversations(book, passages), max_tokens=1024)
     return map(teacher.read_reply, passages, (reply.content for reply in replies))
 
 

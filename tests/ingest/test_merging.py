@@ -171,3 +171,20 @@ def test_replace_supersedes_absent_policies_and_keeps_the_history(give, stored, 
     is_current = {document.text: not document.valid_to for document in stored(Document)}
     assert is_current == {"New": True, "Old": False, "Gone": False}
     assert workspace.warehouse.head().manifest.number == 3
+
+
+def test_a_policy_that_supersedes_an_unrelated_namesake_says_so(give, caplog):
+    give("policies", {"policy.md": "# Returns\nUnworn goods come back within 30 days."})
+    give("policies", {"policy.md": "# Returns\nUnworn goods come back within 14 days."})
+    assert "little in common" not in caplog.text
+    give("policies", {"policy.md": "# Privacy\nWe keep cookies for a year."})
+    assert "little in common" in caplog.text
+
+
+def test_stretches_that_share_only_an_agents_message_are_one_dialogue():
+    def said(role, text, hour):
+        return Message(role, text, time=datetime(2025, 1, 1, hour, tzinfo=UTC))
+
+    turns = (said("user", "Hi there", 9), said("assistant", "Hello", 10), said("user", "More", 11))
+    first, second = (Dialogue(id="d", source_id="1", messages=m) for m in (turns[:2], turns[1:]))
+    assert combine(first, second).messages == turns
