@@ -1,6 +1,7 @@
 """Two copies of a dialogue, from exports that overlap, as one."""
 
 from collections.abc import Sequence
+from datetime import time
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -79,6 +80,11 @@ def _is_same_chat(short: Dialogue, long: Dialogue, missing: Sequence[Message]) -
             )
         if timed:
             return True
+    # An agent's words count too at one time of day. A bare date is shared by many greetings.
+    if timed and any(
+        m.time and m.time.time() != time.min for m in short.messages if m not in missing
+    ):
+        return True
     return not missing or _customer_text(missing) < _EDITED_SHARE * _customer_text(short.messages)
 
 

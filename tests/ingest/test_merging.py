@@ -105,6 +105,13 @@ def test_stretches_of_one_dialogue_are_joined_in_time_order():
         assert [message.content for message in merged.messages] == ["one", "two", "three"]
 
 
+@pytest.mark.parametrize("hour", [10, 0])
+def test_a_shared_agent_message_joins_stretches_only_if_it_has_a_time_of_day(hour):
+    hello = Message("assistant", "Hello", time=datetime(2025, 3, 2, hour, tzinfo=UTC))
+    merged = combine(dialogue(said("one", 1), hello), dialogue(hello, said("two", 3)))
+    assert merged == (dialogue(said("one", 1), hello, said("two", 3)) if hour else None)
+
+
 def test_the_copy_with_more_redacted_is_kept():
     missed = dialogue(said("Sky here, my kettle leaks"))
     caught = dialogue(
