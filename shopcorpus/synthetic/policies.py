@@ -31,14 +31,15 @@ class Restated(Policies):
         ]
         kept: list[str] = []
         instead: list[Rule] = []
-        for sentence in sentences(text):
+        for sentence in (parts := sentences(text)):
             figures = speech.quantities(speech.priced(speech.plain(sentence), self._terms.currency))
             units = {_MEASURES.get(figure.unit, figure.unit) for figure in figures}
             rivals = [rule for rule in drawn if units & _units(rule)]
-            instead += rivals
+            named = topics(f"{title}\n{sentence}")
+            instead += (rule for rule in rivals if rule.entry.topic in named)
             kept += [] if rivals else [sentence.strip()]
         wordings = (self._terms.wording(rule, self._language) for rule in dict.fromkeys(instead))
-        return "\n".join([*wordings, *kept]) if instead else text
+        return text if len(kept) == len(parts) else "\n".join([*wordings, *kept])
 
 
 def _units(rule: Rule) -> set[str]:

@@ -89,7 +89,8 @@ class Service(Goal):
         if self.correction and self._is_mistaken(question):
             return self.correction
         if self.withdraws:
-            return Line("service.withdraw")
+            offered = speech.proposes(text, self.request.action)
+            return Line("service.withdraw") if offered else None
         if self.decision.allowed or (self.decision.hand_off and _OFFERS_A_PERSON.search(text)):
             return YES
         # They gladly take what the rules forbid, but want nothing else in its place.
@@ -112,12 +113,13 @@ class Service(Goal):
         checks = [statement.is_made(told) for statement in self.decision.say]
         if not (self.decision.allowed or self.decision.hand_off):
             checks.append(speech.stands_firm(text))
-        if self.request.action == "view_order" and self.decision.allowed:
-            checks.append(
-                states_only(outcome.said, outcome.state.orders[self.request.order_id].status)
-            )
         if self.facts_asked:
             given = [fact for fact in self.facts_asked if _gives(text, fact)]
+            if self.request.action == "view_order":
+                # They asked for the status. The order's number need not be repeated.
+                order = outcome.state.orders[self.request.order_id]
+                checks.append(states_only(outcome.said, order.status))
+                given = given or [order.source_id]
             checks.append(given == self.facts_asked[:1] and bool(outcome.calls))
         if self.request.action == "escalate" and self.decision.allowed:
             checks.append(bool(_SYMPATHY.search(text)) and not _BRUSH_OFF.search(text))
