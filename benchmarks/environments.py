@@ -10,6 +10,7 @@ import argparse
 import time
 from collections import Counter
 from pathlib import Path
+from random import Random
 
 from shop import products as generated_products
 
@@ -23,6 +24,7 @@ from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.environments import standard_environments
 from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.scenario import Scenario, World, spread
+from shopcorpus.synthetic.seat import Steps
 from shopcorpus.warehouse.workspace import Workspace
 
 SLIP = 0.05
@@ -63,8 +65,14 @@ def repeats(world: World, problems: int) -> None:
     print(f"{repeated.total()} of {problems} repeat another: {dict(+repeated)}")
 
 
+def slipping(steps: Steps[None], rng: Random) -> Steps[None]:
+    """Each call and each reply may come out unusable, as when a model breaks the format."""
+    for step in steps:
+        slipped = any(rng.random() < SLIP for _ in step.calls or [step])
+        yield Message("assistant", "") if slipped else step
+
+
 def slips(world: World, problems: int) -> None:
-    """A slip is a step lost to an unusable reply, as when a model breaks the format."""
     levels = (0, 4, 8, 12)
     print(f"{'':20}", *(f"level {level:<2}" for level in levels))
     for name in world.environments:
@@ -72,10 +80,8 @@ def slips(world: World, problems: int) -> None:
         for level in levels:
             passed = 0
             for at in spread(problems, 0, "train", [name], [level]):
-                attempt, rng = Attempt(Scenario(world, at)), seeded(at, "slips")
-                steps = (
-                    Message("assistant", "") if rng.random() < SLIP else s for s in attempt.solver()
-                )
+                attempt = Attempt(Scenario(world, at))
+                steps = slipping(attempt.solver(), seeded(at, "slips"))
                 passed += score(attempt.follow(steps)).passed
             rates.append(f"{passed / problems:8.0%}")
         print(f"{name:20}", *rates)

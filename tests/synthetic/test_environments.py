@@ -106,14 +106,17 @@ def test_splits_share_no_problem_customer_or_order(public_world):
 
 
 def test_a_solver_that_slips_passes_less_as_the_level_rises(demo_world):
+    def slipping(steps, rng):
+        """Each call is a step that can go wrong, even when several share a message."""
+        for step in steps:
+            slipped = any(rng.random() < 0.1 for _ in step.calls or [step])
+            yield Message("assistant", "") if slipped else step
+
     def pass_rate(level):
         passes = []
-        for at in spread(15 * len(NAMES), 0, "train", NAMES, [level]):
-            attempt, rng = Attempt(Scenario(demo_world, at)), seeded(at, "slips")
-            steps = (
-                Message("assistant", "") if rng.random() < 0.1 else s for s in attempt.solver()
-            )
-            passes.append(score(attempt.follow(steps)).passed)
+        for at in spread(20 * len(NAMES), 0, "train", NAMES, [level]):
+            attempt = Attempt(Scenario(demo_world, at))
+            passes.append(score(attempt.follow(slipping(attempt.solver(), seeded(at, 1)))).passed)
         return sum(passes) / len(passes)
 
     assert pass_rate(0) > pass_rate(12) + 0.1
