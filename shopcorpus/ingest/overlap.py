@@ -70,7 +70,7 @@ def _fits(redacted: Message, other: Message) -> bool:
 
 def _is_same_chat(short: Dialogue, long: Dialogue, missing: Sequence[Message]) -> bool:
     timed = all(message.time for message in (*short.messages, *long.messages))
-    if timed and len(missing) < len(short.messages) and not _are_two_people(short, long, missing):
+    if timed and _customer_text(missing) < _customer_text(short.messages):
         return True  # The same words at the same moment.
     if short.customer_id and long.customer_id:
         if short.customer_id != long.customer_id:
@@ -86,12 +86,6 @@ def _is_same_chat(short: Dialogue, long: Dialogue, missing: Sequence[Message]) -
     ):
         return True
     return not missing or _customer_text(missing) < _EDITED_SHARE * _customer_text(short.messages)
-
-
-def _are_two_people(short: Dialogue, long: Dialogue, missing: Sequence[Message]) -> bool:
-    """A bot can greet two customers alike in the same minute."""
-    named = short.customer_id and long.customer_id and short.customer_id != long.customer_id
-    return bool(named) and _customer_text(missing) == _customer_text(short.messages)
 
 
 def _customer_text(messages: Sequence[Message]) -> int:

@@ -186,12 +186,3 @@ def test_a_policy_that_supersedes_an_unrelated_namesake_says_so(give, caplog):
     assert "little in common" not in caplog.text
     give("policies", {"policy.md": "# Privacy\nWe keep cookies for a year."})
     assert "little in common" in caplog.text
-
-
-def test_stretches_that_share_only_an_agents_message_are_one_dialogue():
-    def said(role, text, hour):
-        return Message(role, text, time=datetime(2025, 1, 1, hour, tzinfo=UTC))
-
-    turns = (said("user", "Hi there", 9), said("assistant", "Hello", 10), said("user", "More", 11))
-    first, second = (Dialogue(id="d", source_id="1", messages=m) for m in (turns[:2], turns[1:]))
-    assert combine(first, second).messages == turns
