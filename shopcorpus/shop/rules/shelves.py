@@ -56,28 +56,29 @@ class Shelves:
         """A power of ten for unconfirmed amounts: 5 is a fair fee in dollars, but not in yen."""
         self.varied = [p for p in self.sample if sum(map(is_sellable, p.variants)) > 1]
         """Products that have another option to change to."""
+        self._holders: dict[str, set[int]] = defaultdict(set)
+        for index, product in enumerate(self.sample):
+            for label in _labels(product.title, product.categories, product.tags):
+                self._holders[label].add(index)
         self.groups = self._groups()
         """Names of small groups with no product in common: categories, else single products."""
 
     def members(self, names: tuple[str, ...]) -> list[Product]:
         """Some of the products on sale in these categories."""
         if names not in self._members:
-            found = [p for p in self.sample if in_category(p, names)]
+            held = {index for name in names for index in self._holders[_stem(name)]}
+            found = [self.sample[index] for index in sorted(held)]
             rare = (p for p in self._products if in_category(p, names))
             self._members[names] = found or list(islice(rare, 50))
         return self._members[names]
 
     def _groups(self) -> list[str]:
-        holders = defaultdict(set)
-        for index, product in enumerate(self.sample):
-            for label in _labels(product.title, product.categories, product.tags):
-                holders[label].add(index)
         leaves = [p.categories[0].split(">")[-1].strip() for p in self.sample if p.categories]
         groups: list[str] = []
         taken: set[int] = set()
         for names in (leaves, [product.title for product in self.sample]):
             for name in dict.fromkeys(names) if len(groups) < _ENOUGH_GROUPS else ():
-                members = holders[_stem(name)]
+                members = self._holders[_stem(name)]
                 small = len(members) <= max(1, len(self.sample) // 6)
                 if name and small and taken.isdisjoint(members):
                     groups.append(name)
