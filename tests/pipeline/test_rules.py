@@ -86,7 +86,7 @@ SOUND = {
 )
 def test_a_teachers_rule_is_taken_only_if_it_is_sound(workspace, monkeypatch, fault, reason):
     reply = Message("assistant", json.dumps(SOUND | fault))
-    engine = SimpleNamespace(reply=lambda conversations, tools: [reply] * len(conversations))
+    engine = SimpleNamespace(reply=lambda conversations, max_tokens: [reply] * len(conversations))
     monkeypatch.setattr("shopcorpus.llm.engine.open_engine", lambda name: engine)
     publish(workspace, QUOTE)
     found = rules.draft(workspace, "teacher")
