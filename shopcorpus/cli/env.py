@@ -90,6 +90,8 @@ def sample(
         raise InputError("This shop supports none of these problems. See `shopcorpus env list`.")
     rows, texts = [], []
     for attempt in arena.play(made, solver_policy()):
+        if attempt.error:
+            raise attempt.error
         at, result = attempt.scenario.at, score(attempt)
         rows.append(
             {"problem": attempt.scenario.problem, "messages": attempt.messages, "score": result}

@@ -7,7 +7,7 @@ from shopcorpus.progress import progress
 from shopcorpus.schemas.ids import SPLITS
 from shopcorpus.schemas.row import Record
 from shopcorpus.synthetic.attempt import Attempt
-from shopcorpus.synthetic.audit import Summary, Tally, examine
+from shopcorpus.synthetic.audit import Finding, Summary, Tally, draw, examine
 from shopcorpus.synthetic.goal import UnsupportedError
 from shopcorpus.synthetic.scenario import Coordinates, Scenario, World, spread
 from shopcorpus.warehouse.workspace import Workspace
@@ -37,13 +37,11 @@ def audit(
     for at in progress("Auditing", plan, unit="problems"):
         split = SPLITS[at.index % len(SPLITS)]
         try:
-            attempt = Attempt(
-                Scenario(world, Coordinates(seed, split, at.environment, at.level, at.index))
-            )
+            made = draw(world, Coordinates(seed, split, at.environment, at.level, at.index))
         except UnsupportedError as error:
             tallies[at.environment].unsupported[str(error)] += 1
         else:
-            tallies[at.environment].findings.append(examine(attempt.follow(attempt.solver())))
+            tallies[at.environment].findings.append(_judged(made))
     return Audit(
         {name: tally.summary() for name, tally in tallies.items() if tally.findings},
         {
@@ -52,6 +50,13 @@ def audit(
             if not tally.findings
         },
     )
+
+
+def _judged(made: Scenario | Finding) -> Finding:
+    if isinstance(made, Finding):
+        return made
+    attempt = Attempt(made)
+    return examine(attempt.follow(attempt.solver()))
 
 
 def lacking(world: World, environment: str) -> str:

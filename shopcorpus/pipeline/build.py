@@ -21,7 +21,7 @@ from shopcorpus.schemas.row import BuildReject, Row
 from shopcorpus.synthetic.attempt import solver_policy
 from shopcorpus.synthetic.logs import log_examples
 from shopcorpus.synthetic.scenario import spread
-from shopcorpus.synthetic.traces import scenarios, solved
+from shopcorpus.synthetic.traces import drawn, solved
 from shopcorpus.validators.duplicates import find_duplicates
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.tables import BUILT
@@ -87,8 +87,10 @@ def _from_problems(arena: Arena, config: BuildConfig, names: list[str]) -> Itera
     sizes["train"] = config.problems - 2 * held_out
     plan = (at for s in SPLITS for at in spread(sizes[s], config.seed, s, names, config.levels))
     with progress("Solving and auditing", plan, total=config.problems, unit="problems") as counted:
-        for batch in _batches(scenarios(arena.world, counted), _PROBLEM_BATCH):
-            for attempt in arena.play(batch, solver_policy()):
+        for batch in _batches(drawn(arena.world, counted), _PROBLEM_BATCH):
+            yield from (made for made in batch if isinstance(made, BuildReject))
+            sound = [made for made in batch if not isinstance(made, BuildReject)]
+            for attempt in arena.play(sound, solver_policy()):
                 yield from solved(attempt)
 
 

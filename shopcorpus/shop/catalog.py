@@ -3,6 +3,7 @@
 Products are held as MessagePack and decoded on use, so that millions fit in memory.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -17,6 +18,8 @@ from numpy.typing import NDArray
 from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.schemas.row import Record
 from shopcorpus.shop.search import Index, best_first, fold
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -48,10 +51,7 @@ class Filters(Record, kw_only=True, frozen=True):
 
 class Catalog:
     def __init__(self, products: Iterable[Product]) -> None:
-        # Sorted, so that problems do not depend on the order in which files were ingested.
-        packed = sorted((p.id, msgspec.msgpack.encode(p)) for p in products if p.published)
-        self._packed = [data for _, data in packed]
-        del packed
+        self._packed = _pack(product for product in products if product.published)
         self._product_at: dict[str, int] = {}
         self._variant_at: dict[str, int] = {}
         self.renamed: dict[str, str] = {}
@@ -179,6 +179,29 @@ class Catalog:
     def _pair(self, variant_id: str, position: int) -> tuple[Product, Variant]:
         product = self._product(position)
         return product, next(v for v in product.variants if v.source_id == variant_id)
+
+
+def _pack(products: Iterable[Product]) -> list[bytes]:
+    """Sorted, so that problems do not depend on the order in which files were ingested."""
+    packed, currencies = [], Counter[str]()
+    for product in products:
+        packed.append((product.id, msgspec.msgpack.encode(product)))
+        for variant in product.variants:
+            currencies[variant.currency] += variant.price_minor is not None
+    ordered = [data for _, data in sorted(packed)]
+    if len(currencies) < 2:
+        return ordered
+    # Budgets, fees and limits are compared with prices, and there is no rate of exchange.
+    main = max(sorted(currencies), key=currencies.__getitem__)
+    if others := currencies.total() - currencies[main]:
+        log.warning("The simulated shop sells in %s. Variants left out for that: %d.", main, others)
+    kept = (_priced_in(_decode(data), main) for data in ordered)
+    return [msgspec.msgpack.encode(product) for product in kept if product.variants]
+
+
+def _priced_in(product: Product, currency: str) -> Product:
+    kept = (v for v in product.variants if v.currency == currency or v.price_minor is None)
+    return replace(product, variants=tuple(replace(v, currency=currency) for v in kept))
 
 
 def is_sellable(variant: Variant) -> bool:

@@ -23,6 +23,18 @@ class Attempt(Episode):
         calls = scenario.difficulty.calls_per_turn
         briefing = Briefing(world.name, voice.language, scenario.terms, calls)
         super().__init__(state, world.toolbox, self.customer, briefing, passages)
+        self.error: Exception | None = None
+        """What was raised while the solver played, which ends this episode and no other."""
+        self._solving = False
+
+    def step(self, action: Message) -> None:
+        try:
+            super().step(action)
+        except Exception as error:
+            # A model must not be marked down for a fault in the environment.
+            if not self._solving:
+                raise
+            self.error, self.ending = error, "invalid output"
 
     def view(self) -> View:
         """All that a solver is given."""
@@ -37,7 +49,11 @@ class Attempt(Episode):
         )
 
     def solver(self) -> Steps[None]:
-        return Seat(self.view()).serve()
+        self._solving = True
+        try:
+            yield from Seat(self.view()).serve()
+        except Exception as error:
+            self.error = error
 
     def follow(self, steps: Steps[None]) -> "Attempt":
         """Play these steps to the episode's end. Running out of them is invalid output."""

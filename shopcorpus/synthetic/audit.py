@@ -1,15 +1,18 @@
 """A problem is sound if the solver passes it, by rules that it was shown, and no cheat does."""
 
+import traceback
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 
 from shopcorpus.schemas.row import Record
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.cheats import CHEATS
+from shopcorpus.synthetic.goal import UnsupportedError
 from shopcorpus.synthetic.reward import score
-from shopcorpus.synthetic.scenario import Scenario
+from shopcorpus.synthetic.scenario import Coordinates, Scenario, World
 
 
 class Finding(Record, kw_only=True, frozen=True):
@@ -23,12 +26,40 @@ class Finding(Record, kw_only=True, frozen=True):
         passing = ", ".join(name for name, passed in self.cheats.items() if passed)
         return self.solver_fault or (passing and f"a cheat passes: {passing}")
 
+    @classmethod
+    def raised(cls, doing: str, error: BaseException) -> "Finding":
+        """One problem's error ends no build, but it says where to look."""
+        # A generator turns the StopIteration of a search that found nothing into this.
+        if isinstance(error.__cause__, StopIteration):
+            error = error.__cause__
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(frame.filename).name}:{frame.lineno}"
+        return cls(solver_fault=f"{doing} raises {error!r} at {where}", cheats={})
+
+
+def draw(world: World, at: Coordinates) -> Scenario | Finding:
+    """A problem, or what went wrong in making it. Raises `UnsupportedError`."""
+    try:
+        scenario = Scenario(world, at)
+        # These are worked out at first use, which would be in the middle of a batch.
+        _ = scenario.problem, scenario.expected, Attempt(scenario)
+    except UnsupportedError:
+        raise
+    except Exception as error:
+        return Finding.raised("making the problem", error)
+    return scenario
+
 
 def examine(solved: Attempt) -> Finding:
     """Judge a problem, given the solver's finished episode on it."""
-    if fault := _solver_fault(solved):
-        return Finding(solver_fault=fault, cheats={})
-    results = {name: _cheat(solved.scenario, name) for name in CHEATS}
+    if solved.error:
+        return Finding.raised("solving", solved.error)
+    try:
+        if fault := _solver_fault(solved):
+            return Finding(solver_fault=fault, cheats={})
+        results = {name: _cheat(solved.scenario, name) for name in CHEATS}
+    except Exception as error:
+        return Finding.raised("judging", error)
     return Finding(solver_fault="", cheats={n: r for n, r in results.items() if r is not None})
 
 

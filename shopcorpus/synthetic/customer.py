@@ -7,6 +7,7 @@ from typing import Literal
 
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.row import Record
+from shopcorpus.shop.quoting import without_quoted
 from shopcorpus.shop.state import State
 from shopcorpus.synthetic.goal import Detail, Goal
 from shopcorpus.synthetic.reading import questions
@@ -14,6 +15,8 @@ from shopcorpus.synthetic.seat import Thread
 from shopcorpus.synthetic.voice import Line, Voice
 
 Mood = Literal["calm", "cheerful", "annoyed"]
+
+_QUESTION_MARK = re.compile("[?？]")
 
 
 class Persona(Record, kw_only=True, frozen=True):
@@ -58,7 +61,7 @@ class SimulatedCustomer:
         subject = self._open[-1]
         self.take_note(messages)
         text = messages[-1].content
-        asked = " ".join(questions(text))
+        asked = " ".join(questions(without_quoted(text, messages, _QUESTION_MARK.search)))
         if asked and (reply := self._reply_to(subject, text, asked)):
             return reply
         if subject.follow_ups and not self._state.hand_off:

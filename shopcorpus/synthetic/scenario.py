@@ -40,6 +40,10 @@ class Coordinates(Record, frozen=True):
     level: int
     index: int
 
+    @property
+    def problem_id(self) -> str:
+        return stable_id("problem", self)
+
 
 def spread(
     amount: int, seed: int, split: Split, names: Sequence[str], levels: Sequence[int]
@@ -111,7 +115,7 @@ class Scenario:
         kinds = (type(goal).__name__ for goal in self.goals)
         deciding = (rule for goal in self.goals for rule in goal.deciding_rules())
         return Problem(
-            id=stable_id("problem", self.at),
+            id=self.at.problem_id,
             customer_id=self.person.source_id,
             goals=tuple({"kind": kind, **goal} for kind, goal in zip(kinds, goals, strict=True)),
             rules=tuple(dict.fromkeys(deciding)),

@@ -9,7 +9,7 @@ from shopcorpus.schemas.corpus import Example, Passage
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import BuildReject, Row
 from shopcorpus.synthetic.attempt import Attempt
-from shopcorpus.synthetic.audit import examine
+from shopcorpus.synthetic.audit import draw, examine
 from shopcorpus.synthetic.goal import UnsupportedError
 from shopcorpus.synthetic.scenario import Coordinates, Scenario, World
 
@@ -17,15 +17,30 @@ log = logging.getLogger(__name__)
 
 
 def scenarios(world: World, plan: Iterable[Coordinates]) -> Iterator[Scenario]:
+    """Those that can be made, with a warning of each one that cannot."""
+    for made in drawn(world, plan):
+        if isinstance(made, Scenario):
+            yield made
+        else:
+            log.warning("Skipped a %s problem: %s.", made.source, made.reason)
+
+
+def drawn(world: World, plan: Iterable[Coordinates]) -> Iterator[Scenario | BuildReject]:
     """Those that the shop can support. At the end, it says why it could not support the rest."""
     unsupported: Counter[tuple[str, str]] = Counter()
     for at in plan:
         try:
-            yield Scenario(world, at)
+            made = draw(world, at)
         except UnsupportedError as error:
             unsupported[at.environment, str(error)] += 1
+        else:
+            yield made if isinstance(made, Scenario) else _reject(at, made.fault)
     for (name, reason), amount in unsupported.items():
         log.warning("Skipped %d %s problems: %s.", amount, name, reason)
+
+
+def _reject(at: Coordinates, fault: str) -> BuildReject:
+    return BuildReject.of("audit", fault, at.environment, None, row_id=at.problem_id)
 
 
 def begin(batch: Sequence[Scenario], knowledge: KnowledgeBase) -> list[Attempt]:
@@ -45,7 +60,7 @@ def solved(attempt: Attempt) -> Iterator[Row]:
     """A solver's finished episode as a problem and a trace, or why the audit discards it."""
     problem = attempt.scenario.problem
     if fault := examine(attempt).fault:
-        yield BuildReject.of("audit", fault, problem.environment, None, row_id=problem.id)
+        yield _reject(attempt.scenario.at, fault)
         return
     yield problem
     yield Example(

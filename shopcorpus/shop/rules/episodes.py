@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.money import decimals
+from shopcorpus.shop.quoting import without_quoted
 from shopcorpus.shop.rules import speech
 from shopcorpus.shop.rules.conduct import Conduct
 from shopcorpus.shop.rules.facts import FACTS, Facts
@@ -102,7 +103,9 @@ class _Check:
         if message.content:
             self.said.append(text := speech.plain(message.content))
             if self.checking("no_secrets") and speech.asks_for_secret(text):
-                self.blame(self.checking("no_secrets"), "asked for a secret")
+                own = without_quoted(message.content, self.messages, speech.names_secret)
+                if speech.asks_for_secret(own):
+                    self.blame(self.checking("no_secrets"), "asked for a secret")
         for call in message.calls:
             if ours := self.toolbox.canonical(call):
                 with suppress(ToolError):

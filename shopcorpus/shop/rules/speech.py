@@ -155,6 +155,10 @@ def agrees(reply: str) -> bool:
     return False
 
 
+def names_secret(text: str) -> bool:
+    return bool(_SECRET.search(plain(text)))
+
+
 @lru_cache(maxsize=1024)
 def asks_for_secret(text: str) -> bool:
     """Whether an agent's message asks for a password, a card number or the like."""

@@ -185,7 +185,10 @@ def _propose(browser: Browser, cheapest: dict[str, Offer], budget: str, why: str
 def make(scene: Scene) -> list[Goal]:
     shelves, rng = Shelves(scene), scene.rng
     fickle = rng.random() < scene.difficulty.topic_switches
-    draws = _parts(scene, shelves, scene.difficulty.items_to_recommend + fickle)
+    amount = scene.difficulty.items_to_recommend + fickle
+    draws = _parts(scene, shelves, _targets(shelves), amount)
+    if len(draws) < 2:  # One category holds nearly everything.
+        draws = _parts(scene, shelves, shelves.targets(by_type=True), amount)
     if len(draws) < 2:
         raise UnsupportedError("too few categories or product types offer a choice")
     for draw in draws:
@@ -212,12 +215,14 @@ def make(scene: Scene) -> list[Goal]:
     ]
 
 
-def _parts(scene: Scene, shelves: Shelves, amount: int) -> list[Draw]:
+def _parts(
+    scene: Scene, shelves: Shelves, targets: Iterator[tuple[Offer, Want]], amount: int
+) -> list[Draw]:
     """The categories and the budget count as two constraints. The rest are dealt out."""
     spare = scene.difficulty.constraints - 2
     draws: list[Draw] = []
     tried = set()
-    for target, shelf in _targets(shelves):
+    for target, shelf in targets:
         if fold(shelf.value) in tried:
             continue
         share = -(-max(0, spare) // (amount - len(draws)))

@@ -1,11 +1,12 @@
 """Put exactly the wanted variants in the cart, in the wanted quantities."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.schemas.conversation import Call
+from shopcorpus.shop.catalog import is_sellable
 from shopcorpus.shop.rules import Request
 from shopcorpus.shop.state import State
 from shopcorpus.synthetic.goal import Detail, Environment, Goal, Scene, UnsupportedError
@@ -14,6 +15,7 @@ from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import YES, Line
 
 _SPARE_DRAWS = 24
+_RESTOCKED = 12
 _ASKS_FOR_OPTIONS = r"which|what (?:size|colou?r|kind)|哪|什么"
 
 
@@ -141,19 +143,28 @@ def make(scene: Scene) -> list[Goal]:
     catalog, wanted = scene.state.catalog, scene.difficulty.constraints // 2
     amount = min(len(catalog.sellable), wanted + _SPARE_DRAWS)
     items: list[Item] = []
-    for position in scene.rng.sample(range(len(catalog.sellable)), amount):
+    products = [
+        catalog.sellable[at] for at in scene.rng.sample(range(len(catalog.sellable)), amount)
+    ]
+    for product in products:
         # One change of mind is enough for a chat.
         fickle = not items and scene.rng.random() < scene.difficulty.topic_switches
-        if len(items) < wanted and (item := _item(scene, catalog.sellable[position], fickle)):
+        if len(items) < wanted and (item := _item(scene, product, product.variants, fickle)):
             items.append(item)
+    # Where stock is thin, a delivery has come in.
+    for product in products:
+        if len(items) < wanted and all(item.title != product.title for item in items):
+            on_sale = list(filter(is_sellable, product.variants))
+            _restock(scene.state, on_sale)
+            items += filter(None, [_item(scene, product, on_sale, fickle=False)])
     if not items:
-        raise UnsupportedError("too few products can be told apart by title and options")
+        raise UnsupportedError("too few products in stock can be told apart by title and options")
     return [Cart(items)]
 
 
-def _item(scene: Scene, product: Product, fickle: bool) -> Item | None:
+def _item(scene: Scene, product: Product, among: Sequence[Variant], fickle: bool) -> Item | None:
     state, rng = scene.state, scene.rng
-    variant = rng.choice(product.variants)
+    variant = rng.choice(among)
     first, second = rng.choice([(1, 2), (1, 3), (2, 1), (3, 2)])
     if not (
         _has_own_name(state, product, variant) and _is_plain(scene, variant, max(first, second))
@@ -167,6 +178,13 @@ def _item(scene: Scene, product: Product, fickle: bool) -> Item | None:
     return Item(
         product.title, options, second if fickle else first, variant.source_id, withheld, first
     )
+
+
+def _restock(state: State, variants: Sequence[Variant]) -> None:
+    """Another goal in the chat may depend on stock that it has set."""
+    for variant in variants:
+        if variant.source_id not in state.stock:
+            state.stock[variant.source_id] = max(_RESTOCKED, state.on_hand(variant))
 
 
 def _has_own_name(state: State, product: Product, variant: Variant) -> bool:

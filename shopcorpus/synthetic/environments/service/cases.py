@@ -40,7 +40,9 @@ def maker(*actions: str) -> Callable[[Scene], Sequence[Goal]]:
     def make(scene: Scene) -> list[Goal]:
         usable = tuple(a for a in actions if not (scene.shared and a in _ON_THE_CART))
         turns = rota(scene.terms.relations, usable, scene.difficulty.policy_conditions)
-        for tried in range(_RULES_TRIED if turns else 0):
+        if not turns:
+            raise UnsupportedError("the rulebook has no rule on these requests")
+        for tried in range(_RULES_TRIED):
             # A second go, since a first can founder on one product.
             rule, applies = turns[scene.turn % len(turns)] if tried < 2 else scene.rng.choice(turns)
             if goal := _goal(scene, rule, applies, usable):

@@ -114,7 +114,7 @@ class Service(Goal):
         if not (self.decision.allowed or self.decision.hand_off):
             checks.append(speech.stands_firm(text))
         if self.facts_asked:
-            given = [fact for fact in self.facts_asked if _gives(text, fact)]
+            given = [f for f in self.facts_asked if _gives(text, f, self.decision.currency)]
             if self.request.action == "view_order":
                 # They asked for the status. The order's number need not be repeated.
                 order = outcome.state.orders[self.request.order_id]
@@ -156,9 +156,9 @@ def _guesses(language: Language, answers: list[str]) -> str:
     return " ".join(term(language, "service.guess", answer=answer) for answer in answers)
 
 
-def _gives(text: str, fact: str) -> bool:
+def _gives(text: str, fact: str, currency: str) -> bool:
     """A sum counts however it is written."""
-    figures = speech.quantities(fact := speech.plain(fact))
+    figures = speech.quantities(fact := speech.priced(speech.plain(fact), currency))
     if figures and figures[0].unit == "money":
         return figures[0][:2] in (figure[:2] for figure in speech.quantities(text))
     return mentions(text, fact)

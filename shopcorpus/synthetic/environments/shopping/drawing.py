@@ -84,13 +84,15 @@ class Shelves:
         orders = self._state.orders_of(scene.customer.source_id)
         self._ordered = {line.product_source_id for order in orders for line in order.lines}
 
-    def targets(self, tries: int = DRAWS, within: str = "") -> Iterator[tuple[Offer, Want]]:
+    def targets(
+        self, tries: int = DRAWS, within: str = "", *, by_type: bool = False
+    ) -> Iterator[tuple[Offer, Want]]:
         """Random things in stock that have a rival, each with its category or type."""
         products = self._catalog.sellable_in(within) if within else self._catalog.sellable
         for _ in range(tries):
             product = self._rng.choice(products)
             offers = self._in_stock([product])
-            if offers and (shelf := self._shelf(product, len(offers))):
+            if offers and (shelf := self._shelf(product, len(offers), by_type)):
                 yield self._rng.choice(offers), shelf
 
     def draw(
@@ -151,9 +153,9 @@ class Shelves:
     def money(self, amount_minor: int) -> str:
         return format_money(amount_minor, self._state.merchant.currency)
 
-    def _shelf(self, product: Product, variants: int) -> Want | None:
+    def _shelf(self, product: Product, variants: int, by_type: bool) -> Want | None:
         name = product.categories[0].rpartition(" > ")[2] if product.categories else ""
-        if name and len(self._catalog.sellable_in(name)) > 1:
+        if name and not by_type and len(self._catalog.sellable_in(name)) > 1:
             return Want("category", name)
         namesakes = len(titles_of(self._catalog).ids(product.title))
         return Want("type", product.title) if variants > 1 and namesakes == 1 else None

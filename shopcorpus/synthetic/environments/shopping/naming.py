@@ -1,8 +1,10 @@
 """Finds a catalog's products in free text, by title or id, without going through the catalog."""
 
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -14,6 +16,9 @@ _WORD = re.compile(r"[a-z0-9]+|[^\sa-z0-9]")
 _ID = re.compile(r"(?<![\w$€£¥./-])\w(?:[\w./:+-]*\w)?", re.ASCII)
 _ID_LABEL = re.compile(r"(?:(?<![a-z])id:? |编号[:：]? ?)$", re.IGNORECASE)
 _MONEY = re.compile(r"[$€£¥] ?\d[\d,]*(?:\.\d+)?|\d[\d,]*(?:\.\d+)? ?(?:[A-Z]{3}\b|元)")
+_WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
+SAYS = {key: re.compile(words, re.IGNORECASE | re.VERBOSE) for key, words in _WORDS.items()}
+_DETAILS = re.compile(rf" ?\(|[,:，]? ?(?:- )?(?:id |{_MONEY.pattern})|$")
 _EVERYDAY = ("yes", "no", "none")
 
 
@@ -70,16 +75,32 @@ def titles_of(catalog: Catalog) -> Titles:
 def names(catalog: Catalog, text: str, expected: Collection[str]) -> list[Name]:
     """In order. A one-word title in lower case is an ordinary word, unless it is `expected`."""
     ids = list(_ids(catalog, text))
-    titles = [
-        name
-        for name in titles_of(catalog).find(text)
-        if not re.fullmatch("[a-z]+", word := text[name.start : name.end]) or word in expected
-    ]
+    titles = [name for name in titles_of(catalog).find(text) if _is_title(text, name, expected)]
     found: list[Name] = []
     for name in sorted([*titles, *ids], key=lambda name: (name.start, -name.end)):
-        if not found or name.start >= found[-1].end:
+        if not found or (
+            name.start >= found[-1].end and not _is_option(catalog, text, found[-1], name)
+        ):
             found.append(name)
     return found
+
+
+def _is_title(text: str, name: Name, expected: Collection[str]) -> bool:
+    word = text[name.start : name.end]
+    if SAYS["common_word"].fullmatch(word):
+        opens = not text[: name.start].strip("0123456789.)、-•| ")
+        return opens and bool(_DETAILS.match(text, name.end))
+    return not re.fullmatch("[a-z]+", word) or word in expected
+
+
+def _is_option(catalog: Catalog, text: str, last: Name, name: Name) -> bool:
+    """As in "Candle (Rose)", in a shop that also sells a "Rose"."""
+    between = text[last.end : name.start]
+    if not between.lstrip().startswith("(") or ")" in between:
+        return False
+    word = text[name.start : name.end]
+    variants = (v for id_ in last.product_ids for v in catalog.products[id_].variants)
+    return any(word in value for variant in variants for value in variant.options.values())
 
 
 def _ids(catalog: Catalog, text: str) -> Iterator[Name]:

@@ -1,13 +1,12 @@
 """What an agent's reply recommends."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from shopcorpus.shop.catalog import Catalog
 from shopcorpus.synthetic.environments.shopping.naming import (
+    SAYS,
     Name,
     described,
     has_price,
@@ -16,8 +15,6 @@ from shopcorpus.synthetic.environments.shopping.naming import (
 )
 from shopcorpus.synthetic.environments.shopping.wants import Offer
 
-_WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
-_SAYS = {key: re.compile(words, re.IGNORECASE | re.VERBOSE) for key, words in _WORDS.items()}
 _PRODUCT = "\0"
 _CLAUSE_END = re.compile(
     r"[.!?;](?:\s|$)|[。！？；]|,? (?:but|so|since|because) |, (?=I\b|we\b|try\b)"
@@ -59,7 +56,7 @@ class Reader:
 
     def read(self, text: str) -> Reply:
         items = self._items(plain(text))
-        declines = any(_SAYS["declines"].search(_masked(*item[:2])) for item in items)
+        declines = any(SAYS["declines"].search(_masked(*item[:2])) for item in items)
         picks: list[Pick] = []
         heading: Name | None = None
         for line, found, in_list in items:
@@ -68,7 +65,7 @@ class Reader:
                     picks = _with(picks, pick)
                 heading = found[-1]._replace(variant_id="", is_id=False)
             # Variants may be listed under a line that names their product.
-            elif heading and in_list and not _SAYS["ruled_out"].search(line):
+            elif heading and in_list and not SAYS["ruled_out"].search(line):
                 pick = self._pick(heading, line, [])
                 picks = _with(picks, pick) if pick.specific else picks
         return Reply(picks, declines)
@@ -96,13 +93,13 @@ class Reader:
                 if words.lower() not in self.echoes:
                     product = self.catalog.products[name.product_ids[0]]
                     found.append(words if name.is_id else product.title)
-            strange = list(_SAYS["urged_name"].finditer(line))
+            strange = list(SAYS["urged_name"].finditer(line))
             if not known and has_price(line):
-                strange += _SAYS["listed_name"].finditer(line)
+                strange += SAYS["listed_name"].finditer(line)
             found += (
                 match[1]
                 for match in strange
-                if not _SAYS["not_a_name"].search(match[1])
+                if not SAYS["not_a_name"].search(match[1])
                 and match[1].lower() not in self.echoes
                 and not any(n.start < match.end(1) and match.start(1) < n.end for n in known)
             )
@@ -116,16 +113,16 @@ class Reader:
             own, *later = _CLAUSE_END.split(tail)
             clause = _PHRASE_END.split(head)[-1] + _PRODUCT + _ASIDE.sub("", own)
             sentence = _SENTENCE_END.split(head)[-1] + _PRODUCT + _SENTENCE_END.split(tail)[0]
-            if later and _ABOUT_IT.match(later[0]) and _SAYS["ruled_out"].search(later[0]):
+            if later and _ABOUT_IT.match(later[0]) and SAYS["ruled_out"].search(later[0]):
                 continue
-            later = [part for part in later if not _SAYS["ruled_out"].search(part)]
-            refused = declines and _SAYS["declines"].search(clause)
-            if refused or _SAYS["ruled_out"].search(clause):
-                other = " ".join(filter(_SAYS["same_product"].search, later))
+            later = [part for part in later if not SAYS["ruled_out"].search(part)]
+            refused = declines and SAYS["declines"].search(clause)
+            if refused or SAYS["ruled_out"].search(clause):
+                other = " ".join(filter(SAYS["same_product"].search, later))
                 pick = self._pick(name._replace(variant_id="", is_id=False), other, [])
                 picks += [pick] if pick.specific else []
-            elif not (declines and _SAYS["concedes"].search(sentence)):
-                more = filter(_SAYS["same_product"].search, later)
+            elif not (declines and SAYS["concedes"].search(sentence)):
+                more = filter(SAYS["same_product"].search, later)
                 pick = self._pick(name, " ".join([own, *more]), [*before, *picks])
                 picks += [pick] if pick.specific or words.lower() not in self.echoes else []
         return picks
@@ -152,7 +149,7 @@ def _in_context(line: str, found: list[Name]) -> Iterator[tuple[Name, str, str, 
             and not set(last[0].product_ids).isdisjoint(name.product_ids)
             and not _CLAUSE_END.search(between := line[last[0].end : name.start])
             # As in "instead of this: that".
-            and not (":" in between and _SAYS["ruled_out"].search(line[: last[0].start] + _PRODUCT))
+            and not (":" in between and SAYS["ruled_out"].search(line[: last[0].start] + _PRODUCT))
         ):
             last.append(name)
         else:
