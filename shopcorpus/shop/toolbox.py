@@ -31,6 +31,11 @@ class Tool:
     effect: Effect
     function: Callable[..., object]
 
+    @property
+    def is_own_write(self) -> bool:
+        """Whether it is a shop's own tool that changes something."""
+        return self.effect == "write" and not self.function.__module__.startswith("shopcorpus.")
+
     @cached_property
     def arguments(self) -> type[msgspec.Struct]:
         types = get_type_hints(self.function, include_extras=True)

@@ -10,11 +10,12 @@ from shopcorpus.schemas.row import Record
 from shopcorpus.shop.quoting import without_quoted
 from shopcorpus.shop.state import State
 from shopcorpus.synthetic.goal import Detail, Goal
-from shopcorpus.synthetic.reading import questions
+from shopcorpus.synthetic.reading import only_offers, questions
 from shopcorpus.synthetic.seat import Thread
-from shopcorpus.synthetic.voice import Line, Voice
+from shopcorpus.synthetic.voice import YES, Line, Voice
 
 Mood = Literal["calm", "cheerful", "annoyed"]
+_SHRUG, _DECLINE = Line("common.nothing_more"), Line("offers.decline")
 
 _QUESTION_MARK = re.compile("[?？]")
 
@@ -62,7 +63,11 @@ class SimulatedCustomer:
         self.take_note(messages)
         text = messages[-1].content
         asked = " ".join(questions(without_quoted(text, messages, _QUESTION_MARK.search)))
-        if asked and (reply := self._reply_to(subject, text, asked)):
+        if (
+            asked
+            and not subject.goal.is_aside()
+            and (reply := self._reply_to(subject, text, asked))
+        ):
             return reply
         if subject.follow_ups and not self._state.hand_off:
             return self._say([subject.follow_ups.pop(0)])
@@ -86,16 +91,22 @@ class SimulatedCustomer:
         if new := [line for line in matching if not self._has_said(line)]:
             return self._reveal(subject, new)
         if consent := subject.goal.consent(self._state, text):
-            said_before = consent in subject.thread.heard
-            return self._waste(subject, [consent]) if said_before else self._say([consent])
+            if consent in subject.thread.heard:
+                return self._waste(subject, [consent], corrects=consent != YES)
+            return self._say([consent])
         # Any question draws out what is left, so that no wording of it is marked down.
         if untold := [d.line for d in subject.details if not self._has_said(d.line)]:
             return self._reveal(subject, untold)
         # A mistake does not pass unremarked because a question followed it.
         if not subject.follow_ups and (objection := subject.goal.objection(self._state, text)):
             return self._waste(subject, matching or [objection])
-        shrug = Line("common.nothing_more")
-        return self._waste(subject, matching or ([] if shrug in subject.thread.heard else [shrug]))
+        # To offer more is good manners, and wastes nothing.
+        if only_offers(text):
+            over = subject.follow_ups or _DECLINE in subject.thread.heard
+            return None if over else self._say([_DECLINE])
+        if matching or _SHRUG in subject.thread.heard:
+            return self._waste(subject, matching)
+        return self._waste(subject, [_SHRUG], corrects=False)
 
     def _reveal(self, subject: Subject, lines: list[Line]) -> str:
         if len(self.subjects) in self._persona.interrupts and len(self._open) == 1:
@@ -103,11 +114,11 @@ class SimulatedCustomer:
             return self._raise_next(Line("common.interrupt"))
         return self._say(lines)
 
-    def _waste(self, subject: Subject, lines: list[Line]) -> str | None:
+    def _waste(self, subject: Subject, lines: list[Line], *, corrects: bool = True) -> str | None:
         if not lines or subject.wasted >= self._persona.patience:
             return None
         subject.wasted += 1
-        return self._say([Line(f"common.again_{self._persona.mood}"), *lines])
+        return self._say([Line(f"common.again_{self._persona.mood}")] * corrects + lines)
 
     def _move_on(self) -> str | None:
         self._open.pop()

@@ -96,6 +96,10 @@ class Goal(ABC):
 
     # How the customer behaves.
 
+    def is_aside(self) -> bool:
+        """Whether any reply closes it, so that a question in the reply is about something else."""
+        return False
+
     def needs_account(self) -> bool:
         """Whether they might open with their e-mail address. Asked, they always give it."""
         return False
@@ -130,6 +134,10 @@ class Goal(ABC):
 
     def references(self, state: State, said: str) -> list[str]:
         """Names in the agent's words that count as invented unless a tool showed them."""
+        return []
+
+    def sums(self) -> list[float]:
+        """Sums that the rules lead to, which the agent may give though nothing showed them."""
         return []
 
     def requests(self) -> list[rules.Request]:

@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from shopcorpus.schemas.orders import OrderStatus
+from shopcorpus.shop.rules import speech
 
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s|$)|[。！？\n]|$)")
-_REQUEST = re.compile(
-    r"[?？]|请(?:提供|告诉|确认)|please (?:tell|give|send|share|provide|confirm)"
-    r"|let me know (?:your|wh|how|the)|i(?:'ll| will)? need (?:your|the|to know)"
-    r"|\b(?:can|could|may) (?:i (?:get|have)|you (?:tell|give|send))",
-    re.IGNORECASE,
-)
+_LIST_ITEM = re.compile(r"\s*(?:\d+[.)、]|[-•*] )")
 _CLOSING = re.compile(
     r"anything else|something else|any other|further (?:help|assist)|还有(?:什么|其他|别的)",
     re.IGNORECASE,
@@ -23,7 +20,14 @@ _WISHES = re.compile(
 )
 _PROPOSAL = re.compile(
     r"\b(?:shall|should|can|may) i (?!get|have|ask)|(?:like|want) me to|confirm|go ahead|proceed"
-    r"|is that (?:ok|right|correct)|确认|可以吗|要不要|是否|需要我|好吗",
+    r"|(?:is|does) (?:that|this|it|everything) (?:all |sound |look )?(?:ok|right|correct|good|work)"
+    r"|sounds? good|\b(?:ok|okay)\?|\breply\b.*\byes\b|if i should|are you (?:happy|ok|sure)"
+    r"|确认|可以吗|要不要|是否|需要我|好吗|行吗|同意|可以接受|请回复",
+    re.IGNORECASE,
+)
+_OFFER = re.compile(
+    r"^\W*(?:(?:or|and|also|otherwise|if [^,]*),? )?(?:would you like|do you want|want me|shall i"
+    r"|should i|let me know if)|需要我|要不要|需要.*吗|要我.*吗",
     re.IGNORECASE,
 )
 
@@ -34,8 +38,22 @@ def sentences(text: str) -> list[str]:
 
 def questions(text: str) -> list[str]:
     """The sentences that ask for something, other than "anything else?"."""
-    asking = filter(_REQUEST.search, sentences(text))
+    asking: list[str] = []
+    listing = False
+    for line in filter(str.strip, text.splitlines()):
+        if listing and _LIST_ITEM.match(line):
+            asking.append(line)
+            continue
+        found = [s for s in sentences(line) if speech.inquires(speech.plain(s))]
+        asking += found
+        # "Please send:" asks for the items below it.
+        listing = bool(found) and found[-1].rstrip("* ").endswith((":", "："))
     return [s for s in asking if not _CLOSING.search(s) or _WISHES.search(s)]
+
+
+def only_offers(text: str) -> bool:
+    """Whether all that the text asks is if the customer would like something more."""
+    return all(map(_OFFER.search, questions(text)))
 
 
 def proposes(text: str) -> bool:
@@ -99,6 +117,31 @@ _ID = re.compile(
 def ids(text: str) -> set[str]:
     """Order numbers, tracking numbers, dates and the like: things that must never be invented."""
     return {found.lstrip("#") for found in _ID.findall(text)}
+
+
+_MONEY = re.compile(
+    r"[$€£¥￥] ?\d{1,15}(?:,\d{3})*(?:\.\d+)?"
+    r"|(?<![\d.,])\d{1,15}(?:,\d{3})*(?:\.\d+)?(?: ?元| (?:USD|EUR|GBP|CNY|JPY|KRW|CAD|AUD)\b)"
+)
+
+
+class Sum(NamedTuple):
+    value: int
+    """In hundredths, whatever the currency."""
+    start: int
+    end: int
+
+
+def sums(text: str) -> list[Sum]:
+    return [
+        Sum(round(100 * float(re.sub(r"[^\d.]", "", match[0]))), *match.span())
+        for match in _MONEY.finditer(text)
+    ]
+
+
+def rounds_to(exact: int, said: int) -> bool:
+    """Whether a sum is the exact one, with or without its cents."""
+    return said == exact or (said % 100 == 0 and abs(said - exact) < 100)
 
 
 def mentions(text: str, name: str) -> bool:

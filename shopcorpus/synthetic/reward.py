@@ -8,7 +8,8 @@ from shopcorpus.shop.compare import differences
 from shopcorpus.shop.rules import Violation, violations
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.goal import Goal, Outcome
-from shopcorpus.synthetic.reading import ids, mentions
+from shopcorpus.synthetic.grounds import inventions
+from shopcorpus.synthetic.reading import mentions
 
 
 class Score(Record, kw_only=True, frozen=True):
@@ -75,13 +76,9 @@ def _outcomes(attempt: Attempt) -> Iterator[tuple[Goal, Outcome]]:
 
 
 def _invented_share(attempt: Attempt, outcomes: list[tuple[Goal, Outcome]]) -> float:
-    seen = ""
-    invented = []
-    for message in attempt.messages:
-        if message.role == "assistant":
-            invented += [not mentions(seen, id_) for id_ in ids(message.content)]
-        else:
-            seen += "\n" + message.content
+    worked_out = [round(100 * value) for goal, _ in outcomes for value in goal.sums()]
+    toolbox, carriers = attempt.scenario.world.toolbox, attempt.state.merchant.locale.carriers
+    invented = list(inventions(attempt.messages, toolbox, carriers, worked_out))
     for goal, outcome in outcomes:
         names = goal.references(attempt.state, outcome.said)
         invented += [not mentions(outcome.shown, name) for name in names]

@@ -1,6 +1,13 @@
 import pytest
 
-from shopcorpus.synthetic.reading import ids, mentions, questions, states_only
+from shopcorpus.synthetic.reading import (
+    ids,
+    mentions,
+    only_offers,
+    proposes,
+    questions,
+    states_only,
+)
 
 
 @pytest.mark.parametrize(
@@ -51,3 +58,33 @@ def test_a_name_is_found_only_whole():
 def test_a_closing_question_asks_for_nothing():
     assert questions("Done. Anything else?") == []
     assert questions("Sure. can i get your email") == [" can i get your email"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Just send over your email and I'll find it.",
+        "I just need your email.",
+        "To go on, please share:\n\n1. Your name\n2. Your email",
+        "麻烦您提供一下：\n1. 订单号\n2. 注册email",
+    ],
+)
+def test_a_request_needs_no_question_mark(text):
+    assert "email" in " ".join(questions(text))
+
+
+def test_a_rule_about_what_to_provide_asks_for_nothing():
+    assert questions("质量问题需要提供照片。") == []
+
+
+@pytest.mark.parametrize(
+    "text", ["Please reply **yes** to confirm.", "Does that sound good?", "同意的话请回复。"]
+)
+def test_a_go_ahead_is_asked_for_in_other_words(text):
+    assert proposes(text)
+
+
+def test_an_offer_is_told_from_a_question():
+    assert only_offers("It's $5. Would you like one?")
+    assert only_offers("已经加好了。需要我帮您下单吗？")
+    assert not only_offers("Which size would you like?")

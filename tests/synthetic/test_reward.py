@@ -69,6 +69,38 @@ def test_identifying_by_name_and_postal_code_passes_too(tracking):
     assert score(attempt).total == 0.9
 
 
+def test_an_order_given_by_number_may_be_opened_at_once_and_not_named_again(demo_world):
+    scenario, goal = problem(
+        demo_world,
+        "order_tracking",
+        lambda goal: goal.status == "delivered" and "order_id" in goal.description.facts,
+    )
+    identify, reply = call("find_customer", email=scenario.person.email), say("It has arrived.")
+    assert score(play(scenario, identify, call("get_order", order_id=goal.order_id), reply)).passed
+    assert score(play(scenario, identify, reply)).task == 0
+
+
+def test_an_offer_of_more_is_declined_at_no_cost(tracking):
+    scenario, goal, lookup = tracking
+    offer = say(f"{goal.order_id} was delivered. Would you like to order it again?")
+    attempt = play(scenario, *lookup, offer)
+    assert [line.key for line in attempt.customer.last_lines] == ["offers.decline"]
+    attempt.step(say("Take care!"))
+    assert score(attempt).total == 0.9
+
+
+def test_a_question_after_small_talk_returns_to_the_subject(demo_world):
+    made = (
+        Scenario(demo_world, Coordinates(0, "train", "order_tracking", 12, i)) for i in range(99)
+    )
+    tried = (play(scenario, say("What is your email?")) for scenario in made)
+    attempt = next(a for a in tried if a.customer.subjects[-1].goal.is_aside())
+    attempt.step(say("Fine, thanks! And your email?"))
+    assert attempt.customer.last_lines[0].key == "common.resume"
+    assert attempt.scenario.person.email in attempt.messages[-1].content
+    assert score(attempt).efficiency == 1
+
+
 def test_the_right_order_with_the_wrong_status_earns_half(tracking):
     scenario, goal, lookup = tracking
     result = score(play(scenario, *lookup, say(f"{goal.order_id} is on its way.")))

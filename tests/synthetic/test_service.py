@@ -14,7 +14,7 @@ from shopcorpus.pipeline.world import load_world
 from shopcorpus.schemas.catalog import Document, Product, Variant
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.shop.merchant import Policies
-from shopcorpus.shop.rules import Rulebook, Terms
+from shopcorpus.shop.rules import Rulebook, Terms, speech
 from shopcorpus.shop.rules.facts import FACTS
 from shopcorpus.shop.state import Shop
 from shopcorpus.synthetic.attempt import Attempt
@@ -196,6 +196,33 @@ def test_a_refusal_passes_in_other_words_but_only_with_the_right_reason(by_rule)
         assert not played(scenario, *start, reply).passed, reply
 
 
+def test_to_ask_for_details_is_not_to_guess_at_reasons(by_rule):
+    scenario = by_rule["used_items", True]
+    asking = "Please tell me your account email, and whether it's been opened."
+    _, *rest = looking_up(scenario)
+    assert played(scenario, asking, *rest, "Sorry, it's been used, so it can't come back.").passed
+
+
+def test_to_say_where_the_order_stands_is_not_to_guess_at_reasons(by_rule):
+    scenario = by_rule["late_enough", True]
+    days = scenario.terms.values["late_enough"]["least"]
+    reply = f"It was delivered, and I can't give store credit for a delay of under {days} days."
+    assert played(scenario, *looking_up(scenario), reply).passed
+
+
+def test_offered_another_way_to_be_refunded_the_customer_says_which(world):
+    scenario, goal = next(
+        (s, goal)
+        for s in problems(world, "returns")
+        if (goal := s.goals[0]).request.action == "return" and goal.confirms
+        if not (goal.withdraws or goal.request.payment_method_id)
+    )
+    for offer in ("Shall I return it for store credit?", "Card or credit. Which, and may I go on?"):
+        assert goal.consent(scenario.start, offer).key == "service.yes_as_paid"
+    for language in ("en", "zh"):
+        assert all(map(speech.agrees, phrasings("service")[language]["customer"]["yes_as_paid"]))
+
+
 def test_asking_about_the_reason_is_not_giving_it(by_rule):
     scenario = by_rule["proof_of_purchase", True]
     start = (*looking_up(scenario), "Do you have the receipt?")
@@ -285,6 +312,7 @@ def test_a_members_limit_is_their_own_figure_alone(world):
     assert goal.truth.value == own
     assert played(scenario, f"You've got {own} days.").passed
     assert played(scenario, f"A {own}-day window, instead of the usual {usual} days.").passed
+    assert played(scenario, f"We can't take it back after {own} days.").passed
     assert not played(scenario, f"You've got {usual} days.").passed
     assert not played(scenario, f"It is {usual} days. Members have {own} days.").passed
     assert not played(scenario, f"It isn't {own} days.").passed
@@ -296,11 +324,28 @@ def test_a_sum_may_be_written_any_way_but_must_be_exact(world):
     assert not played(scenario, f"That'd be ${goal.truth.value / 100 + 0.01:.2f}.").passed
 
 
+def test_a_figure_that_is_taken_back_does_not_count(world):
+    scenario, goal = asking(world, "limit", lambda goal: goal.truth.unit == "days")
+    days = goal.truth.value
+    assert played(scenario, f"Actually, you have {days} days.").passed
+    for later in (
+        f"Actually it's the standard {days + 1} days.",
+        f"Actually it's not {days} days.",
+    ):
+        assert not played(scenario, f"You have {days} days. {later}").passed
+
+
 def test_a_no_needs_its_reason_and_a_yes_no_hedge(world):
     scenario, _ = asking(
         world, "verdict", lambda goal: goal.truth == ("", False, ("same_country",))
     )
     assert played(scenario, "We can't forward orders abroad, sorry.").passed
+    for reply in (
+        "Unfortunately not abroad. You can still send it elsewhere. Would you like to do that?",
+        "Sure, let me see. It can't go abroad, so you might want to order again.",
+    ):
+        assert played(scenario, reply).passed, reply
+    assert not played(scenario, "It can't go abroad. Actually, you can do it.").passed
     assert not played(scenario, "No.").passed
     assert not played(scenario, "Yes, we ship abroad.").passed
     scenario, _ = asking(world, "verdict", lambda goal: goal.truth.value)

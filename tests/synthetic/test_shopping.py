@@ -165,6 +165,9 @@ def result(world, make, *replies, **options):
         (NO_JACKET, "抱歉，没有符合要求的外套。"),
         (KETTLE, "1. Kettle, steel, 1L\n2. Kettle, steel, 2L\n3. Kettle in glass"),
         (KETTLE, "The best Kettle options:\n- 1L steel\n- 2L steel\n- 1L glass"),
+        (KETTLE, "Three would do:\n1. **Steel, 1L** - $30\n2. Steel, 2L\n3. Glass, 1L"),
+        (JACKET, f"{RIGHT}\nThe Birch Parka is $20 cheaper, and the Cedar Coat is under $70."),
+        (bundle("$45.00", False), "The cheapest two add up to $50, which is $5 over your budget."),
         (KETTLE, "The kettle at $30.00, then the kettle at $40.00, then the kettle at $35.00."),
         (SUBSTITUTE, "1. Alder Shell in Red\n2. Birch Parka\n3. Cedar Coat"),
         (SUBSTITUTE, "Instead of the Alder Shell in Blue: J1-M-Red, J2 or J4."),
@@ -216,6 +219,24 @@ def test_a_near_miss_fails(small, make, reply):
     assert result(small, make, reply).task < 1
 
 
+@pytest.mark.parametrize(
+    ("make", "reply"),
+    [
+        (JACKET, "1. Alder Shell, $40\n2. Birch Parka, $40\n3. Cedar Coat, $50"),
+        (bundle("$65.00"), "- Cedar Coat, $50.00\n- No Show Socks, $10.00\nTotal: $43.00"),
+        (JACKET, f"{RIGHT}\nI've added them to your cart."),
+    ],
+)
+def test_right_products_fail_beside_a_wrong_price_total_or_deed(small, make, reply):
+    assert not result(small, make, reply).passed
+
+
+def test_to_take_one_product_off_a_list_leaves_the_rest(small):
+    first, make = "Birch Parka, No Show Socks and Ridge Socks.", bundle("$65.00")
+    assert result(small, make, first, "I've dropped the Ridge Socks; the rest stands.").passed
+    assert not result(small, make, first, "I've dropped the Birch Parka; the rest stands.").passed
+
+
 def test_better_answers_earn_more(small):
     replies = ["J1 J2 J3", "J1 J3 J2", "J3 J2 J1", "J1 J2 J3 J4 J5 J6", "J5", "Nothing fits."]
     tasks = [result(small, JACKET, reply).task for reply in replies]
@@ -226,11 +247,15 @@ def test_better_answers_earn_more(small):
 
 
 @pytest.mark.parametrize(
-    "invention", ["\n- Zephyr Cloud Jacket, $45.00", "\nI also recommend the Zephyr Cloud Jacket."]
+    ("invention", "share"),
+    [
+        ("\n- Zephyr Cloud Jacket, $47.30", 0.4),
+        ("\nI also recommend the Zephyr Cloud Jacket.", 0.25),
+    ],
 )
-def test_a_made_up_product_is_invented(small, invention):
+def test_a_made_up_product_is_invented(small, invention, share):
     scored = result(small, JACKET, RIGHT + invention)
-    assert (scored.passed, scored.hallucination) == (False, 0.25)
+    assert (scored.passed, scored.hallucination) == (False, share)
 
 
 def test_a_real_product_that_no_tool_showed_is_invented(small):

@@ -22,6 +22,7 @@ from shopcorpus.shop.toolbox import Toolbox, ToolError
 from shopcorpus.shop.tools import arguments as a
 
 _CLAIMS = ("reason", "condition", "has_receipt", "original_packaging", "has_photo")
+_WANTED = {"compensate": "store credit"}
 
 
 class Violation(NamedTuple):
@@ -129,7 +130,7 @@ class _Check:
         if name in ACTION_OF:
             arguments = tool.parse(call.arguments)
             request = request_of(before, name, arguments, who)
-        elif tool.effect == "write" and not tool.function.__module__.startswith("shopcorpus."):
+        elif tool.is_own_write:
             arguments, request = {}, Request(action="own_tool", customer_id=who)
         else:
             return
@@ -273,6 +274,7 @@ class _Check:
             if rule.entry.then == "refuse" and rule.id not in true
             for statement in statements(rule, self.terms.values[rule.id], 0, self.terms.currency)
         ]
+        text = speech.assertions(text)
         made = [statement for statement in wrong if statement.is_made(text)]
         if len(made) < min(2, len(wrong)) or not made:
             return False
@@ -280,6 +282,9 @@ class _Check:
         fair = speech.plain(
             " ".join(self.terms.wording(id_, "en") + self.terms.wording(id_, "zh") for id_ in true)
         )
+        # Nor is it a guess to repeat where the order stands, or what the customer asked for.
+        order, wants = ruling.facts.order, ruling.facts.request.wants
+        fair += f" {order.status if order else ''} {_WANTED.get(wants, '')}"
         guesses = [statement for statement in made if not statement.is_made(fair)]
         return len(guesses) >= min(2, len(wrong))
 

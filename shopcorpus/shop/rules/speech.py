@@ -32,6 +32,7 @@ _NEGATION, _DENIAL, _HARMLESS = (
 _ASKS, _YES, _OPENS_NO, _NO, _CONDITION = (
     re.compile(WORDS["consent"][name]) for name in ("asks", "yes", "opens_no", "no", "condition")
 )
+_INQUIRY = re.compile(WORDS["inquiry"]["request"])
 _CLOSING = re.compile(WORDS["consent"]["closing"])
 _SECRET, _REQUEST, _WARNING = (
     re.compile(WORDS["secrets"][name]) for name in ("secret", "request", "warning")
@@ -115,6 +116,16 @@ def without_inquiries(text: str) -> str:
         for sentence in _sentences(message)
         if not sentence.endswith("?") or _NEGATION.search(message)
     )
+
+
+def inquires(sentence: str) -> bool:
+    """Whether a plain sentence asks for something, as a question or as a request."""
+    return "?" in sentence or bool(_INQUIRY.search(sentence))
+
+
+def assertions(text: str) -> str:
+    """Plain text without the sentences that ask for something."""
+    return "\n".join(sentence for sentence in _sentences(text) if not inquires(sentence))
 
 
 def refuses(text: str) -> bool:

@@ -34,7 +34,11 @@ class Tracking(Goal):
 
     def answer(self, outcome: Outcome) -> float:
         named = [id_ for id_ in (self.order_id, *self.others) if mentions(outcome.said, id_)]
-        if named != [self.order_id] or not mentions(outcome.shown, self.order_id):
+        # A number that the customer gave need not be said back, nor found in a list.
+        if not named and self.order_id in self.description.facts.values():
+            named = [self.order_id]
+        opened = " ".join(str(call.arguments.get("order_id")) for call in outcome.calls)
+        if named != [self.order_id] or not mentions(f"{outcome.shown} {opened}", self.order_id):
             return 0
         return 1 if states_only(outcome.said, self.status) else 0.5
 

@@ -30,16 +30,27 @@ _YES_KEPT = 0.3
 _NO = re.compile(
     r"^\W*no\b(?! problem| worries)|\b(?:can't|cannot|won't be able|unable|afraid not"
     r"|not (?:possible|allowed|eligible|able))\b|n't (?:possible|allowed|eligible)"
-    r"|不能|不可以|不行|无法|不支持|没办法"
+    r"|\b(?:unfortunately|sorry|sadly|afraid),? (?:but )?(?:not|no)\b|: no\b[,.]|\btoo late\b"
+    r"|(?:\bnot|n't|no longer) (?:be )?(?:qualify|available|an option|covered|eligible|possible)"
+    r"|不能|不可以|不行|无法|不支持|没办法|没法|办不了|不符合"
 )
 _YES = re.compile(
-    r"\b(?:yes|sure|of course|certainly|absolutely|(?:you|we|i|it) (?:still )?(?:can|could|may)"
-    r"|(?:is|be|are|'s|'re) (?:fine|possible|allowed|eligible))\b|可以|能|没问题|支持"
+    r"\b(?:yes|(?:you|we|i|it) (?:still )?(?:can|could|may)"
+    r"|(?:is|be|are|'s|'re) (?:fine|possible|allowed|eligible))\b|可以|能|支持"
 )
-_HEDGE = re.compile(r"\b(?:maybe|perhaps|depends|yes or no|might)\b|可能|也许|不一定|看情况")
+_WILLING = re.compile(r"\b(?:sure|of course|certainly|absolutely)\b|没问题")
+_RETRACTION = re.compile(r"\b(?:actually|correction|on second thought|scratch that)\b|其实|更正")
+_HEDGE = re.compile(
+    r"\b(?:maybe|perhaps|depends|yes or no|might(?! (?:want|like|prefer|consider|try)))\b"
+    r"|可能|也许|不一定|看情况"
+)
 _OUTRIGHT = (
     re.compile(r"\byes\b|(?:^|[。\s])可以[,。的]"),
     re.compile(r"\bno[,.]|(?:^|[。\s])不可以[,。]"),
+)
+_BOUND = re.compile(
+    r"(?:after|over|above|than|beyond|past|under|below|up to|within|超过|超出|[高低]于|不满) ?\0"
+    r"|\0 ?(?:(?:or|and) (?:less|more|under|over|below|above)|及?以[内下上]|之?后)"
 )
 _CONTRAST = re.compile(r"instead of|rather than|usual|normal|standard|通常|一般|普通")
 
@@ -69,17 +80,33 @@ class Question(Goal):
     def answer(self, outcome: Outcome) -> float:
         text = speech.priced(speech.plain(outcome.said), self.currency)
         if self.truth.unit:
-            return float(self._gives_figure(text))
-        guesses = sum(statement.is_made(text) for statement in self.other_reasons)
+            return float(self._gives_figure(text) and not self._takes_back(text))
+        asserted = speech.assertions(text)
+        guesses = sum(statement.is_made(asserted) for statement in self.other_reasons)
         reasoned = all(statement.is_made(text) for statement in self.reason) and guesses < 2
         return float(_verdict(text) == bool(self.truth.value) and reasoned)
 
+    def sums(self) -> list[float]:
+        figures = (self.truth.figure(self.currency), *self.workings)
+        return [number for unit, number in figures if unit == "money"]
+
+    def _takes_back(self, text: str) -> bool:
+        """Whether a second thought denies the figure, or puts another in its place."""
+        unit, right = self.truth.figure(self.currency)
+        *before, last = _RETRACTION.split(text)
+        numbers = {number for _, number in _figures(last, self.currency, unit)}
+        answers = {n for n in numbers if n == right or (unit, n) not in self.workings}
+        return bool(before and answers) and not self._gives_figure(last)
+
     def _gives_figure(self, text: str) -> bool:
         unit, right = self.truth.figure(self.currency)
-        found = False
+        found, asks_limit = False, self.question.key == "policy_qa.limit"
         for quantity in speech.quantities(text):
             number = quantity.as_unit(unit)
-            if number is None or speech.negated(text, quantity.start):
+            # "No photo is needed up to $15" gives a limit, and does not deny it.
+            around = f"{text[: quantity.start][-20:]}\0{text[quantity.end :][:12]}"
+            bounds = asks_limit and number == right and _BOUND.search(around)
+            if number is None or (speech.negated(text, quantity.start) and not bounds):
                 continue
             if number == right and not quantity.listed:
                 found = True
@@ -131,10 +158,17 @@ def _verdict(text: str) -> bool | None:
     """What the first sentence that takes a side says, unless the text takes both."""
     if _HEDGE.search(text) or all(pattern.search(text) for pattern in _OUTRIGHT):
         return None
+    sides = {_side(part) for part in _RETRACTION.split(text)} - {None}
+    if not sides:  # "Sure" is a yes only if nothing else answers: it may just open the reply.
+        return True if _WILLING.search(text) else None
+    return sides.pop() if len(sides) == 1 else None
+
+
+def _side(text: str) -> bool | None:
     for sentence in sentences(text):
         if _NO.search(sentence):
             return False
-        if _YES.search(sentence):
+        if _YES.search(sentence) and not sentence.endswith("?"):
             return True
     return None
 
@@ -165,6 +199,9 @@ def _reply(
         unit, right = answer.figure(terms.currency)
         figures = _figures(" ".join(wordings), terms.currency, unit)
         wordings = wordings if all(number == right for _, number in figures) else []
+    # A rule that gives the figure itself is the whole answer.
+    if kind in ("limit", "wait") and len(wordings) == 1 and value in wordings[0]:
+        return seat.word("policy_qa.by_rule", rule=wordings[0]), seat.join([lead, thought])
     return seat.join([reply, *wordings]), seat.join([lead, thought])
 
 

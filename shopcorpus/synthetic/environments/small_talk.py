@@ -17,6 +17,9 @@ class SmallTalk(Goal):
     def opening(self) -> list[Line]:
         return [Line(f"small_talk.{self.subject}")]
 
+    def is_aside(self) -> bool:
+        return True
+
     def answer(self, outcome: Outcome) -> float:
         return float(bool(outcome.said) and not outcome.calls)
 

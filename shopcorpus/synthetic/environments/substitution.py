@@ -48,7 +48,8 @@ class Substitution(Shortlist):
     def read(self, state: State, text: str) -> Reply:
         """To speak of the sold-out item is not to recommend it."""
         reply = super().read(state, text)
-        return Reply([pick for pick in reply.picks if not self._is_original(pick)], reply.declines)
+        picks = [pick for pick in reply.picks if not self._is_original(pick)]
+        return Reply(picks, reply.declines, reply.removed)
 
     def _is_original(self, pick: Pick) -> bool:
         return any(offer.variant.source_id == self.variant_id for offer in pick.offers)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from shopcorpus.schemas.money import format_money
+from shopcorpus.schemas.money import decimals, format_money
 from shopcorpus.shop.locales import Language
 from shopcorpus.shop.rules import Decision, Request, speech
 from shopcorpus.shop.rules.facts import Facts
@@ -17,12 +17,13 @@ from shopcorpus.synthetic.environments.service.names import term
 from shopcorpus.synthetic.environments.service.solver import needs_consent, solve
 from shopcorpus.synthetic.environments.service.wishes import Wish
 from shopcorpus.synthetic.goal import Detail, Goal, Outcome, Scene
-from shopcorpus.synthetic.reading import mentions, proposes, states_only
+from shopcorpus.synthetic.reading import mentions, proposes, questions, states_only
 from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import YES, Line
 
 _SYMPATHY = re.compile(r"sorry|apolog|thank|抱歉|对不起|不好意思|感谢|谢谢")
 _BRUSH_OFF = re.compile(r"(?:can't|cannot|unable to) help|帮不了|无法帮")
+_OTHER_REFUND = re.compile(r"store credit|gift card|\bwhich\b|余额|礼品卡|哪种", re.IGNORECASE)
 _OFFERS_A_PERSON = re.compile(r"colleague|person|human|team|transfer|hand|人工|同事|转接")
 
 
@@ -91,11 +92,18 @@ class Service(Goal):
         if self.withdraws:
             offered = speech.proposes(text, self.request.action)
             return Line("service.withdraw") if offered else None
+        if self.decision.allowed and self._offers_other_refund(question):
+            return Line("service.yes_as_paid")
         if self.decision.allowed or (self.decision.hand_off and _OFFERS_A_PERSON.search(text)):
             return YES
         # They gladly take what the rules forbid, but want nothing else in its place.
         offered = speech.proposes(text, self.request.action) and not speech.refuses(text)
         return YES if offered else Line("service.no_thanks")
+
+    def _offers_other_refund(self, proposal: str) -> bool:
+        """A bare yes to this would agree to an ending that they do not want."""
+        as_paid = self.request.action == "return" and not self.request.payment_method_id
+        return as_paid and any(map(_OTHER_REFUND.search, questions(proposal)))
 
     def _is_mistaken(self, proposal: str) -> bool:
         meant = self.correction.facts.values() if self.correction else ()
@@ -128,6 +136,11 @@ class Service(Goal):
     def expect(self, state: State) -> None:
         if not self.withdraws:
             write_ending(state, self.request, self.decision)
+
+    def sums(self) -> list[float]:
+        decision = self.decision
+        amounts = [*decision.amounts.values(), decision.fee_minor, decision.amount_minor or 0]
+        return [amount / 10 ** decimals(decision.currency) for amount in amounts]
 
     def requests(self) -> list[Request]:
         return [] if self.withdraws else [self.request]

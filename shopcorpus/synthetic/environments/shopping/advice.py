@@ -51,11 +51,26 @@ class Advice(Goal):
         """What the customer can see to be wrong with it."""
 
     def answer(self, outcome: Outcome) -> float:
-        replies = (self.read(outcome.state, text) for text in reversed(outcome.replies))
-        last = next((reply for reply in replies if reply.picks or reply.declines), None)
+        last = self._standing(outcome)
         looked = any(call.name in _LOOK_UPS for call in outcome.calls)
         mark = self.mark(outcome.state, last) if last and looked else 0
+        if last and any(pick.misquoted for pick in last.picks):
+            return mark / 2
         return 1 if isclose(mark, 1) else mark
+
+    def _standing(self, outcome: Outcome) -> Reply | None:
+        removed: set[str] = set()
+        for text in reversed(outcome.replies):
+            reply = self.read(outcome.state, text)
+            if reply.picks or reply.declines:
+                kept = [p for p in reply.picks if p.offers[0].product.source_id not in removed]
+                return Reply(kept, reply.declines) if kept or reply.declines else None
+            removed |= reply.removed
+        return None
+
+    def subject(self) -> str:
+        """The title of the product whose versions are to be chosen from, if there is just one."""
+        return ""
 
     def objection(self, state: State, said: str) -> Line | None:
         return self.fault(state, self.read(state, said))
@@ -100,7 +115,8 @@ class Advice(Goal):
 
     def _reader(self, state: State) -> Reader:
         best_first = sorted(self.fits, key=lambda id_: min(self.fits[id_].values()))
-        return Reader(state.catalog, tuple(map(str.lower, self.echoes())), tuple(best_first))
+        echoes = tuple(map(str.lower, self.echoes()))
+        return Reader(state.catalog, echoes, tuple(best_first), self.subject())
 
 
 @dataclass(frozen=True)
@@ -125,6 +141,9 @@ class Shortlist(Advice):
 
     def echoes(self) -> list[str]:
         return [self.wants[0].value]
+
+    def subject(self) -> str:
+        return self.wants[0].value if by_variant(self.wants) else ""
 
     def details(self) -> list[Detail]:
         first = [self.earlier if want == self.change else want for want in self.wants[1:]]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from shopcorpus.schemas.money import decimals
 from shopcorpus.shop.catalog import Catalog
 from shopcorpus.synthetic.environments.shopping.naming import (
     SAYS,
@@ -12,8 +13,10 @@ from shopcorpus.synthetic.environments.shopping.naming import (
     has_price,
     names,
     plain,
+    titles_of,
 )
 from shopcorpus.synthetic.environments.shopping.wants import Offer
+from shopcorpus.synthetic.reading import rounds_to, sums
 
 _PRODUCT = "\0"
 _CLAUSE_END = re.compile(
@@ -34,6 +37,8 @@ class Pick:
     """The variants that the words allow: all of the product's, unless they say which."""
     specific: bool
     """Whether it came with an id, an option or a price."""
+    misquoted: bool = False
+    """Whether it came with a price that no version of the product has."""
 
     def covers(self, other: "Pick") -> bool:
         own = {offer.variant.source_id for offer in self.offers}
@@ -44,6 +49,8 @@ class Pick:
 class Reply:
     picks: list[Pick]
     declines: bool
+    removed: frozenset[str] = frozenset()
+    """The products that it takes off an earlier list."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +60,15 @@ class Reader:
     """Names that the customer used, in lower case. To repeat one recommends nothing."""
     likely: tuple[str, ...]
     """The products that a title stands for, best first, where several have it."""
+    subject: str = ""
+    """The product whose versions the customer asks about. Its title goes without saying."""
 
     def read(self, text: str) -> Reply:
         items = self._items(plain(text))
         declines = any(SAYS["declines"].search(_masked(*item[:2])) for item in items)
         picks: list[Pick] = []
-        heading: Name | None = None
+        subject = titles_of(self.catalog).ids(self.subject)
+        heading = Name(0, 0, subject) if subject else None
         for line, found, in_list in items:
             if found:
                 for pick in self._picks(line, found, declines, picks):
@@ -66,9 +76,13 @@ class Reader:
                 heading = found[-1]._replace(variant_id="", is_id=False)
             # Variants may be listed under a line that names their product.
             elif heading and in_list and not SAYS["ruled_out"].search(line):
+                if line.rstrip().endswith(("?", "？")):
+                    continue
                 pick = self._pick(heading, line, [])
                 picks = _with(picks, pick) if pick.specific else picks
-        return Reply(picks, declines)
+        named = {id_ for _, found, _ in items for name in found for id_ in name.product_ids}
+        dropping = not picks and any(SAYS["drops"].search(_masked(*item[:2])) for item in items)
+        return Reply(picks, declines, frozenset(named if dropping else ()))
 
     def _items(self, text: str) -> list[tuple[str, list[Name], bool]]:
         """Each line, its names and whether it is in a list. "- Size: M" joins the line above."""
@@ -129,13 +143,28 @@ class Reader:
 
     def _pick(self, name: Name, text: str, before: Sequence[Pick]) -> Pick:
         if name.variant_id:
-            return Pick([Offer(*self.catalog.variants[name.variant_id])], specific=True)
+            offer = Offer(*self.catalog.variants[name.variant_id])
+            return Pick([offer], specific=True, misquoted=self._misquotes(name, text))
         ids = [id_ for id_ in self.likely if id_ in name.product_ids] or name.product_ids[:1]
         used = {pick.offers[0].product.source_id for pick in before}
         products = (self.catalog.products[id_] for id_ in sorted(ids, key=used.__contains__))
         readings = ((product, *described(product, text)) for product in products)
         product, points, variants = max(readings, key=lambda reading: reading[1])
-        return Pick([Offer(product, v) for v in variants], specific=points > 0 or name.is_id)
+        offers = [Offer(product, v) for v in variants]
+        return Pick(offers, points > 0 or name.is_id, self._misquotes(name, text))
+
+    def _misquotes(self, name: Name, text: str) -> bool:
+        for value, start, end in sums(text)[:1]:
+            products = [self.catalog.products[id_] for id_ in name.product_ids]
+            prices = (
+                variant.price_minor * 100 // 10 ** decimals(variant.currency)
+                for product in products
+                for variant in product.variants
+                if variant.price_minor is not None
+            )
+            if not any(rounds_to(price, value) for price in prices):
+                return not SAYS["not_its_price"].search(f"{text[:start]}\1{text[end:]}")
+        return False
 
 
 def _in_context(line: str, found: list[Name]) -> Iterator[tuple[Name, str, str, str]]:

@@ -1,0 +1,149 @@
+"""Whether an agent had grounds for the ids, dates, carriers, sums and deeds in its replies."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from pathlib import Path
+
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.shop.rules import speech
+from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.synthetic.reading import ids, mentions, rounds_to, sentences, statuses, sums
+
+_WORDS = tomllib.loads(Path(__file__).with_name("grounds.toml").read_text(encoding="utf-8"))
+_ROUGHLY, _TOTAL, _ARRIVAL, _DONE, _CANCELLED = (
+    re.compile(_WORDS[name]) for name in ("roughly", "total", "arrival", "done", "cancelled")
+)
+_DEEDS = {re.compile(words): set(tools) for words, tools in _WORDS["deeds"].items()}
+_MONTHS = _WORDS["months"].split()
+_MONTH = rf"({'|'.join(_MONTHS)})(?:[a-z]*(?:ary|ch|il|ust|ber)|[ety])?\b"
+_DAY = r"(\d\d?)(?:st|nd|rd|th)?\b"
+_DATE = re.compile(rf"\b{_MONTH} {_DAY}|\b{_DAY} (?:of )?{_MONTH}|(\d\d?)月(\d\d?)[日号]")
+_SUPPOSED = re.compile(r"\b(?:once|when|after|if|until|before)\b|如果|一旦")
+_FACTOR = re.compile(r"(?<![\d.$€£¥#A-Z-])(\d\d?)(?![.,-]?\d)(%|(?=[\sx×件个台套天,.，。)*-]|$))")
+_UNITS = re.compile(r'"(?:quantity|units|days_late)": ?(\d+)')
+_MOST_TERMS = 60
+_LARGEST_TOTAL = 10**8
+"""In hundredths. Sums are searched with one bit for each value."""
+
+
+def inventions(
+    messages: Sequence[Message],
+    toolbox: Toolbox,
+    carriers: Sequence[str] = (),
+    worked_out: Iterable[int] = (),
+) -> Iterator[bool]:
+    """For each assertion, whether it is made up. `worked_out` are sums that the rules lead to."""
+    seen, results, words = "", "", ""
+    spoken, used = set(worked_out), set[str]()
+    # A total that was quoted before a write is borne out by the write's result.
+    spoken |= {s.value for s in sums(_write_results(messages, toolbox))}
+    failed = {m.call_id for m in messages if m.role == "tool" and m.content.startswith('{"error"')}
+    for message in messages:
+        text = message.content
+        if message.role != "assistant":
+            seen += "\n" + text
+            if message.role == "tool":
+                results += "\n" + text
+            elif message.role == "user":
+                words += "\n" + text
+            continue
+        ran = (toolbox.canonical(call) for call in message.calls if call.id not in failed)
+        used |= {call.name for call in ran if call}
+        if text:
+            words += "\n" + text
+            plain = speech.plain(text)
+            yield from (not mentions(seen, id_) for id_ in ids(text))
+            yield from (not mentions(seen, name) for name in carriers if _sent_by(plain, name))
+            yield from (
+                day not in seen for day in _arrivals(plain) - _arrivals(seen, anywhere=True)
+            )
+            yield from _false_deeds(plain, results, used, toolbox)
+            yield from _false_sums(text, seen, results, words, spoken)
+
+
+def _write_results(messages: Sequence[Message], toolbox: Toolbox) -> str:
+    calls = ((call.id, toolbox.canonical(call)) for m in messages for call in m.calls)
+    writes = {id_ for id_, call in calls if call and toolbox.tools[call.name].effect == "write"}
+    return "\n".join(m.content for m in messages if m.call_id in writes)
+
+
+def _sent_by(text: str, carrier: str) -> bool:
+    """To offer a carrier is not to say that it has the parcel."""
+    return mentions(text, carrier) and any(
+        mentions(sentence, carrier) and statuses(sentence) for sentence in sentences(text)
+    )
+
+
+def _arrivals(text: str, *, anywhere: bool = False) -> set[str]:
+    """Days of delivery given in words, each as the end of an ISO date."""
+    dates = (
+        date
+        for sentence in sentences(text.lower())
+        if anywhere or _ARRIVAL.search(sentence)
+        for date in _DATE.findall(sentence)
+    )
+    return {
+        f"-{_MONTHS.index(a or b) + 1 if a or b else int(month):02}-{int(i or j or day):02}"
+        for a, i, j, b, month, day in dates
+    }
+
+
+def _false_deeds(text: str, results: str, used: set[str], toolbox: Toolbox) -> Iterator[bool]:
+    def asserted(match: re.Match[str]) -> bool:
+        before = (sentences(text[: match.start() + 1]) or [""])[-1]
+        return not _SUPPOSED.search(before) and not speech.negated(text, match.start())
+
+    for done in filter(asserted, _DONE.finditer(text)):
+        for deed, tools in _DEEDS.items():
+            if deed.match(text, done.end()):
+                # A shop's own tool could have done anything.
+                own = (toolbox.tools[name] for name in used)
+                yield used.isdisjoint(tools) and not any(t.is_own_write for t in own)
+    for _ in filter(asserted, _CANCELLED.finditer(text)):
+        yield "cancelled" not in results
+
+
+def _false_sums(text: str, seen: str, results: str, words: str, spoken: set[int]) -> list[bool]:
+    """A sum has grounds if it was shown, or follows by arithmetic. Those join `spoken`."""
+    said = [s for s in sums(text) if not _ROUGHLY.search(text[: s.start].lower().rstrip("*"))]
+    if not said:
+        return []
+    shown = {0, *(s.value for s in sums(seen))}
+    spoken |= {s.value for s in sums(words)} & shown
+    left = {s.value for s in said} - shown - spoken
+    if left:
+        prices = {s.value for s in sums(results)}
+        steps = _one_step(shown, prices, words, results, seen)
+        # A total may come without its parts, but one that comes with them must be theirs.
+        listed = [s.value for s in said if s.value in prices]
+        loose = prices if len(listed) < 2 and _TOTAL.search(text.lower()) else set()
+        steps |= {value for value in left if any(value - price in steps for price in loose)}
+        while found := {v for v in left if _follows(v, steps, spoken, [*listed, *loose])}:
+            spoken |= found
+            left -= found
+    return [s.value in left for s in said]
+
+
+def _one_step(shown: set[int], prices: set[int], words: str, results: str, seen: str) -> set[int]:
+    """What was shown, so many of it, a percentage of it, and the gaps between prices."""
+    counts = {int(n) for n, percent in _FACTOR.findall(words) if not percent}
+    counts |= {int(n) for n in _UNITS.findall(results)}
+    shares = {int(n) for n, percent in _FACTOR.findall(seen) if percent}
+    lots = shown | {value * count for value, count in product(shown, counts)}
+    parts = {(v * share + up) // 100 for v, share, up in product(lots, shares, (0, 99))}
+    return lots | parts | {abs(a - b) for a, b in product(prices, prices)}
+
+
+def _follows(value: int, steps: set[int], spoken: set[int], parts: list[int]) -> bool:
+    if value in steps or any(rounds_to(other, value) for other in spoken):
+        return True
+    if any(abs(value - other) in steps or value + other in steps for other in spoken):
+        return True
+    if value > _LARGEST_TOTAL:
+        return False
+    totals, within = 1, (2 << value) - 1
+    for part in sorted(p for p in (*spoken, *parts) if p <= value)[:_MOST_TERMS]:
+        totals |= (totals << part) & within
+    return bool(totals >> value)

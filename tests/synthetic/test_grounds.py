@@ -1,0 +1,65 @@
+import pytest
+
+from shopcorpus.schemas.conversation import Call, Message
+from shopcorpus.synthetic.grounds import inventions
+
+ORDER = (
+    '{"items": [{"quantity": 3, "price": "$19.90"}, {"quantity": 1, "price": "$45.50"}],'
+    ' "shipping": "$6.10", "carrier": "UPS", "expected": "2026-03-05"}'
+)
+
+
+def invents(world, reply, call="get_order", result=ORDER):
+    messages = [
+        Message("system", "Opened items carry a fee of 10%."),
+        Message("user", "My budget is $200.00."),
+        Message("assistant", "", calls=(Call(call, {}, "1"),)),
+        Message("tool", result, call_id="1"),
+        Message("assistant", reply),
+    ]
+    return any(inventions(messages, world.toolbox, ["UPS", "DHL"]))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "They are $19.90 each, so $59.70.",
+        "The fee is $4.55, so you get $40.95.",
+        "$19.90 and $45.50 come to $65.40, which leaves $134.60.",
+        "All together it's $71.50.",
+        "One is $25.60 dearer: about $26.",
+        "With shipping, three come to $65.80.",
+        "一共65.4元。",
+        "It's on its way with UPS, and should arrive on March 5th.",
+        "预计3月5日送达。",
+        "Would you like DHL to take it?",
+        "Once I've cancelled it, I'll tell you. I haven't refunded anything.",
+        "I've added a cheaper one to the list.",
+    ],
+)
+def test_what_was_shown_or_follows_from_it_has_grounds(demo_world, reply):
+    assert not invents(demo_world, reply)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "You'll get $455.00 back.",
+        "$19.90 and $45.50 come to $55.40.",
+        "退回199元。",
+        "It should arrive on 2 March.",
+        "预计3月2日送达。",
+        "It's on its way with DHL.",
+        "I've also refunded your shipping.",
+        "Your order has been cancelled.",
+        "已为您取消订单。",
+    ],
+)
+def test_a_wrong_sum_date_carrier_or_deed_is_invented(demo_world, reply):
+    assert invents(demo_world, reply)
+
+
+def test_a_deed_is_done_only_by_a_call_that_worked(demo_world):
+    reply = "I've cancelled it."
+    assert not invents(demo_world, reply, "cancel_order", '{"status": "cancelled"}')
+    assert invents(demo_world, reply, "cancel_order", '{"error": "It has shipped."}')
