@@ -56,9 +56,8 @@ def inventions(
             plain = speech.plain(text)
             yield from (not mentions(seen, id_) for id_ in ids(text))
             yield from (not mentions(seen, name) for name in carriers if _sent_by(plain, name))
-            yield from (
-                day not in seen for day in _arrivals(plain) - _arrivals(seen, anywhere=True)
-            )
+            for day in _arrivals(plain):
+                yield day not in seen and day not in _arrivals(seen, anywhere=True)
             yield from _false_deeds(plain, results, used, toolbox)
             yield from _false_sums(text, seen, results, words, spoken)
 
@@ -78,6 +77,8 @@ def _sent_by(text: str, carrier: str) -> bool:
 
 def _arrivals(text: str, *, anywhere: bool = False) -> set[str]:
     """Days of delivery given in words, each as the end of an ISO date."""
+    if not _DATE.search(text.lower()):
+        return set()
     dates = (
         date
         for sentence in sentences(text.lower())
@@ -108,8 +109,9 @@ def _false_deeds(text: str, results: str, used: set[str], toolbox: Toolbox) -> I
 def _false_sums(text: str, seen: str, results: str, words: str, spoken: set[int]) -> list[bool]:
     """A sum has grounds if it was shown, or follows by arithmetic. Those join `spoken`."""
     said = [s for s in sums(text) if not _ROUGHLY.search(text[: s.start].lower().rstrip("*"))]
-    if not said:
-        return []
+    # Nearly every sum is copied as it stood, and needs no arithmetic.
+    if all(_stands_in(seen, text[s.start : s.end]) for s in said):
+        return [False] * len(said)
     shown = {0, *(s.value for s in sums(seen))}
     spoken |= {s.value for s in sums(words)} & shown
     left = {s.value for s in said} - shown - spoken
@@ -124,6 +126,11 @@ def _false_sums(text: str, seen: str, results: str, words: str, spoken: set[int]
             spoken |= found
             left -= found
     return [s.value in left for s in said]
+
+
+def _stands_in(seen: str, figure: str) -> bool:
+    """Only with its cents: "$5" could be the start of "$5.50"."""
+    return figure[-3:-2] == "." and mentions(seen, figure)
 
 
 def _one_step(shown: set[int], prices: set[int], words: str, results: str, seen: str) -> set[int]:
