@@ -1,4 +1,4 @@
-"""Episodes written out by hand, so that the reward is not only checked against the solver."""
+"""Episodes spelled out in full, so that the reward is not only checked against the solver."""
 
 import pytest
 from msgspec.structs import replace

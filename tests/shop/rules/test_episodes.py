@@ -1,4 +1,4 @@
-"""Cases written out by hand, so that the engine is not only checked against itself."""
+"""Cases spelled out in full, so that the engine is not only checked against itself."""
 
 from random import Random
 
