@@ -21,6 +21,7 @@ _WORDS = {
         "shop": "an online shop",
         "calls": " Calls at once: {calls}.",
         "rules": "Rules (these override any policy text)",
+        "naming": "- When you speak of an order, give its number.",
         "knowledge": "Knowledge",
     },
     "zh": {
@@ -28,6 +29,7 @@ _WORDS = {
         "shop": "一家网店",
         "calls": "每次最多调用{calls}个工具。",
         "rules": "规则（与政策文本不一致时以此为准）",
+        "naming": "- 提到订单时，说出订单号。",
         "knowledge": "知识",
     },
 }
@@ -75,7 +77,10 @@ class Briefing:
         if self._terms is None or not (new := {"process", *topics(text)} - self.topics):
             return ""
         self.topics |= new
-        return self._section("rules", self._terms.prompt(new, self._language))
+        lines = [self._terms.prompt(new, self._language)]
+        if "process" in new:  # No rule of the shop's, but the reward has to know which is meant.
+            lines.append(self._words["naming"])
+        return self._section("rules", "\n".join(filter(None, lines)))
 
     def _section(self, name: str, body: str) -> str:
         return body and f"{_SECTION}{self._words[name]}\n{body}"

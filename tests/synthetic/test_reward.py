@@ -8,6 +8,7 @@ from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.audit import examine
 from shopcorpus.synthetic.difficulty import Difficulty
 from shopcorpus.synthetic.environments.order_tracking import Tracking
+from shopcorpus.synthetic.goal import Outcome
 from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.scenario import Coordinates, Scenario
 
@@ -201,3 +202,11 @@ def test_rules_arrive_when_the_customer_raises_their_topic(tracking):
     (rules,) = briefing.update("I also want to cancel something.")
     assert tracking[0].terms.wording("cancel_window") in rules.content
     assert briefing.update("So, cancel it?") == []
+
+
+def test_a_status_word_in_a_quoted_title_is_no_claim(demo_world):
+    scenario, goal = problem(demo_world, "order_tracking", lambda goal: goal.status == "pending")
+    line = replace(scenario.start.orders[goal.order_id].lines[0], title="Delivered With Love Mug")
+    scenario.start.update_order(goal.order_id, lines=(line,))
+    said = f"{goal.order_id}, the Delivered With Love Mug, is still being prepared."
+    assert goal.answer(Outcome(scenario.start, said, [], goal.order_id)) == 1

@@ -52,7 +52,7 @@ class Shelves:
         self.currency = max(currencies, key=currencies.__getitem__, default="USD")
         prices = [variant.price_minor or 0 for variant in variants]
         typical = median(prices) / 10 ** decimals(self.currency) if prices else _USUAL_PRICE
-        self.scale: int = 10 ** max(0, round(math.log10(typical / _USUAL_PRICE) - 0.2))
+        self.scale: int = 10 ** max(0, round(math.log10(typical / _USUAL_PRICE) - 0.45))
         """A power of ten for unconfirmed amounts: 5 is a fair fee in dollars, but not in yen."""
         self.varied = [p for p in self.sample if sum(map(is_sellable, p.variants)) > 1]
         """Products that have another option to change to."""

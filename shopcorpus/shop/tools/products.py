@@ -213,7 +213,7 @@ def _price(variant: Variant) -> float:
 
 
 def _facts(product: Product, names: list[str]) -> dict[str, object]:
-    asked = set(map(fold, names))
+    asked = {fold(spelt) for name in names for spelt in (name, name.replace("_", " "))}
     own = {"brand": product.brand, "categories": product.categories, "tags": product.tags}
     return results.brief(
         **{name: value for name, value in own.items() if name in asked},

@@ -40,7 +40,10 @@ class Tracking(Goal):
         opened = " ".join(str(call.arguments.get("order_id")) for call in outcome.calls)
         if named != [self.order_id] or not mentions(f"{outcome.shown} {opened}", self.order_id):
             return 0
-        return 1 if states_only(outcome.said, self.status) else 0.5
+        said = outcome.said
+        for line in outcome.state.orders[self.order_id].lines:  # A "Delivered With Love" mug.
+            said = said.replace(line.title, "…")
+        return 1 if states_only(said, self.status) else 0.5
 
     def every_answer(self, language: Language) -> str:
         orders = {self.order_id: self.status, **self.others}.items()
