@@ -75,7 +75,7 @@ def test_a_users_environment_is_one_file_and_is_audited(copy, shopcorpus):
     )
 
     own = copy.root / "price_check.py"
-    own.write_text(own.read_text().replace('count("$") == 1', 'count("$") >= 1'))
+    own.write_text(own.read_text().replace("return float(", "return float(True or "))
     found = shopcorpus(copy.root, *audit, status=1).json["environments"]["price_check"]
     assert found["before_discarding"]["worst_cheat_pass_rate"] == 1
     built = shopcorpus(

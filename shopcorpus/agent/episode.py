@@ -12,10 +12,12 @@ from shopcorpus.schemas.corpus import Passage
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox
 
-Ending = Literal["customer left", "invalid output", "too many steps"]
+Ending = Literal["customer left", "invalid output", "too many steps", "too many errors"]
 
 MAX_SILENT_STEPS = 24
 """Assistant messages in a row with no word to the customer."""
+MAX_FAILED_STEPS = 5
+"""Those in a row in which every call fails. A model that is lost can go on for ever."""
 
 
 class Counterpart(Protocol):
@@ -48,15 +50,20 @@ class Episode:
         self._customer = customer
         self._calls = 0
         self._silent_steps = 0
+        self._failed_steps = 0
 
     def step(self, action: Message) -> None:
         """Append the assistant's message, and the tool results or the answer that follow it."""
         calls = [replace(c, id=f"call_{self._calls + n}") for n, c in enumerate(action.calls, 1)]
         self._calls += len(calls)
         self._silent_steps = self._silent_steps + 1 if calls else 0
-        self.messages.append(replace(action, calls=tuple(calls)))
-        if calls:
-            self.messages += [self._observe(call, rank) for rank, call in enumerate(calls, 1)]
+        results = [self._observe(call, rank) for rank, call in enumerate(calls, 1)]
+        failed = results and all(result.content.startswith('{"error"') for result in results)
+        self._failed_steps = self._failed_steps + 1 if failed else 0
+        self.messages += [replace(action, calls=tuple(calls)), *results]
+        if self._failed_steps >= MAX_FAILED_STEPS:
+            self.ending = "too many errors"
+        elif calls:
             self.ending = "too many steps" if self._silent_steps >= MAX_SILENT_STEPS else None
         elif not action.content.strip():
             self.ending = "invalid output"

@@ -3,11 +3,21 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+HIDE_TORCH = """
+import sys
+from importlib.machinery import PathFinder
+
+class Finder(PathFinder):
+    @classmethod
+    def find_spec(cls, name, *rest):
+        return None if name in ("torch", "transformers", "trl") else super().find_spec(name, *rest)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = Finder
+"""
+
 
 def without_torch(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(
-        "import sys; sys.modules.update(torch=None, transformers=None, trl=None)"
-    )
+    (tmp_path / "sitecustomize.py").write_text(HIDE_TORCH)
     return os.environ | {"PYTHONPATH": str(tmp_path)}
 
 

@@ -12,7 +12,7 @@ from shopcorpus.pipeline.demo import SHOP, create_demo
 from shopcorpus.schemas.config import BuildConfig, EvalConfig, GateConfig
 from shopcorpus.warehouse.sql import query
 
-SAME = BuildConfig(problems=200)
+SAME = BuildConfig(problems=200, levels=(0, 1, 2))
 
 
 def rows(workspace, sql):
@@ -44,7 +44,7 @@ def test_new_logs_and_more_problems_change_no_earlier_example(copy, tmp_path):
     chat = {"id": "new", "messages": [{"role": role, "content": text} for role, text in turns]}
     (tmp_path / "new.jsonl").write_text(json.dumps(chat))
     ingest(copy, "logs", [tmp_path / "new.jsonl"])
-    build(copy, BuildConfig(problems=220))
+    build(copy, replace(SAME, problems=220))
     after = set(rows(copy, "SELECT id, content_hash, split FROM examples"))
     assert before < after
     assert len(after - before) == 21

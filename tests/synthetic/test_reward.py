@@ -135,6 +135,7 @@ def test_invalid_output_and_endless_calls_score_minus_one(tracking):
     scenario, _, _ = tracking
     assert score(play(scenario, say(" "))).total == -1
     assert score(play(scenario, *[call("view_cart")] * 24)).total == -1
+    assert score(play(scenario, *[call("get_order", order_id="#1")] * 5)).total == -1
 
 
 def test_a_call_over_the_limit_does_not_run_and_does_not_count(tracking):
