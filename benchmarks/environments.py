@@ -52,7 +52,7 @@ def speed(products: int, problems: int) -> None:
 
 
 def repeats(world: World, problems: int) -> None:
-    """The state here is the customer's orders and the stock; names and dates do not count."""
+    """The state here is the customer's orders and the stock. Order numbers in a goal count."""
     seen: set[str] = set()
     repeated: Counter[str] = Counter()
     for at in spread(problems, 0, "train", list(world.environments), range(13)):

@@ -97,6 +97,8 @@ def sft(version: str, name: str | None, as_json: bool, **flags: object) -> None:
 @click.option("--problems", type=click.IntRange(1), metavar="N", help="Test problems to play.")
 @_environments
 @_levels
+@click.option("--profile", type=_PROFILES, help="Default: as it was trained, or else full.")
+@click.option("--knowledge/--no-knowledge", default=None, help="Default: as it was trained, or on.")
 @json_option
 def evaluate(model: str, version: str, as_json: bool, **flags: object) -> None:
     """Let MODEL play test problems, generating freely and calling real tools.
@@ -106,8 +108,11 @@ def evaluate(model: str, version: str, as_json: bool, **flags: object) -> None:
     workspace = open_workspace()
     from shopcorpus.pipeline.learn import evaluate
 
+    prompt = {
+        key: value for key in ("profile", "knowledge") if (value := flags.pop(key)) is not None
+    }
     config = _overridden(workspace.config.eval, **flags)
-    result = evaluate(workspace, model, version, config)
+    result = evaluate(workspace, model, version, config, **prompt)
     emit(as_json, result, describe_evaluation(result))
 
 

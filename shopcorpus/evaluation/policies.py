@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from shopcorpus.agent.episode import Policy
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.llm.engine import open_engine
@@ -11,7 +13,8 @@ from shopcorpus.synthetic.attempt import Attempt, solver_policy
 from shopcorpus.warehouse.models import read_record
 
 
-def open_policy(model: str, toolbox: Toolbox) -> Policy[Attempt]:
+def open_policy(model: str, toolbox: Toolbox, **overrides: object) -> Policy[Attempt]:
+    """`overrides` replace fields of the prompt that the model would be given."""
     if model == "solver":
         return solver_policy()
     if model == "refuser":
@@ -20,6 +23,7 @@ def open_policy(model: str, toolbox: Toolbox) -> Policy[Attempt]:
     prompt = Prompt("full", knowledge=True)
     if record := read_record(model):
         prompt = Prompt(record.settings.profile, record.settings.knowledge)
+    prompt = replace(prompt, **overrides)
     engine, tools = open_engine(model), prompt.tools(toolbox)
     return lambda attempts: engine.reply([prompt.messages(a.messages) for a in attempts], tools)
 

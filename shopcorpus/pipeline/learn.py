@@ -86,6 +86,7 @@ def evaluate(
     model: str,
     version: str,
     config: EvalConfig,
+    **prompt: object,
 ) -> Evaluation:
     """Play test problems in the version's shop, under today's rules."""
     found = workspace.warehouse.version(version)
@@ -97,7 +98,7 @@ def evaluate(
     )
     if not problems:
         raise InputError(f"Version {found.id} has no catalog that test problems can be made from.")
-    policy = open_policy(workspace.models.locate(model), world.toolbox)
+    policy = open_policy(workspace.models.locate(model), world.toolbox, **prompt)
     attempts = arena.play(problems, policy)
     file = f"{Path(model).name}-{datetime.now(UTC):%Y%m%dT%H%M%S}.jsonl"
     return report(model, found.id, attempts, workspace.root / "evaluations" / file)
