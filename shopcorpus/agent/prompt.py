@@ -54,6 +54,7 @@ class Briefing:
         calls_per_turn: int | None = None,
     ) -> None:
         self.topics: set[str] = set()
+        self.passages: list[Passage] = []
         self.calls_per_turn = calls_per_turn
         self._shop = shop or _WORDS[language]["shop"]
         self._language = language
@@ -64,14 +65,17 @@ class Briefing:
         content = self._words["instruction"].format(shop=self._shop)
         if self.calls_per_turn:
             content += self._words["calls"].format(calls=self.calls_per_turn)
-        knowledge = "\n".join(f"## {passage.title}\n{passage.text}" for passage in passages)
-        return Message(
-            "system", content + self._rules(text) + self._section("knowledge", knowledge)
-        )
+        return Message("system", content + self._rules(text) + self._knowledge(passages))
 
-    def update(self, text: str) -> list[Message]:
-        rules = self._rules(text).lstrip()
-        return [Message("system", rules)] if rules else []
+    def update(self, text: str, passages: Sequence[Passage] = ()) -> list[Message]:
+        """What goes before a later message of the customer's."""
+        content = (self._rules(text) + self._knowledge(passages)).lstrip()
+        return [Message("system", content)] if content else []
+
+    def _knowledge(self, passages: Sequence[Passage]) -> str:
+        new = [passage for passage in passages if passage not in self.passages]
+        self.passages += new
+        return self._section("knowledge", "\n".join(f"## {p.title}\n{p.text}" for p in new))
 
     def _rules(self, text: str) -> str:
         if self._terms is None or not (new := {"process", *topics(text)} - self.topics):

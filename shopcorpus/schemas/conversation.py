@@ -7,6 +7,7 @@ from shopcorpus.schemas.ids import Split, split_of
 from shopcorpus.schemas.row import Record, Row
 
 Role = Literal["system", "user", "assistant", "tool", "note"]
+RewardSource = Literal["verifier", "rating", "label", "judge", "assumed"]
 
 
 class Call(Record, frozen=True):
@@ -42,9 +43,12 @@ class Message(Record, frozen=True):
     """For a tool message: run in our shop, or found in a real dialogue. Never imagined."""
     media: tuple[Media, ...] = ()
     reward: float | None = None
-    reward_source: str | None = None
+    """For an assistant message, 1 if it is good and 0 if it is bad. It is written as a marker."""
+    reward_source: RewardSource | None = None
     train: bool = False
     """Whether a model is trained to produce this message."""
+    flag: str = ""
+    """Why an assistant message of a log is not trained on."""
     time: datetime | None = None
     automated: Literal["bot", "canned"] | None = None
     stand_ins: tuple[Span, ...] = ()

@@ -30,7 +30,7 @@ class Passage(Record, frozen=True):
 
     id: str
     """A hash of the rest, so a passage that was edited is another passage."""
-    kind: Literal["policy", "product"]
+    kind: Literal["policy", "product", "rule"]
     source: str
     title: str
     text: str
@@ -47,7 +47,37 @@ class Example(Row, kw_only=True, frozen=True):
     customer_id: str | None = None
     reward: float | None = None
     knowledge: tuple[str, ...] = ()
-    """Ids of the passages in its system message."""
+    """Ids of the passages in its system messages."""
+    rules: tuple[str, ...] = ()
+    """Ids of the rules in its system messages."""
+    model: str | None = None
+    """The teacher that wrote it, or the judge that labelled it."""
+    tools: tuple[dict[str, Any], ...] = ()
+    """Schemas of the logged tools that it calls, which the simulated shop does not have."""
+
+
+class Pair(Row, kw_only=True, frozen=True):
+    """Two next messages in one context: the one that passes, and one that decides a failure."""
+
+    split: Split
+    problem_id: str
+    customer_id: str | None = None
+    cause: str
+    """The cheat that wrote the rejected message, or `teacher`."""
+    messages: tuple[Message, ...]
+    chosen: Message
+    rejected: Message
+
+
+class Pin(Row, kw_only=True, frozen=True):
+    """Something learnt from the train split's logs. Its id is its name."""
+
+    method: str
+    dialogues: int
+    """How many the warehouse held at the time."""
+    customers: tuple[str, ...]
+    value: str
+    """JSON."""
 
 
 class Check(Record, frozen=True):

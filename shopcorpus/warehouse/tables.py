@@ -17,7 +17,7 @@ from msgspec import inspect
 
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue
-from shopcorpus.schemas.corpus import Example, Problem
+from shopcorpus.schemas.corpus import Example, Pair, Pin, Problem
 from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.schemas.row import BuildReject, Reject, Row
 
@@ -31,10 +31,12 @@ INGESTED: dict[type[Row], str] = {
     Order: "orders",
     Shipment: "shipments",
     Reject: "ingest_rejects",
+    Pin: "pins",
 }
 BUILT: dict[type[Row], str] = {
     Problem: "problems",
     Example: "examples",
+    Pair: "pairs",
     BuildReject: "build_rejects",
 }
 TABLES = INGESTED | BUILT

@@ -57,4 +57,6 @@ CREATE VIEW problems AS SELECT * EXCLUDE (source, line) FROM stored.problems;
 
 CREATE VIEW examples AS FROM stored.examples;
 
+CREATE VIEW pairs AS SELECT * EXCLUDE (source, line) FROM stored.pairs;
+
 CREATE VIEW rejects AS FROM stored.ingest_rejects UNION ALL FROM stored.build_rejects;

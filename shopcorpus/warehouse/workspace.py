@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, Self, get_args
 
 from shopcorpus.errors import InputError
-from shopcorpus.schemas.config import TEMPLATE, Config, load_config
+from shopcorpus.schemas.config import Config, load_config, template
 from shopcorpus.warehouse.models import Models
 from shopcorpus.warehouse.store import Warehouse
 
@@ -24,6 +24,9 @@ _PRIVATE = (
     "inbox/",
     "warehouse/",
     "index/",
+    "cache/",
+    "memory/",
+    "media/",
     "exports/",
     "models/",
     "evaluations/",
@@ -41,7 +44,7 @@ class Workspace:
         """Make a workspace, or complete one. No existing file is overwritten."""
         for kind in KINDS:
             (root / "inbox" / kind).mkdir(parents=True, exist_ok=True)
-        _write_if_absent(root / CONFIG_FILE, TEMPLATE.read_text(encoding="utf-8"))
+        _write_if_absent(root / CONFIG_FILE, template())
         _write_if_absent(root / ".gitignore", "\n".join(_PRIVATE) + "\n")
         workspace = cls.open(root)
         if not os.environ.get(KEY_VARIABLE) and not workspace.warehouse.head().manifest.key:

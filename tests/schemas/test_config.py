@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from shopcorpus.errors import InputError
-from shopcorpus.schemas.config import TEMPLATE, Config, load_config
+from shopcorpus.schemas.config import Config, load_config, template
 
 
 def load(tmp_path, text):
@@ -14,7 +14,7 @@ def load(tmp_path, text):
 
 def test_the_commented_file_shows_every_key_with_its_default():
     defaults = msgspec.json.decode(msgspec.json.encode(Config()))
-    assert tomllib.loads(TEMPLATE.read_text(encoding="utf-8")) == defaults
+    assert tomllib.loads(template()) == defaults
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,5 @@
+"""Searching the knowledge base."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

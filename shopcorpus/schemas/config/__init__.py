@@ -1,0 +1,100 @@
+"""The settings in `shopcorpus.toml`. Beside each module here, a commented file explains its keys."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from shopcorpus.errors import InputError, nearest
+from shopcorpus.schemas.config.agent import AgentConfig
+from shopcorpus.schemas.config.build import BuildConfig
+from shopcorpus.schemas.config.gate import GateConfig
+from shopcorpus.schemas.config.knowledge import KnowledgeConfig
+from shopcorpus.schemas.config.logs import LogsConfig
+from shopcorpus.schemas.config.media import MediaConfig
+from shopcorpus.schemas.config.models import ModelsConfig
+from shopcorpus.schemas.config.section import MAX_LEVEL, Profile, Section
+from shopcorpus.schemas.config.serve import ServeConfig
+from shopcorpus.schemas.config.shop import (
+    EnvironmentsConfig,
+    PrivacyConfig,
+    ShopConfig,
+    ToolsConfig,
+)
+from shopcorpus.schemas.config.train import EvalConfig, TrainConfig
+
+__all__ = [
+    "MAX_LEVEL",
+    "AgentConfig",
+    "BuildConfig",
+    "Config",
+    "EnvironmentsConfig",
+    "EvalConfig",
+    "GateConfig",
+    "KnowledgeConfig",
+    "LogsConfig",
+    "MediaConfig",
+    "ModelsConfig",
+    "PrivacyConfig",
+    "Profile",
+    "Section",
+    "ServeConfig",
+    "ShopConfig",
+    "ToolsConfig",
+    "TrainConfig",
+    "load_config",
+    "template",
+]
+
+_HEADING = "# The settings of this shopcorpus workspace. The values shown are the defaults.\n"
+
+
+class Config(Section, frozen=True):
+    shop: ShopConfig = ShopConfig()
+    privacy: PrivacyConfig = PrivacyConfig()
+    tools: ToolsConfig = ToolsConfig()
+    environments: EnvironmentsConfig = EnvironmentsConfig()
+    models: ModelsConfig = ModelsConfig()
+    knowledge: KnowledgeConfig = KnowledgeConfig()
+    agent: AgentConfig = AgentConfig()
+    media: MediaConfig = MediaConfig()
+    logs: LogsConfig = LogsConfig()
+    build: BuildConfig = BuildConfig()
+    gate: GateConfig = GateConfig()
+    train: TrainConfig = TrainConfig()
+    eval: EvalConfig = EvalConfig()
+    serve: ServeConfig = ServeConfig()
+
+
+def template() -> str:
+    """The file that `init` writes."""
+    modules = (field.type.__module__.rpartition(".")[2] for field in msgspec.structs.fields(Config))
+    files = (Path(__file__).with_name(f"{module}.toml") for module in dict.fromkeys(modules))
+    return "\n".join([_HEADING, *(file.read_text(encoding="utf-8") for file in files)])
+
+
+def load_config(path: Path) -> Config:
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        _refuse_unknown_keys(settings)
+        return msgspec.convert(settings, Config)
+    except ValueError as error:
+        raise InputError(f"{path}: {str(error).replace('`$.', '`')}") from error
+
+
+def _refuse_unknown_keys(settings: dict[str, Any]) -> None:
+    sections = {field.name: field.type for field in msgspec.structs.fields(Config)}
+    keys = [f"{name}.{key}" for name, type_ in sections.items() for key in type_.__struct_fields__]
+    for name, value in settings.items():
+        if name not in sections:
+            _refuse(name, list(sections) if isinstance(value, dict) else keys)
+        for key in value if isinstance(value, dict) else ():
+            if f"{name}.{key}" not in keys:
+                _refuse(f"{name}.{key}", keys)
+
+
+def _refuse(key: str, valid: list[str]) -> None:
+    # A valid key under the wrong heading is nearer than any other spelling.
+    moved = [other for other in valid if other.rpartition(".")[2] == key.rpartition(".")[2]]
+    raise ValueError(f"unknown key `{key}`. Did you mean `{nearest(key, moved or valid)}`?")

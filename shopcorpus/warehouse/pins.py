@@ -1,0 +1,56 @@
+"""What is learnt from the logs is pinned, so that a few new ones do not change every example."""
+
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+import msgspec
+
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.corpus import Pin
+from shopcorpus.schemas.ids import stable_id
+from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.store import Warehouse
+
+T = TypeVar("T")
+
+DRIFT = 0.25
+"""A pin is learnt again when the number of dialogues has moved by this share."""
+
+
+def pinned(
+    warehouse: Warehouse,
+    snapshot: Snapshot,
+    name: str,
+    kind: type[T],
+    learn: Callable[[], tuple[T, Collection[str]]],
+    method: object = None,
+) -> T:
+    """The stored value, or else the one that `learn` gives, with the customers it learnt from.
+
+    `learn` must read the train split only. `method` is whatever makes an old value meaningless
+    when it changes, such as the embedding model.
+    """
+    dialogues, method_id = snapshot.count(Dialogue), stable_id(method)
+    head = warehouse.head()
+    for pin in (pin for source in (snapshot, head) for pin in source.rows(Pin) if pin.id == name):
+        if pin.method == method_id and abs(dialogues - pin.dialogues) <= DRIFT * pin.dialogues:
+            return msgspec.json.decode(pin.value, type=kind)
+    value, customers = learn()
+    pin = Pin(
+        id=name,
+        method=method_id,
+        dialogues=dialogues,
+        customers=tuple(sorted(customers)),
+        value=msgspec.json.encode(value).decode(),
+    )
+    # What an old version's logs teach must not displace what today's do.
+    if head.table(Dialogue) == snapshot.table(Dialogue):
+        with warehouse.transaction() as transaction:
+            transaction.put(pin)
+    return msgspec.json.decode(pin.value, type=kind)
+
+
+def unpin(warehouse: Warehouse) -> None:
+    """Have everything learnt again at its next use. Published versions keep their own pins."""
+    with warehouse.transaction() as transaction:
+        transaction.replace(Pin)
