@@ -20,6 +20,12 @@ _THOUGHT = re.compile(r"\s*<think>(.*?)</think>", re.DOTALL)
 _CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
 
 
+def chat_template(*, markers: bool) -> str:
+    """With `markers`, it supplies the good one by itself, so that no client has to know of them."""
+    text = TEMPLATE.read_text(encoding="utf-8")
+    return text.replace("default_marker = none", "default_marker = 'good'") if markers else text
+
+
 def to_chat(messages: Iterable[Message]) -> list[dict[str, Any]]:
     """OpenAI's message format, but with arguments as dicts: a template would quote a string."""
     return [_to_chat(message) for message in messages]
@@ -38,6 +44,8 @@ def _to_chat(message: Message) -> dict[str, Any]:
         chat["tool_call_id"] = message.call_id
     if message.role == "assistant":
         chat["train"] = message.train
+    if message.reward is not None:
+        chat["reward"] = round(message.reward)
     return chat
 
 

@@ -1,4 +1,4 @@
-"""The settings in `shopcorpus.toml`. Beside each module here, a commented file explains its keys."""
+"""The settings in `shopcorpus.toml`. A commented file beside each module explains its keys."""
 
 import tomllib
 from pathlib import Path
