@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from shopcorpus.agent.episode import Policy
 from shopcorpus.agent.prompt import Prompt
-from shopcorpus.llm.engine import open_engine
+from shopcorpus.llm.local import LocalEngine
+from shopcorpus.llm.request import Request
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.shop.toolbox import Toolbox
 from shopcorpus.synthetic.attempt import Attempt, solver_policy
@@ -24,8 +25,13 @@ def open_policy(model: str, toolbox: Toolbox, **overrides: object) -> Policy[Att
     if record := read_record(model):
         prompt = Prompt(record.settings.profile, record.settings.knowledge)
     prompt = replace(prompt, **overrides)
-    engine, tools = open_engine(model), prompt.tools(toolbox)
-    return lambda attempts: engine.reply([prompt.messages(a.messages) for a in attempts], tools)
+    engine, tools = LocalEngine(model), prompt.tools(toolbox)
+
+    def act(attempts: Sequence[Attempt]) -> list[Message]:
+        requests = [Request(tuple(prompt.messages(a.messages)), tools) for a in attempts]
+        return [reply.message for reply in engine.complete(requests)]
+
+    return act
 
 
 def _refuse(attempts: Sequence[Attempt]) -> list[Message]:

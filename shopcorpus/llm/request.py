@@ -42,6 +42,11 @@ class Reply(Record, frozen=True):
     seconds: float = 0.0
     cached: bool = False
 
+    @property
+    def message(self) -> Message:
+        """The first choice's. After an error it says and does nothing, and its thought is why."""
+        return self.choices[0].message if self.choices else Message("assistant", "", self.error)
+
 
 class Engine(Protocol):
     """Any number of threads may call an engine at once."""

@@ -1,13 +1,15 @@
 """Starting and playing episodes in a workspace, for builds, evaluations and people alike."""
 
 import logging
+import weakref
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cached_property
 
 from shopcorpus.agent.episode import Policy, play
 from shopcorpus.errors import InputError
 from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
-from shopcorpus.llm.engine import open_engine
+from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.pipeline.world import environment_names, load_world
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.goal import UnsupportedError
@@ -33,7 +35,12 @@ class Arena:
     @cached_property
     def reworder(self) -> Reworder | None:
         model = self._workspace.config.environments.customer_model
-        return Reworder(open_engine(self._workspace.models.locate(model))) if model else None
+        if not model:
+            return None
+        engines = ExitStack()
+        reworder = Reworder(engines.enter_context(open_engine(self._workspace, model)))
+        weakref.finalize(reworder, engines.close)
+        return reworder
 
     def scenario(self, at: Coordinates) -> Scenario:
         if at.environment not in self.world.environments:

@@ -9,6 +9,8 @@ from typing import Literal
 import tomlkit
 
 from shopcorpus.errors import CheckError, InputError, nearest
+from shopcorpus.llm.request import Request
+from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.schemas.catalog import Document
 from shopcorpus.shop.rules import drafting, teacher
 from shopcorpus.shop.rules.book import SHIPPED, Rulebook
@@ -79,7 +81,8 @@ def draft(workspace: Workspace, model: str | None = None) -> Draft:
         raise InputError("No policy to draft from. Add some with `shopcorpus ingest policies`.")
     before = _text(workspace)
     book = _parse(workspace, before)
-    offers = [*drafting.propose(book, documents), *(_ask(model, book, documents) if model else ())]
+    asked = _ask(workspace, model, book, documents) if model else ()
+    offers = [*drafting.propose(book, documents), *asked]
     file = tomlkit.parse(before)
     accepted: set[str] = set()
     declined = [offer for offer in offers if isinstance(offer, Declined)]
@@ -136,12 +139,14 @@ def _staleness(rule: Rule) -> str:
     )
 
 
-def _ask(model: str, book: Rulebook, documents: list[Document]) -> Iterator[Proposal | Declined]:
-    from shopcorpus.llm.engine import open_engine
-
+def _ask(
+    workspace: Workspace, model: str, book: Rulebook, documents: list[Document]
+) -> Iterator[Proposal | Declined]:
     passages = list(teacher.passages(documents))
-    replies = open_engine(model).reply(teacher.conversations(book, passages), max_tokens=1024)
-    return map(teacher.read_reply, passages, (reply.content for reply in replies))
+    requests = [Request(tuple(c), max_tokens=1024) for c in teacher.conversations(book, passages)]
+    with open_engine(workspace, model) as engine:
+        replies = engine.complete(requests)
+    return map(teacher.read_reply, passages, (reply.message.content for reply in replies))
 
 
 def _revise(

@@ -7,7 +7,7 @@ from itertools import chain
 from shopcorpus.agent.episode import Policy
 from shopcorpus.agent.prompt import language_of
 from shopcorpus.agent.topics import topics
-from shopcorpus.llm.engine import Engine
+from shopcorpus.llm.request import Engine, Request
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.shop.rules.speech import agrees, declines
 from shopcorpus.synthetic.attempt import Attempt
@@ -29,13 +29,13 @@ _WORD = re.compile(r"[a-z]{4,}|[\u3400-\u9fff]")
 _SHARE_OF_WORDS_KEPT = 0.7
 
 
-def _prompt(text: str) -> list[Message]:
+def _prompt(text: str) -> Request:
     """The text is quoted inside a task: given it bare, a small model answers it."""
     shots = (
         (Message("user", _TASK.format(before)), Message("assistant", after))
         for before, after in _SHOTS.items()
     )
-    return [*chain.from_iterable(shots), Message("user", _TASK.format(text))]
+    return Request((*chain.from_iterable(shots), Message("user", _TASK.format(text))))
 
 
 def survives(original: str, reworded: str, lines: Sequence[Line]) -> bool:
@@ -65,10 +65,10 @@ class Reworder:
     def reword(self, attempts: Sequence[Attempt]) -> None:
         """Reword each customer message that the agent has yet to answer."""
         waiting = [a for a in attempts if a.ending is None and a.messages[-1].role == "user"]
-        replies = self._engine.reply([_prompt(a.messages[-1].content) for a in waiting])
+        replies = self._engine.complete([_prompt(a.messages[-1].content) for a in waiting])
         self.tried += len(waiting)
         for attempt, reply in zip(waiting, replies, strict=True):
-            original, text = attempt.messages[-1].content, reply.content.strip('"')
+            original, text = attempt.messages[-1].content, reply.message.content.strip('"')
             if text != original and survives(original, text, attempt.customer.last_lines):
                 attempt.messages[-1] = Message("user", text)
                 self.accepted += 1

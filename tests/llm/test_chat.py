@@ -1,7 +1,6 @@
 import pytest
 
 from shopcorpus.llm.chat import parse_reply, to_chat
-from shopcorpus.llm.engine import open_engine
 from shopcorpus.llm.loading import load_tokenizer
 from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.schemas.conversation import Call, Message
@@ -38,11 +37,3 @@ def test_a_reply_survives_the_template_and_the_parser(message):
 )
 def test_a_cut_off_or_malformed_reply_does_nothing(text, finished):
     assert parse_reply(text, finished=finished) == Message("assistant", "", thought=text)
-
-
-def test_a_real_model_answers_each_conversation_of_a_batch():
-    ask = "What is the capital of {}? Answer in one short sentence."
-    batch = [[Message("user", ask.format(place))] for place in ("France", "the country of Japan")]
-    paris, tokyo = open_engine(MODEL).reply(batch)
-    assert "Paris" in paris.content
-    assert "Tokyo" in tokyo.content

@@ -1,10 +1,12 @@
 import json
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 
 from shopcorpus.errors import CheckError
 from shopcorpus.ingest.stage import ingest
+from shopcorpus.llm.request import Choice, Reply
 from shopcorpus.pipeline import rules
 from shopcorpus.schemas.catalog import Document
 from shopcorpus.schemas.conversation import Message
@@ -85,9 +87,9 @@ SOUND = {
     ],
 )
 def test_a_teachers_rule_is_taken_only_if_it_is_sound(workspace, monkeypatch, fault, reason):
-    reply = Message("assistant", json.dumps(SOUND | fault))
-    engine = SimpleNamespace(reply=lambda conversations, max_tokens: [reply] * len(conversations))
-    monkeypatch.setattr("shopcorpus.llm.engine.open_engine", lambda name: engine)
+    reply = Reply((Choice(Message("assistant", json.dumps(SOUND | fault))),))
+    engine = SimpleNamespace(complete=lambda requests: [reply] * len(requests))
+    monkeypatch.setattr(rules, "open_engine", lambda workspace, model: nullcontext(engine))
     publish(workspace, QUOTE)
     found = rules.draft(workspace, "teacher")
     assert [s.id for s in found.proposed] == ([] if reason else ["costly_exchange"])

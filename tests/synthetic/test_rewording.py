@@ -1,7 +1,7 @@
 import pytest
 
 from shopcorpus.agent.episode import play
-from shopcorpus.llm.engine import open_engine
+from shopcorpus.llm.local import LocalEngine
 from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.synthetic.attempt import Attempt, solver_policy
 from shopcorpus.synthetic.reward import score
@@ -31,7 +31,7 @@ def test_a_rewording_is_accepted_only_if_the_facts_survive(text, kept):
 
 def test_a_real_model_rewords_customers_and_the_problems_stay_solvable(demo_world):
     scenarios = [Scenario(demo_world, at) for at in spread(6, 0, "train", ["order_tracking"], [0])]
-    attempts, reworder = list(map(Attempt, scenarios)), Reworder(open_engine(TrainConfig().model))
+    attempts, reworder = list(map(Attempt, scenarios)), Reworder(LocalEngine(TrainConfig().model))
     play(attempts, reworder.before(solver_policy()))
     assert reworder.accepted
     assert any(a.messages[1] != Attempt(a.scenario).messages[1] for a in attempts)
