@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -11,10 +11,12 @@ from filelock import FileLock
 
 from shopcorpus.knowledge_base.embedder import Embedder, ModelUnavailableError
 from shopcorpus.knowledge_base.passages import policy_passages, product_passage
+from shopcorpus.knowledge_base.query import KINDS, Kind, Query
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.config import KnowledgeConfig
 from shopcorpus.schemas.corpus import Passage
 from shopcorpus.schemas.ids import stable_id
+from shopcorpus.shop.rules import Rulebook
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -41,25 +43,36 @@ class KnowledgeBase:
         self._embedder = embedder
         self._config = config
 
-    def select(self, queries: Sequence[str]) -> list[list[Passage]]:
-        """For each query, the relevant passages that fit in a system message, best first."""
+    def prepare(self) -> None:
+        """Do all indexing and learning now, so that other processes only have to read."""
+
+    def select(
+        self, queries: Sequence[Query | str], kinds: Collection[Kind] = KINDS
+    ) -> list[list[Passage]]:
+        """For each conversation, the passages to add now, best first. Usually there are none."""
         if not self._passages or not self._config.passages:
             return [[] for _ in queries]
-        cleaned = [" ".join(_NOISE.sub(" ", query).split()) for query in queries]
+        asked = [Query((query,)) if isinstance(query, str) else query for query in queries]
+        cleaned = [" ".join(_NOISE.sub(" ", query.said[-1]).split()) for query in asked]
         distinct = list(dict.fromkeys(filter(None, cleaned)))
         hits = self._similar(distinct, self._embedder) if self._embedder else self._match(distinct)
-        chosen = dict(zip(distinct, map(self._fitting, hits), strict=True))
-        return [chosen.get(query, []) for query in cleaned]
+        found = dict(zip(distinct, hits, strict=True))
+        return [
+            self._fitting(found.get(text, []), query, kinds)
+            for text, query in zip(cleaned, asked, strict=True)
+        ]
 
-    def _fitting(self, hits: Hits) -> list[Passage]:
+    def _fitting(self, hits: Hits, query: Query, kinds: Collection[Kind]) -> list[Passage]:
         chosen: list[Passage] = []
-        room = self._config.max_characters
+        room = self._config.max_tokens - sum(len(passage.text) // 4 for passage in query.shown)
         # Rounded and tied by id, so that the index's history cannot change the order.
         for _, id_ in sorted(hits, key=lambda hit: (-round(hit[0], 4), hit[1])):
             passage = self._passages[id_]
-            if len(chosen) < self._config.passages and len(passage.text) <= room:
+            if passage.kind not in kinds or passage in query.shown:
+                continue
+            if len(chosen) < self._config.passages and len(passage.text) // 4 <= room:
                 chosen.append(passage)
-                room -= len(passage.text)
+                room -= len(passage.text) // 4
         return chosen
 
     def _similar(self, queries: list[str], embedder: Embedder) -> list[Hits]:
@@ -69,7 +82,7 @@ class KnowledgeBase:
             search = self._table.search(list(vectors[start : start + _BATCH]))
             search = search.distance_type("cosine").select(["id", "_distance"])
             for row in search.limit(self._config.passages + 1).to_list():
-                if (similarity := 1 - row["_distance"]) >= self._config.min_similarity:
+                if (similarity := 1 - row["_distance"]) >= self._config.min_relevance:
                     hits[start + row.get("query_index", 0)].append((similarity, row["id"]))
         return hits
 
@@ -82,7 +95,9 @@ class KnowledgeBase:
             yield [(r["_score"], r["id"]) for r in rows if r["_score"] >= 0.7 * rows[0]["_score"]]
 
 
-def open_knowledge_base(workspace: Workspace, snapshot: Snapshot) -> KnowledgeBase:
+def open_knowledge_base(
+    workspace: Workspace, snapshot: Snapshot, rulebook: Rulebook | None = None
+) -> KnowledgeBase:
     """Bring the index in line with the snapshot, embedding only new passages."""
     import lancedb  # It takes seconds, which a refusal or a user's tool file should not wait for.
 

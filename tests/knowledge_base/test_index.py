@@ -47,7 +47,7 @@ def test_a_question_finds_its_policy_by_meaning_and_small_talk_finds_none(stocke
 
 
 def test_a_passage_that_does_not_fit_is_left_out(stocked):
-    assert select(stocked, "can I return it for a refund?", max_characters=20) == [[]]
+    assert select(stocked, "can I return it for a refund?", max_tokens=5) == [[]]
 
 
 def test_an_edit_embeds_only_the_new_text_and_retires_the_old(stocked, monkeypatch):
