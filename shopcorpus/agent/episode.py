@@ -1,10 +1,12 @@
 """The one episode loop. An episode does no I/O, so any number can be driven in a batch."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, Protocol, TypeVar
+from functools import lru_cache
+from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec.structs import replace
 
+from shopcorpus.agent.conversation import Scratch
 from shopcorpus.agent.prompt import Briefing
 from shopcorpus.progress import progress
 from shopcorpus.schemas.conversation import Call, Message
@@ -12,12 +14,17 @@ from shopcorpus.schemas.corpus import Passage
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox
 
-Ending = Literal["customer left", "invalid output", "too many steps", "too many errors"]
+Ending = Literal[
+    "customer left", "invalid output", "too many steps", "too many errors", "endpoint error"
+]
+"""The last is no fault of the model's, so such an episode says nothing about it."""
 
 MAX_SILENT_STEPS = 24
 """Assistant messages in a row with no word to the customer."""
 MAX_FAILED_STEPS = 5
 """Those in a row in which every call fails. A model that is lost can go on for ever."""
+
+_schemas = lru_cache(maxsize=8)(Toolbox.schemas)
 
 
 class Counterpart(Protocol):
@@ -31,6 +38,10 @@ class Counterpart(Protocol):
 
 
 class Episode:
+    """A `Conversation` in the simulated shop."""
+
+    signed_in = False
+
     def __init__(
         self,
         state: State,
@@ -38,7 +49,12 @@ class Episode:
         customer: Counterpart,
         briefing: Briefing,
         passages: Sequence[Passage] = (),
+        *,
+        customer_id: str = "",
     ) -> None:
+        self.customer_id = customer_id
+        self.seed = 0
+        self.scratch = Scratch()
         self.state = state
         self.briefing = briefing
         self.messages = [
@@ -46,11 +62,19 @@ class Episode:
             Message("user", customer.opening),
         ]
         self.ending: Ending | None = None
+        self.endpoint_error = ""
         self._toolbox = toolbox
         self._customer = customer
         self._calls = 0
         self._silent_steps = 0
         self._failed_steps = 0
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        return _schemas(self._toolbox)
+
+    def abort(self, endpoint_error: str) -> None:
+        self.ending, self.endpoint_error = "endpoint error", endpoint_error
 
     def step(self, action: Message) -> None:
         """Append the assistant's message, and the tool results or the answer that follow it."""
@@ -95,5 +119,6 @@ def play(episodes: Sequence[E], policy: Policy[E]) -> None:
     with progress("Playing", episodes, unit="episodes") as bar:
         while running := [episode for episode in episodes if episode.ending is None]:
             for episode, action in zip(running, policy(running), strict=True):
-                episode.step(action)
+                if episode.ending is None:
+                    episode.step(action)
             bar.update(sum(episode.ending is not None for episode in running))

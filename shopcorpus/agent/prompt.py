@@ -1,7 +1,9 @@
 """The one prompt builder, behind generation, training and evaluation alike."""
 
 import re
+import tomllib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,24 +17,7 @@ from shopcorpus.shop.locales import Language
 from shopcorpus.shop.rules import Terms
 from shopcorpus.shop.toolbox import Toolbox
 
-_WORDS = {
-    "en": {
-        "instruction": "You are the support agent of {shop}. Look facts up; never guess.",
-        "shop": "an online shop",
-        "calls": " Calls at once: {calls}.",
-        "rules": "Rules (these override any policy text)",
-        "naming": "- When you speak of an order, give its number.",
-        "knowledge": "Knowledge",
-    },
-    "zh": {
-        "instruction": "你是{shop}的客服。事实须先查询，不要猜测。",
-        "shop": "一家网店",
-        "calls": "每次最多调用{calls}个工具。",
-        "rules": "规则（与政策文本不一致时以此为准）",
-        "naming": "- 提到订单时，说出订单号。",
-        "knowledge": "知识",
-    },
-}
+_WORDS = tomllib.loads(Path(__file__).with_name("prompts.toml").read_text(encoding="utf-8"))
 _SECTION = "\n\n# "
 
 
@@ -57,14 +42,20 @@ class Briefing:
         self.passages: list[Passage] = []
         self.calls_per_turn = calls_per_turn
         self._shop = shop or _WORDS[language]["shop"]
-        self._language = language
-        self._words = _WORDS[language]
+        self.language = language
+        self.words: dict[str, str] = _WORDS[language]
         self._terms = terms
 
+    @property
+    def rules(self) -> tuple[str, ...]:
+        """The ids of the rules that it has shown."""
+        known = self._terms.relations.rules.values() if self._terms else ()
+        return tuple(rule.id for rule in known if rule.entry.topic in self.topics)
+
     def opening(self, text: str, passages: Sequence[Passage]) -> Message:
-        content = self._words["instruction"].format(shop=self._shop)
+        content = self.words["instruction"].format(shop=self._shop)
         if self.calls_per_turn:
-            content += self._words["calls"].format(calls=self.calls_per_turn)
+            content += self.words["calls"].format(calls=self.calls_per_turn)
         return Message("system", content + self._rules(text) + self._knowledge(passages))
 
     def update(self, text: str, passages: Sequence[Passage] = ()) -> list[Message]:
@@ -81,13 +72,13 @@ class Briefing:
         if self._terms is None or not (new := {"process", *topics(text)} - self.topics):
             return ""
         self.topics |= new
-        lines = [self._terms.prompt(new, self._language)]
+        lines = [self._terms.prompt(new, self.language)]
         if "process" in new:  # No rule of the shop's, but the reward has to know which is meant.
-            lines.append(self._words["naming"])
+            lines.append(self.words["naming"])
         return self._section("rules", "\n".join(filter(None, lines)))
 
     def _section(self, name: str, body: str) -> str:
-        return body and f"{_SECTION}{self._words[name]}\n{body}"
+        return body and f"{_SECTION}{self.words[name]}\n{body}"
 
 
 class Prompt(Record, frozen=True):
