@@ -40,6 +40,7 @@ def open_agent(
     settings: AgentConfig | None = None,
     *,
     remember: bool = False,
+    cache: bool = True,
     **overrides: object,
 ) -> Iterator[Agent]:
     """`overrides` replace fields of the prompt that the model would be given.
@@ -53,7 +54,7 @@ def open_agent(
     if record := read_record(workspace.models.locate(model)):
         prompt = Prompt(record.settings.profile, record.settings.knowledge)
     with ExitStack() as stack:
-        engine = stack.enter_context(open_engine(workspace, model))
+        engine = stack.enter_context(open_engine(workspace, model, cache=cache))
         setup = _Setup(workspace, settings, engine, remember, stack)
         made = [make(setup) for name, make in _STEPS.items() if name in settings.steps]
         steps = [step for step in (*made, None if record else Coaching()) if step]
