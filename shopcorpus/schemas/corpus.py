@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from shopcorpus.schemas.checks import Check, Statistics
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.ids import Split
 from shopcorpus.schemas.row import Record, Row
@@ -80,14 +81,6 @@ class Pin(Row, kw_only=True, frozen=True):
     """JSON."""
 
 
-class Check(Record, frozen=True):
-    """How one of the gate's expectations turned out."""
-
-    name: str
-    passed: bool
-    observed: str
-
-
 class Version(Record, kw_only=True, frozen=True):
     """A published dataset."""
 
@@ -99,6 +92,8 @@ class Version(Record, kw_only=True, frozen=True):
     problems: int
     rejected: int
     checks: tuple[Check, ...]
+    statistics: dict[str, Statistics] = {}
+    """By origin."""
     built_from: int = 0
     """The commit whose ingested tables it was made from."""
     published_in: int = 0

@@ -33,6 +33,8 @@ class Reject(Row, kw_only=True, frozen=True):
     text: str = ""
     """The row itself, with personal details replaced."""
     row_id: str | None = None
+    checks: tuple[str, ...] = ()
+    """The ids of the gate's checks that it failed."""
 
     @classmethod
     def of(

@@ -12,8 +12,9 @@ from great_expectations.expectations.core import ExpectColumnValuesToMatchRegex 
 from great_expectations.expectations.expectation import Expectation
 
 from shopcorpus.errors import CheckError
+from shopcorpus.schemas.checks import Check
 from shopcorpus.schemas.config import GateConfig
-from shopcorpus.schemas.corpus import Check, Example
+from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.row import BuildReject
 from shopcorpus.validators.measures import measure
 
@@ -94,10 +95,17 @@ class Gate:
             ),
         }
         checks = [
-            Check(name, bool(result.success), f"{(column := _column(result))} = {totals[column]}")
+            Check(
+                name=name,
+                passed=bool(result.success),
+                observed=f"{(column := _column(result))} = {totals[column]}",
+            )
             for name, result in self._validate(pd.DataFrame([totals]), suite)
         ]
-        rows = [Check(name, not n, f"{n} rejected") for name, n in self._failures.items()]
+        rows = [
+            Check(name=name, passed=not n, observed=f"{n} rejected")
+            for name, n in self._failures.items()
+        ]
         if not all(check.passed for check in checks):
             failed = (
                 f"\n  expected that {c.name}: {c.observed}" for c in checks + rows if not c.passed
