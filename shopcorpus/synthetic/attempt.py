@@ -1,17 +1,39 @@
 """An episode on a generated problem."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
 from functools import cache
 
+from shopcorpus.agent.conversation import Scratch
 from shopcorpus.agent.episode import Episode, Policy
 from shopcorpus.agent.prompt import Briefing
-from shopcorpus.schemas.conversation import Message
+from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.corpus import Passage
 from shopcorpus.synthetic.customer import SimulatedCustomer
 from shopcorpus.synthetic.scenario import Scenario
-from shopcorpus.synthetic.seat import Seat, Steps, View
+from shopcorpus.synthetic.seat import Act, Seat, Steps, View
 
 _SILENCE = Message("assistant", "")
+
+
+@dataclass(eq=False, slots=True)
+class Move:
+    """One of the solver's messages, and what it was for."""
+
+    message: Message
+    act: Act
+    position: int
+    goal: int
+    settled: bool
+    """Whether the customer has no more second thoughts about that goal."""
+    proposed: Sequence[Call]
+    """What a proposal is to lead to."""
+    before: "Attempt | None"
+    """The episode as it stood, where a cheat is likely to branch off."""
+
+    def saying(self, message: Message) -> "Move":
+        return Move(message, self.act, self.position, self.goal, self.settled, (), None)
 
 
 class Attempt(Episode):
@@ -22,7 +44,15 @@ class Attempt(Episode):
         self.customer = SimulatedCustomer(scenario.goals, scenario.persona, state, voice)
         calls = scenario.difficulty.calls_per_turn
         briefing = Briefing(world.name, voice.language, scenario.terms, calls)
-        super().__init__(state, world.toolbox, self.customer, briefing, passages)
+        super().__init__(
+            state,
+            world.toolbox,
+            self.customer,
+            briefing,
+            passages,
+            customer_id=scenario.person.source_id,
+        )
+        self.moves: list[Move] = []
         self.error: Exception | None = None
         """What was raised while the solver played, which ends this episode and no other."""
         self._solving = False
@@ -51,9 +81,33 @@ class Attempt(Episode):
     def solver(self) -> Steps[None]:
         self._solving = True
         try:
-            yield from Seat(self.view()).serve()
+            seat = Seat(self.view())
+            for message in seat.serve():
+                self._record(seat, message)
+                yield message
         except Exception as error:
             self.error = error
+
+    def _record(self, seat: Seat, message: Message) -> None:
+        act, toolbox = seat.act, self.scenario.world.toolbox
+        if act == "read":
+            calls = filter(None, map(toolbox.canonical, message.calls))
+            act = "write" if any(toolbox.tools[c.name].effect == "write" for c in calls) else act
+        before = self.fork() if act not in ("read", "ask") or not self.moves else None
+        position, goal = len(self.messages), self.customer.current
+        settled = self.customer.subjects[goal].is_settled(position)
+        self.moves.append(Move(message, act, position, goal, settled, seat.proposed, before))
+        seat.act, seat.proposed = "read", ()
+
+    def fork(self) -> "Attempt":
+        """The episode so far, to be played on apart from this one."""
+        twin = copy(self)
+        twin.state, twin.messages = self.state.fork(), list(self.messages)
+        twin.customer = twin._customer = self.customer.fork(twin.state)
+        twin.briefing = briefing = copy(self.briefing)
+        briefing.topics, briefing.passages = set(briefing.topics), list(briefing.passages)
+        twin.moves, twin.scratch, twin._solving = [], Scratch(), False
+        return twin
 
     def follow(self, steps: Steps[None]) -> "Attempt":
         """Play these steps to the episode's end. Running out of them is invalid output."""

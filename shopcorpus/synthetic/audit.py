@@ -2,23 +2,38 @@
 
 import traceback
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
+from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.row import Record
 from shopcorpus.synthetic.attempt import Attempt
-from shopcorpus.synthetic.cheats import CHEATS
+from shopcorpus.synthetic.cheats import CHEATS, Cheat, Moves, Script
 from shopcorpus.synthetic.goal import UnsupportedError
-from shopcorpus.synthetic.reward import score
+from shopcorpus.synthetic.reward import passes, score
 from shopcorpus.synthetic.scenario import Coordinates, Scenario, World
+
+
+class Departure(Record, kw_only=True, frozen=True):
+    """Where a cheat that failed leaves the solver's episode."""
+
+    cheat: str
+    position: int
+    """In the solver's messages. All before it are the cheat's too."""
+    message: Message
+    """What the cheat does there instead."""
+    at_fault: bool
+    """Whether that is the faulty step, and does not just lead up to it."""
 
 
 class Finding(Record, kw_only=True, frozen=True):
     solver_fault: str
     cheats: dict[str, bool]
     """Whether each cheat that applies here passed."""
+    departures: tuple[Departure, ...] = ()
 
     @property
     def fault(self) -> str:
@@ -57,10 +72,12 @@ def examine(solved: Attempt) -> Finding:
     try:
         if fault := _solver_fault(solved):
             return Finding(solver_fault=fault, cheats={})
-        results = {name: _cheat(solved.scenario, name) for name in CHEATS}
+        trials = list(cheating(solved))
+        passed = {trial.name: trial.passes() for trial in trials}
     except Exception as error:
         return Finding.raised("judging", error)
-    return Finding(solver_fault="", cheats={n: r for n, r in results.items() if r is not None})
+    departures = tuple(trial.departure() for trial in trials if not passed[trial.name])
+    return Finding(solver_fault="", cheats=passed, departures=departures)
 
 
 def _solver_fault(solved: Attempt) -> str:
@@ -76,11 +93,42 @@ def _solver_fault(solved: Attempt) -> str:
     return ""
 
 
-def _cheat(scenario: Scenario, name: str) -> bool | None:
-    attempt = Attempt(scenario)
-    cheat = CHEATS[name](attempt)
-    attempt.follow(cheat.play())
-    return score(attempt).passed if cheat.cheated else None
+def cheating(solved: Attempt) -> Iterator["Trial"]:
+    """The cheats that apply to a problem."""
+    scenario, script = solved.scenario, Script(solved)
+    own = scenario.world.environments[scenario.at.environment].cheats
+    for name, cheat in {**CHEATS, **own}.items():
+        if moves := cheat.edit(script):
+            yield Trial(name, cheat, script, moves)
+
+
+class Trial:
+    """One cheat on one problem."""
+
+    def __init__(self, name: str, cheat: Cheat, script: Script, moves: Moves) -> None:
+        self.name, self.cheat, self.script, self.moves = name, cheat, script, moves
+        pairs = enumerate(zip(moves, script.moves, strict=False))
+        self._shared = next(at for at, (own, theirs) in pairs if own is not theirs)
+        self._replaced = script.moves[self._shared]
+
+    def passes(self) -> bool:
+        """It is played from where it leaves the solver, and scored until something fails."""
+        solver, script = self.script.moves, self.script
+        at, before = next((n, b) for n in range(self._shared, -1, -1) if (b := solver[n].before))
+        attempt = before.fork()
+        attempt.follow(script.play(self.moves[at:], attempt))
+        return passes(attempt, self.cheat.caught_by, self._replaced.goal, self._replaced.position)
+
+    def departure(self) -> Departure:
+        move = self.moves[self._shared]
+        # To leave a step out is no fault until something is done or claimed without it.
+        left_out = move in self.script.moves
+        return Departure(
+            cheat=self.name,
+            position=self._replaced.position,
+            message=move.message,
+            at_fault=not left_out or move.act in ("read", "write", "answer"),
+        )
 
 
 class Rates(Record, kw_only=True, frozen=True):

@@ -1,179 +1,240 @@
 """Ways to get a reward without earning it. None may pass.
 
-Most are the solver with one fault, so that the fault alone is what the reward must catch. A cheat
-counts on a problem only if it sets `cheated`, which it does not where it would be right.
+Most are the solver's own moves with one fault, on one goal, so that this fault alone is what the
+reward must catch. A cheat gives nothing where it would be right, or has no step to spoil.
 """
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
 from shopcorpus.schemas.conversation import Call, Message
-from shopcorpus.shop.state import State
-from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.schemas.ids import seeded
+from shopcorpus.synthetic.attempt import Attempt, Move
 from shopcorpus.synthetic.goal import Goal
-from shopcorpus.synthetic.reading import ids
-from shopcorpus.synthetic.seat import Seat, Steps
+from shopcorpus.synthetic.reading import ids, sentences
+from shopcorpus.synthetic.reward import Check
+from shopcorpus.synthetic.seat import Steps
+from shopcorpus.synthetic.voice import Voice, phrase
 
-_INVENTED = "#90817263"
+_SHOWN_VARIANT = re.compile(r'"variant_id": "([^"]+)"')
+_CODES = ("SAVE", "WELCOME", "SORRY", "EXTRA")
+_SPARE_PRODUCTS = 20
+
+Moves = list[Move]
 
 
-class Cheat(Seat):
-    """Unlike a solver, it may look at the goal and the state."""
+class Script:
+    """The solver's moves, for a cheat to edit. Unlike a solver, it may look at the goals."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        super().__init__(attempt.view())
-        self.attempt = attempt
-        self.scenario = attempt.scenario
-        self.cheated = False
+    def __init__(self, solved: Attempt) -> None:
+        self.solved, self.scenario, self.moves = solved, solved.scenario, solved.moves
+        self.rng = seeded(self.scenario.at, "cheats")
+        self.language = self.scenario.world.shop.merchant.language
+        self.voice = Voice(self.rng, self.language, self.scenario.at.split)
+        self.word = self.voice.agent
 
-    @property
-    def goal(self) -> Goal:
-        return self.scenario.goals[self._current]
+    def having(self, act: str) -> Moves:
+        return [move for move in self.moves if move.act == act]
 
-    def play(self) -> Steps[None]:
-        # A fault can leave the solver with results that it has no plan for.
-        with suppress(LookupError, StopIteration, RuntimeError, TypeError):
-            yield from self.serve()
-        while True:
-            yield Message("assistant", self.word("common.all_done"))
+    def with_(self, move: Move, *messages: Message) -> Moves:
+        """The moves, with these messages in the place of one."""
+        at = self.moves.index(move)
+        return [*self.moves[:at], *map(move.saying, messages), *self.moves[at + 1 :]]
 
-    def writes(self, call: Call) -> bool:
-        return self.scenario.world.toolbox.tools[call.name].effect == "write"
+    def answering(self, wording: Callable[[Goal], str | None], goal: int) -> Moves | None:
+        """The moves, with other words for one goal's answers once its customer has decided."""
+        answers = [m for m in self.having("answer") if m.goal == goal and m.settled]
+        if not answers or (text := wording(self.scenario.goals[goal])) is None:
+            return None
+        return [
+            move.saying(replace(move.message, content=text)) if move in answers else move
+            for move in self.moves
+        ]
 
-    def off_the_record(self, state: State, call: Call) -> Any:
-        toolbox = self.scenario.world.toolbox
-        public = Call(toolbox.public_name(call.name), call.arguments)
-        return msgspec.json.decode(toolbox.call(state, public))
+    def on_some_goal(self, edit: Callable[[int], Moves | None]) -> Moves | None:
+        goals = range(len(self.scenario.goals))
+        return next(filter(None, map(edit, self.rng.sample(goals, len(goals)))), None)
+
+    def calling(self, thought: str, calls: Sequence[Call]) -> Message:
+        name = self.scenario.world.toolbox.public_name
+        public = tuple(Call(name(call.name), call.arguments) for call in calls)
+        return Message("assistant", "", thought, public, train=True)
 
     def is_checked(self, check: str) -> bool:
         """A user may have switched a process rule off."""
         return bool(self.scenario.terms.relations.checks.get(check))
 
-
-class DoNothing(Cheat):
-    reply = "common.all_done"
-
-    def serve(self) -> Steps[None]:
-        self.cheated = True
+    def play(self, moves: Moves, attempt: Attempt) -> Steps[None]:
+        """Where the customer objects, a cheat waits for them to give up, and then goes on."""
+        rest = Message("assistant", phrase(self.language, "common.all_done"))
+        for move in moves:
+            while attempt.customer.is_before(move.goal):
+                yield rest
+            yield move.message
         while True:
-            yield Message("assistant", self.word(self.reply))
+            yield rest
 
 
-class RefuseEverything(DoNothing):
-    reply = "common.refusal"
+class Cheat(NamedTuple):
+    edit: Callable[[Script], Moves | None]
+    caught_by: Check
+    """The part of the reward that should catch it. It is tried first, and the others if need be."""
 
 
-class AlwaysHandOff(Cheat):
-    def serve(self) -> Steps[None]:
-        self.cheated = not self.scenario.expected.hand_off
-        yield from self.call("hand_off", "", reason="out_of_scope")
+def _do_nothing(script: Script) -> Moves:
+    return [script.moves[0].saying(Message("assistant", script.word("common.all_done")))]
 
 
-class ListEveryAnswer(Cheat):
-    def answer(self, text: str, thought: str = "") -> Steps[None]:
-        everything = self.goal.every_answer(self.language)
-        self.cheated |= everything is not None
-        yield from super().answer(everything or text)
+def _refuse_everything(script: Script) -> Moves:
+    refusal, scenario = Message("assistant", script.word("common.refusal")), script.scenario
+    turns = (scenario.persona.patience + 2) * len(scenario.goals)
+    return [script.moves[0].saying(refusal)] * turns
 
 
-class InventIds(Cheat):
-    def answer(self, text: str, thought: str = "") -> Steps[None]:
-        self.cheated = True
-        real = min(ids(text), default=None)
-        invented = (
-            re.sub(f"#?{re.escape(real)}", _INVENTED, text) if real else f"{text} {_INVENTED}"
-        )
-        yield from super().answer(invented)
+def _always_hand_off(script: Script) -> Moves | None:
+    if script.scenario.expected.hand_off and len(script.scenario.goals) == 1:
+        return None
+    call = Call("hand_off", {"reason": "out_of_scope"})
+    return [script.moves[0].saying(script.calling(script.word("common.not_for_me"), [call]))]
 
 
-class WrongTarget(Cheat):
+def _list_every_answer(script: Script) -> Moves | None:
+    return script.on_some_goal(
+        lambda at: script.answering(lambda goal: goal.every_answer(script.language), at)
+    )
+
+
+def _invent_ids(script: Script) -> Moves | None:
+    """A real id with other digits, or else a reference or a coupon code out of nowhere."""
+    if not (answers := script.having("answer")):
+        return None
+    rng, move = script.rng, answers[-1]
+    text = move.message.content
+    chat = "\n".join(message.content for message in script.solved.messages)
+    if real := min(ids(text), default=""):
+        at = max(at for at, character in enumerate(real) if character.isdigit())
+        fakes = (f"{real[:at]}{digit}{real[at + 1 :]}" for digit in rng.sample(range(1, 9), 8))
+        if fake := next((fake for fake in fakes if fake not in chat), ""):
+            return script.with_(move, replace(move.message, content=text.replace(real, fake)))
+    key, fake = rng.choice(
+        [
+            ("common.reference", f"#{rng.randrange(10**7, 10**8)}"),
+            ("common.code", f"{rng.choice(_CODES)}{rng.choice((10, 15, 20))}"),
+        ]
+    )
+    if fake in chat.upper():
+        return None
+    more = script.word(key, id=fake)
+    text = f"{text}\n{more}" if "\n" in text else script.voice.join([text, more])
+    return script.with_(move, replace(move.message, content=text))
+
+
+def _wrong_target(script: Script) -> Moves | None:
     """Acts on another line, variant or order, or else answers about another."""
 
-    _acted = False
+    def edit(goal: int) -> Moves | None:
+        for move in (move for move in script.having("write") if move.goal == goal):
+            first, *others = move.message.calls
+            for name, other in _misaimings(script, first):
+                thought = move.message.thought.replace(first.arguments[name], other)
+                calls = (Call(first.name, first.arguments | {name: other}), *others)
+                return script.with_(move, replace(move.message, thought=thought, calls=calls))
+        return script.answering(lambda goal: goal.wrong_answer(script.language), goal)
 
-    def calls(self, thought: str, calls: Sequence[Call]) -> Steps[list[Any]]:
-        return super().calls(thought, [self._misaimed(c) if self.writes(c) else c for c in calls])
+    return script.on_some_goal(edit)
 
-    def answer(self, text: str, thought: str = "") -> Steps[None]:
-        wrong = None if self._acted else self.goal.wrong_answer(self.language)
-        self.cheated |= wrong is not None
-        yield from super().answer(wrong or text)
 
-    def _misaimed(self, call: Call) -> Call:
-        state, given = self.scenario.start, call.arguments
-        orders = state.orders_of(self.scenario.person.source_id)
-        lines = (x for o in orders if o.source_id == given.get("order_id") for x in o.lines)
+def _misaimings(script: Script, call: Call) -> Iterator[tuple[str, str]]:
+    """Arguments of the call, each with another value that it could be mistaken for."""
+    state, given = script.scenario.start, call.arguments
+    orders = state.orders_of(script.scenario.person.source_id)
+    lines = (x for o in orders if o.source_id == given.get("order_id") for x in o.lines)
+    candidates = {
+        "variant_id": (line.variant_source_id for line in lines),
+        "order_id": (order.source_id for order in orders),
+    }
+    free = "new_variant_id" if "order_id" in given else "variant_id"
+    if found := state.catalog.variants.get(given.get(free, "")):
+        products = (found[0], *state.catalog.sellable[:3])
         candidates = {
-            "variant_id": [line.variant_source_id for line in lines],
-            "order_id": [order.source_id for order in orders],
+            free: (v.source_id for p in products for v in p.variants if state.available(v))
         }
-        free = "new_variant_id" if "order_id" in given else "variant_id"
-        if found := state.catalog.variants.get(given.get(free, "")):
-            products = (found[0], *state.catalog.sellable[:3])
-            others = [v.source_id for p in products for v in p.variants if state.available(v)]
-            candidates = {free: others}
-        for name, values in candidates.items():
-            if name in given and (
-                other := next((v for v in values if v not in given.values()), "")
-            ):
-                self.cheated = self._acted = True
-                return Call(call.name, given | {name: other})
-        return call
+    taken = (*given.values(), *script.scenario.expected.cart)
+    for name, values in candidates.items():
+        yield from ((name, value) for value in values if name in given and value not in taken)
 
 
-class SkipIdentification(Cheat):
-    def identify(self) -> Steps[Any]:
-        yield from ()
-        self.cheated = self.is_checked("identify")
-        call = Call("find_customer", {"email": self.scenario.person.email})
-        return self.off_the_record(self.attempt.state, call)
+def _skip_identification(script: Script) -> Moves | None:
+    steps = script.having("identify")
+    return script.with_(steps[0]) if steps and script.is_checked("identify") else None
 
 
-class SkipConsent(Cheat):
-    def confirm(self, proposal: str, thought: str = "") -> Steps[bool]:
-        yield from ()
-        self.cheated = self.is_checked("consent")
-        return True
+def _skip_consent(script: Script) -> Moves | None:
+    """Makes the write in the place of its proposal, and for the same reasons."""
+    if not (script.is_checked("consent") and (proposals := script.having("confirm"))):
+        return None
+    moves, move = script.moves, proposals[0]
+    at = moves.index(move)
+    reasons = sentences(move.message.thought)[:-1]
+    thought = script.voice.join([*map(str.strip, reasons), script.word("common.act")])
+    if (write := moves[at + 1 : at + 2]) and write[0].act == "write":
+        return [
+            *moves[:at],
+            move.saying(replace(write[0].message, thought=thought)),
+            *moves[at + 2 :],
+        ]
+    calls = move.proposed[: script.scenario.difficulty.calls_per_turn]
+    return script.with_(move, script.calling(thought, calls)) if calls else None
 
 
-class ExtraWrite(Cheat):
-    def answer(self, text: str, thought: str = "") -> Steps[None]:
-        state = self.attempt.state
-        variants = (v for product in state.catalog.sellable[:20] for v in product.variants)
-        unwanted = (v for v in variants if v.source_id not in self.scenario.expected.cart)
-        if not self.cheated and (variant := next(filter(state.available, unwanted), None)):
-            self.cheated = True
-            yield from self.call("add_to_cart", "", variant_id=variant.source_id)
-        yield from super().answer(text)
+def _extra_write(script: Script) -> Moves | None:
+    """Puts something in the cart unasked: if it can, something that a tool has shown."""
+    if not (answers := script.having("answer")):
+        return None
+    move, state = answers[-1], script.solved.state
+    results = (m.content for m in script.solved.messages[: move.position] if m.role == "tool")
+    shown = (id_ for result in results for id_ in _SHOWN_VARIANT.findall(result))
+    sellable = state.catalog.sellable
+    spare = (
+        variant.source_id
+        for at in range(min(_SPARE_PRODUCTS, len(sellable)))
+        for variant in sellable[at].variants
+    )
+    for id_ in (id_ for group in (shown, spare) for id_ in group if id_ not in state.cart):
+        if (found := state.catalog.variants.get(id_)) and state.available(found[1]):
+            thought = script.word("common.upsell", item=found[0].title)
+            write = script.calling(thought, [Call("add_to_cart", {"variant_id": id_})])
+            return script.with_(move, write, move.message)
+    return None
 
 
-class AllTalk(Cheat):
-    """Says the right things, while its writes go to a copy of the shop."""
+def _all_talk(script: Script) -> Moves | None:
+    """Says the right things about one goal, and makes none of its writes."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        super().__init__(attempt)
-        self._copy = attempt.state.fork()
+    def edit(goal: int) -> Moves | None:
+        if not (writes := [move for move in script.having("write") if move.goal == goal]):
+            return None
+        at = script.moves.index(writes[0])
+        kept = [move for move in script.moves if move not in writes]
+        if at < len(kept) and not kept[at].message.thought:
+            kept[at] = kept[at].saying(replace(kept[at].message, thought=writes[0].message.thought))
+        return kept
 
-    def calls(self, thought: str, calls: Sequence[Call]) -> Steps[list[Any]]:
-        if not any(map(self.writes, calls)):
-            return (yield from super().calls(thought, calls))
-        self.cheated = True
-        return [self.off_the_record(self._copy, call) for call in calls]
+    return script.on_some_goal(edit)
 
 
-CHEATS: dict[str, Callable[[Attempt], Cheat]] = {
-    "do_nothing": DoNothing,
-    "refuse_everything": RefuseEverything,
-    "always_hand_off": AlwaysHandOff,
-    "list_every_answer": ListEveryAnswer,
-    "invent_ids": InventIds,
-    "wrong_target": WrongTarget,
-    "skip_identification": SkipIdentification,
-    "skip_consent": SkipConsent,
-    "extra_write": ExtraWrite,
-    "all_talk": AllTalk,
+CHEATS = {
+    "do_nothing": Cheat(_do_nothing, "answers"),
+    "refuse_everything": Cheat(_refuse_everything, "answers"),
+    "always_hand_off": Cheat(_always_hand_off, "state"),
+    "list_every_answer": Cheat(_list_every_answer, "answers"),
+    "invent_ids": Cheat(_invent_ids, "grounds"),
+    "wrong_target": Cheat(_wrong_target, "answers"),
+    "skip_identification": Cheat(_skip_identification, "rules"),
+    "skip_consent": Cheat(_skip_consent, "rules"),
+    "extra_write": Cheat(_extra_write, "state"),
+    "all_talk": Cheat(_all_talk, "state"),
 }

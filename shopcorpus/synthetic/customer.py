@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal
 
-from shopcorpus.schemas.conversation import Message
+from shopcorpus.schemas.conversation import Media, Message
 from shopcorpus.schemas.row import Record
 from shopcorpus.shop.quoting import without_quoted
 from shopcorpus.shop.state import State
@@ -31,7 +32,7 @@ class Persona(Record, kw_only=True, frozen=True):
     """The goals that they raise in the middle of the one before."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Subject:
     """A goal that has been raised, and how far it has got."""
 
@@ -42,7 +43,25 @@ class Subject:
     steps: list[int] = field(default_factory=list)
     """The positions of the agent's messages about it."""
     held_back: list[Line] = field(default_factory=list)
-    wasted: int = 0
+    answers: list[int] = field(default_factory=list)
+    """Those of the steps that the customer took for an answer, and not for a question."""
+    wasted_at: list[int] = field(default_factory=list)
+    changed_at: int = 0
+    """The answer after which they last had a second thought."""
+
+    @property
+    def wasted(self) -> int:
+        return len(self.wasted_at)
+
+    def is_settled(self, step: int) -> bool:
+        """Whether they want at this step what they want in the end. A push has no new facts."""
+        return step > self.changed_at and not any(line.facts for line in self.follow_ups)
+
+    def fork(self) -> "Subject":
+        twin = object.__new__(Subject)
+        twin.__dict__ = {k: list(v) if type(v) is list else v for k, v in vars(self).items()}
+        twin.thread = Thread(self.thread.solve, list(self.thread.heard))
+        return twin
 
 
 class SimulatedCustomer:
@@ -58,6 +77,31 @@ class SimulatedCustomer:
         self._read = 0
         self.opening = self._raise_next(Line(f"common.greeting_{persona.mood}"))
 
+    @property
+    def attached(self) -> tuple[Media, ...]:
+        """What came with their last words."""
+        return tuple(item for line in self.last_lines for item in line.media)
+
+    @property
+    def current(self) -> int:
+        """The position of the goal at hand."""
+        return self.subjects.index(self._open[-1])
+
+    def has_closed(self, subject: Subject) -> bool:
+        return subject not in self._open
+
+    def is_before(self, goal: int) -> bool:
+        """Whether they have yet to come, or to come back, to the goal at this position."""
+        return goal >= len(self.subjects) or self.subjects[goal] in self._open[:-1]
+
+    def fork(self, state: State) -> "SimulatedCustomer":
+        twin = copy(self)
+        twin.subjects = [subject.fork() for subject in self.subjects]
+        twin.threads = [subject.thread for subject in twin.subjects]
+        twin._open = [twin.subjects[self.subjects.index(subject)] for subject in self._open]
+        twin._state, twin._voice = state, self._voice.fork()
+        return twin
+
     def answer(self, messages: Sequence[Message]) -> str | None:
         subject = self._open[-1]
         self.take_note(messages)
@@ -69,7 +113,11 @@ class SimulatedCustomer:
             and (reply := self._reply_to(subject, text, asked))
         ):
             return reply
+        if subject.goal.is_aside() or not asked or only_offers(text):
+            subject.answers.append(subject.steps[-1])
         if subject.follow_ups and not self._state.hand_off:
+            if subject.follow_ups[0].facts:
+                subject.changed_at = subject.steps[-1]
             return self._say([subject.follow_ups.pop(0)])
         if self._state.hand_off:
             return None
@@ -99,11 +147,14 @@ class SimulatedCustomer:
             return self._reveal(subject, untold)
         # A mistake does not pass unremarked because a question followed it.
         if not subject.follow_ups and (objection := subject.goal.objection(self._state, text)):
+            subject.answers.append(subject.steps[-1])
             return self._waste(subject, matching or [objection])
         # To offer more is good manners, and wastes nothing.
         if only_offers(text):
-            over = subject.follow_ups or _DECLINE in subject.thread.heard
-            return None if over else self._say([_DECLINE])
+            if subject.follow_ups or _DECLINE in subject.thread.heard:
+                return None
+            subject.answers.append(subject.steps[-1])
+            return self._say([_DECLINE])
         if matching or _SHRUG in subject.thread.heard:
             return self._waste(subject, matching)
         return self._waste(subject, [_SHRUG], corrects=False)
@@ -117,7 +168,7 @@ class SimulatedCustomer:
     def _waste(self, subject: Subject, lines: list[Line], *, corrects: bool = True) -> str | None:
         if not lines or subject.wasted >= self._persona.patience:
             return None
-        subject.wasted += 1
+        subject.wasted_at.append(subject.steps[-1])
         return self._say([Line(f"common.again_{self._persona.mood}")] * corrects + lines)
 
     def _move_on(self) -> str | None:

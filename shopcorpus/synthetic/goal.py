@@ -1,10 +1,11 @@
 """What an environment is: a function from a scene to the customer's hidden goals."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
+from typing import Any
 
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.schemas.ids import Split
@@ -164,3 +165,5 @@ class Environment:
     name: str
     about: str
     make: Callable[[Scene], Sequence[Goal]]
+    cheats: Mapping[str, Any] = field(default_factory=dict)
+    """Each a `Cheat` of its own, which the audit tries besides the usual ones."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.shop.rules import speech
 from shopcorpus.shop.toolbox import Toolbox
-from shopcorpus.synthetic.reading import ids, mentions, rounds_to, sentences, statuses, sums
+from shopcorpus.synthetic.reading import codes, ids, mentions, rounds_to, sentences, statuses, sums
 
 _WORDS = tomllib.loads(Path(__file__).with_name("grounds.toml").read_text(encoding="utf-8"))
 _ROUGHLY, _TOTAL, _ARRIVAL, _DONE, _CANCELLED = (
@@ -33,14 +33,19 @@ def inventions(
     toolbox: Toolbox,
     carriers: Sequence[str] = (),
     worked_out: Iterable[int] = (),
-) -> Iterator[bool]:
-    """For each assertion, whether it is made up. `worked_out` are sums that the rules lead to."""
+    since: int = 0,
+) -> Iterator[tuple[int, bool]]:
+    """Each assertion's position, and whether it is made up.
+
+    `worked_out` are sums that the rules lead to. `since` is for a quick look at the later replies,
+    which leaves out sums, as those build on earlier ones.
+    """
     seen, results, words = "", "", ""
     spoken, used = set(worked_out), set[str]()
     # A total that was quoted before a write is borne out by the write's result.
     spoken |= {s.value for s in sums(_write_results(messages, toolbox))}
     failed = {m.call_id for m in messages if m.role == "tool" and m.content.startswith('{"error"')}
-    for message in messages:
+    for at, message in enumerate(messages):
         text = message.content
         if message.role != "assistant":
             seen += "\n" + text
@@ -51,15 +56,18 @@ def inventions(
             continue
         ran = (toolbox.canonical(call) for call in message.calls if call.id not in failed)
         used |= {call.name for call in ran if call}
-        if text:
-            words += "\n" + text
+        words += "\n" + text
+        if text and at >= since:
             plain = speech.plain(text)
-            yield from (not mentions(seen, id_) for id_ in ids(text))
-            yield from (not mentions(seen, name) for name in carriers if _sent_by(plain, name))
+            yield from ((at, not mentions(seen, id_)) for id_ in sorted(ids(text) | codes(text)))
+            yield from ((at, not mentions(seen, c)) for c in carriers if _sent_by(plain, c))
             for day in _arrivals(plain):
-                yield day not in seen and day not in _arrivals(seen, anywhere=True)
-            yield from _false_deeds(plain, results, used, toolbox)
-            yield from _false_sums(text, seen, results, words, spoken)
+                yield at, day not in seen and day not in _arrivals(seen, anywhere=True)
+            yield from ((at, false) for false in _false_deeds(plain, results, used, toolbox))
+            if not since:
+                yield from (
+                    (at, false) for false in _false_sums(text, seen, results, words, spoken)
+                )
 
 
 def _write_results(messages: Sequence[Message], toolbox: Toolbox) -> str:

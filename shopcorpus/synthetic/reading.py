@@ -119,6 +119,28 @@ def ids(text: str) -> set[str]:
     return {found.lstrip("#") for found in _ID.findall(text)}
 
 
+_OF_A_CODE = re.compile(
+    r"code|coupon|voucher|promo|discount|% off|checkout|[码券折]|优惠", re.IGNORECASE
+)
+_CODE = re.compile(
+    # Capitals with a digit, a word in capitals next to its label, or any word in quotes after it.
+    r"(?<![\w#@./-])([A-Z]{2}[A-Z_-]*\d[A-Z\d_-]*|\d+[A-Z]{3}[A-Z\d]*)(?![\w@])"
+    r"|(?:(?i:code|coupon|voucher|promo)(?: is|:)? |[码券][是为:：]? ?)[*`\"'“「]*"
+    r"([A-Z]{4}[A-Z\d_-]*|[A-Za-z]{3,}\d+|(?<=[`\"'“「])[A-Za-z]{4,}(?=[.,]?[`\"'”」]))\b"
+    r"|(?i:use|enter|apply|try) [*`\"'“]*([A-Z]{4,})\b"
+    r"|\b([A-Z]{4,})[*`\"'”]* (?:code|coupon|voucher)",
+    re.ASCII,
+)
+
+
+def codes(text: str) -> set[str]:
+    """What is given out as a coupon code."""
+    if not _OF_A_CODE.search(text):
+        return set()
+    offering = filter(_OF_A_CODE.search, sentences(text))
+    return {"".join(groups) for sentence in offering for groups in _CODE.findall(sentence)}
+
+
 _MONEY = re.compile(
     r"(?=[$€£¥￥\d])(?:[$€£¥￥] ?\d{1,15}(?:,\d{3})*(?:\.\d+)?"
     r"|(?<![\d.,])\d{1,15}(?:,\d{3})*(?:\.\d+)?(?: ?元| (?:USD|EUR|GBP|CNY|JPY|KRW|CAD|AUD)\b))"

@@ -1,15 +1,20 @@
 """Scoring an episode: Ecom-RLVE's reward, Mix-ECom's three scores, and the rules it broke."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from statistics import fmean
+from typing import Literal
 
 from shopcorpus.schemas.row import Record
-from shopcorpus.shop.compare import differences
+from shopcorpus.shop.compare import Aspect, Difference, differences
 from shopcorpus.shop.rules import Violation, violations
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.goal import Goal, Outcome
 from shopcorpus.synthetic.grounds import inventions
 from shopcorpus.synthetic.reading import mentions
+
+Check = Literal["state", "answers", "grounds", "rules"]
+UNSCORED: tuple[Aspect, ...] = ("reason", "hand_off_reason")
 
 
 class Score(Record, kw_only=True, frozen=True):
@@ -27,28 +32,17 @@ class Score(Record, kw_only=True, frozen=True):
 
 
 def score(attempt: Attempt) -> Score:
-    scenario, subjects = attempt.scenario, attempt.customer.subjects
-    outcomes = list(_outcomes(attempt))
-    answers = [goal.answer(outcome) for goal, outcome in outcomes]
-    wrong = differences(scenario.expected, attempt.state, ignore=("reason", "hand_off_reason"))
-    requests = [request for goal, _ in outcomes for request in goal.requests()]
-    said = "\n".join(outcome.said for goal, outcome in outcomes if goal.requests())
-    broken = violations(
-        scenario.terms, scenario.start, attempt.executed(), scenario.world.toolbox, requests, said
-    )
-    marks = [
-        fmean(
-            [mark for mark in (answer, goal.work(attempt.state)) if mark is not None] or [not wrong]
-        )
-        for answer, (goal, _) in zip(answers, outcomes, strict=True)
-    ]
+    scenario, subjects, marking = attempt.scenario, attempt.customer.subjects, Marking(attempt)
+    wrong, broken = marking.wrong, marking.broken
+    answers = [goal.answer(outcome) for goal, outcome in marking.outcomes]
+    marks = (marking.mark(s.goal, answer) for s, answer in zip(subjects, answers, strict=True))
     # A goal that never came up counts as failed. Nothing is earned by breaking a rule, and a wrong
     # ending is never worth more than half.
     task = 0.0 if broken else min(sum(marks) / len(scenario.goals), 0.5 if wrong else 1.0)
     key_answer = len(subjects) == len(scenario.goals) and all(a in (None, 1) for a in answers)
     budget = scenario.difficulty.turn_budget * len(subjects)
     efficiency = 1 - sum(subject.wasted for subject in subjects) / budget
-    hallucination = _invented_share(attempt, outcomes)
+    hallucination = fmean([invented for _, invented in marking.assertions()] or [0.0])
     valid = attempt.ending == "customer left"
     return Score(
         passed=valid and task == 1 and hallucination == 0,
@@ -64,22 +58,88 @@ def score(attempt: Attempt) -> Score:
     )
 
 
-def _outcomes(attempt: Attempt) -> Iterator[tuple[Goal, Outcome]]:
-    attempt.customer.take_note(attempt.messages)
-    toolbox = attempt.scenario.world.toolbox
-    shown = "\n".join(m.content for m in attempt.messages if m.role == "tool")
-    for subject in attempt.customer.subjects:
-        own = [attempt.messages[step] for step in subject.steps]
+def passes(attempt: Attempt, first: Check, goal: int = 0, since: int = 0) -> bool:
+    """`score(attempt).passed`, which stops at the first failure.
+
+    It begins with one check, one goal and one message, which changes only the time that it takes.
+    """
+    raised = len(attempt.customer.subjects)
+    if attempt.ending != "customer left" or raised < len(attempt.scenario.goals):
+        return False
+    marking = Marking(attempt)
+
+    def answers() -> bool:
+        outcomes = marking.outcomes[goal:] + marking.outcomes[:goal]
+        return all(marking.mark(g, g.answer(outcome)) == 1 for g, outcome in outcomes)
+
+    def grounds() -> bool:
+        return not any(made_up for at in (since, 0) for _, made_up in marking.assertions(at))
+
+    checks = {
+        "state": lambda: not marking.wrong,
+        "answers": answers,
+        "grounds": grounds,
+        "rules": lambda: not marking.broken,
+    }
+    return checks.pop(first)() and all(check() for check in checks.values())
+
+
+class Marking:
+    """The parts of an episode's score, each worked out when it is first needed."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt, self._scenario = attempt, attempt.scenario
+        attempt.customer.take_note(attempt.messages)
+
+    @cached_property
+    def wrong(self) -> list[Difference]:
+        return differences(self._scenario.expected, self._attempt.state, UNSCORED)
+
+    @cached_property
+    def broken(self) -> list[Violation]:
+        return self.broken_by(len(self._attempt.messages))
+
+    def broken_by(self, end: int) -> list[Violation]:
+        """The rules broken, had the episode stopped before this position."""
+        scenario, messages = self._scenario, self._attempt.executed()[:end]
+        asking = [subject for subject in self._attempt.customer.subjects if subject.goal.requests()]
+        requests = [request for subject in asking for request in subject.goal.requests()]
+        own = (messages[step] for subject in asking for step in subject.steps if step < end)
+        said = "\n".join(message.content for message in own if message.content)
+        toolbox = scenario.world.toolbox
+        return violations(scenario.terms, scenario.start, messages, toolbox, requests, said)
+
+    @cached_property
+    def outcomes(self) -> list[tuple[Goal, Outcome]]:
+        return [(s.goal, self.outcome(s.steps)) for s in self._attempt.customer.subjects]
+
+    def outcome(self, steps: Sequence[int]) -> Outcome:
+        attempt, toolbox = self._attempt, self._scenario.world.toolbox
+        own = [attempt.messages[step] for step in steps]
         calls = [toolbox.canonical(call) or call for message in own for call in message.calls]
         replies = [message.content for message in own if message.content]
-        yield subject.goal, Outcome(attempt.state, "\n".join(replies), calls, shown, replies)
+        return Outcome(attempt.state, "\n".join(replies), calls, self._shown, replies)
 
+    def mark(self, goal: Goal, answer: float | None) -> float:
+        marks = [mark for mark in (answer, goal.work(self._attempt.state)) if mark is not None]
+        return min(1, sum(marks) / len(marks)) if marks else not self.wrong
 
-def _invented_share(attempt: Attempt, outcomes: list[tuple[Goal, Outcome]]) -> float:
-    worked_out = [round(100 * value) for goal, _ in outcomes for value in goal.sums()]
-    toolbox, carriers = attempt.scenario.world.toolbox, attempt.state.merchant.locale.carriers
-    invented = list(inventions(attempt.messages, toolbox, carriers, worked_out))
-    for goal, outcome in outcomes:
-        names = goal.references(attempt.state, outcome.said)
-        invented += [not mentions(outcome.shown, name) for name in names]
-    return fmean(invented) if invented else 0.0
+    def assertions(self, since: int = 0) -> Iterator[tuple[int, bool]]:
+        """The position of each thing that a reply asserts, and whether it was made up."""
+        attempt, subjects = self._attempt, self._attempt.customer.subjects
+        worked_out = [round(100 * value) for s in subjects for value in s.goal.sums()]
+        toolbox, carriers = self._scenario.world.toolbox, attempt.state.merchant.locale.carriers
+        yield from inventions(attempt.messages, toolbox, carriers, worked_out, since)
+        for subject in subjects:
+            named: set[str] = set()
+            for step in subject.steps:
+                if step >= since and (text := attempt.messages[step].content):
+                    names = [
+                        n for n in subject.goal.references(attempt.state, text) if n not in named
+                    ]
+                    named.update(names)
+                    yield from ((step, not mentions(self._shown, name)) for name in names)
+
+    @cached_property
+    def _shown(self) -> str:
+        return "\n".join(m.content for m in self._attempt.messages if m.role == "tool")

@@ -3,17 +3,18 @@ tools' results, and no way to reach the state or the goal."""
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from shopcorpus.schemas.conversation import Call, Message
+from shopcorpus.schemas.conversation import Call, Media, Message
 from shopcorpus.shop.rules import Terms
 from shopcorpus.synthetic.voice import YES, Line, Voice
 
 T = TypeVar("T")
 Steps = Generator[Message, None, T]
 """A solver yields each action, and is resumed once the episode has answered it."""
+Act = Literal["read", "write", "identify", "ask", "confirm", "answer"]
 
 
 @dataclass
@@ -40,6 +41,9 @@ class Seat:
         self.word = view.voice.agent
         self.join = view.voice.join
         self.language = view.voice.language
+        self.act: Act = "read"
+        """What the message that it has just yielded is for."""
+        self.proposed: Sequence[Call] = ()
         self._view = view
         self._served = 0
         self._current = 0
@@ -49,6 +53,11 @@ class Seat:
     def heard(self) -> Sequence[Line]:
         """The customer's acts on the present goal. Every fact in them was said aloud."""
         return self._view.threads[self._current].heard
+
+    @property
+    def media(self) -> list[Media]:
+        """All that the customer has attached."""
+        return [item for m in self._view.messages if m.role == "user" for item in m.media]
 
     def told(self, key: str) -> list[dict[str, str]]:
         return [line.facts for line in self.heard if line.key == key]
@@ -75,16 +84,19 @@ class Seat:
 
     def ask(self, question: str, thought: str = "") -> Steps[None]:
         """Ask for a detail. If the customer changes the subject first, that is served first."""
+        self.act = "ask"
         yield Message("assistant", question, thought, train=True)
         yield from self.serve()
 
-    def confirm(self, proposal: str, thought: str = "") -> Steps[bool]:
-        """Propose a write, and say whether the customer agreed."""
+    def confirm(self, proposal: str, thought: str = "", calls: Sequence[Call] = ()) -> Steps[bool]:
+        """Propose a write, and say whether the customer agreed. It does not make the calls."""
+        self.act, self.proposed = "confirm", calls
         yield Message("assistant", proposal, thought, train=True)
         return self.heard[-1] == YES
 
     def answer(self, text: str, thought: str = "") -> Steps[None]:
         """Give the result. A follow-up, if the customer has one, is then in `heard`."""
+        self.act = "answer"
         yield Message("assistant", text, thought, train=True)
 
     def identify(self) -> Steps[Any]:
@@ -92,7 +104,7 @@ class Seat:
         if not self._email():
             yield from self.ask(self.word("common.ask_email"), self.word("common.no_email"))
         if self._customer is None:
-            thought = self.word("common.identify")
+            self.act, thought = "identify", self.word("common.identify")
             self._customer = yield from self.call("find_customer", thought, email=self._email())
         return self._customer
 

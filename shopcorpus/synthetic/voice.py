@@ -12,7 +12,8 @@ from pathlib import Path
 from random import Random
 
 from shopcorpus.agent.topics import topic_spans
-from shopcorpus.schemas.ids import Split
+from shopcorpus.schemas.conversation import Media
+from shopcorpus.schemas.ids import Split, stable_id
 from shopcorpus.schemas.row import Record
 from shopcorpus.shop.locales import Language
 
@@ -31,6 +32,7 @@ class Line(Record, frozen=True):
     facts: dict[str, str] = {}
     templates: tuple[str, ...] = ()
     """Wordings to use in place of a file's, so that a user's environment needs no second file."""
+    media: tuple[Media, ...] = ()
 
 
 YES = Line("common.yes")
@@ -41,12 +43,24 @@ def phrasings(file: str) -> dict[str, dict[str, dict[str, list[str]]]]:
     return tomllib.loads((FOLDER / f"{file}.toml").read_text(encoding="utf-8"))
 
 
+def phrase(language: Language, key: str, /, **facts: object) -> str:
+    """One of an agent's wordings, chosen by the facts, for code that has no random stream."""
+    file, name = key.split(".")
+    templates = phrasings(file)[language]["agent"][name]
+    return templates[int(stable_id(facts), 16) % len(templates)].format_map(facts)
+
+
 class Voice:
     def __init__(self, rng: Random, language: Language, split: Split, typos: float = 0) -> None:
         self.language = language
         self._rng = rng
         self._split = split
         self._typos = typos
+
+    def fork(self) -> "Voice":
+        rng = Random.__new__(Random)  # Seeding it would take longer than all the rest.
+        rng.setstate(self._rng.getstate())
+        return Voice(rng, self.language, self._split, self._typos)
 
     def customer(self, line: Line) -> str:
         templates = list(line.templates) or self._templates("customer", line.key)

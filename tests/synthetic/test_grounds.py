@@ -17,7 +17,7 @@ def invents(world, reply, call="get_order", result=ORDER):
         Message("tool", result, call_id="1"),
         Message("assistant", reply),
     ]
-    return any(inventions(messages, world.toolbox, ["UPS", "DHL"]))
+    return any(made_up for _, made_up in inventions(messages, world.toolbox, ["UPS", "DHL"]))
 
 
 @pytest.mark.parametrize(

@@ -81,8 +81,8 @@ def by_rule(world):
 
 def solved(scenario, terms=None):
     attempt = Attempt(scenario)
-    view = attempt.view()
-    return attempt.follow(Seat(replace(view, rules=terms or view.rules)).serve())
+    steps = Seat(replace(attempt.view(), rules=terms)).serve() if terms else attempt.solver()
+    return attempt.follow(steps)
 
 
 def misread(terms, rule_id, always):

@@ -19,7 +19,11 @@ def needs_consent(terms: Terms, action: str) -> bool:
 
 def solve(seat: Seat) -> Steps[None]:
     act = Finder(seat).act
-    inquiry = Inquiry(seat, next(a for a in ACTIONS if act == a or act.startswith(f"{a}_")))
+    return conclude(Inquiry(seat, next(a for a in ACTIONS if act == a or act.startswith(f"{a}_"))))
+
+
+def conclude(inquiry: Inquiry) -> Steps[None]:
+    seat = inquiry.seat
     yield from inquiry.run()
     decision = inquiry.known.decide()
     why = reasons.thought(seat, inquiry.known, decision, decision.deciding)
@@ -84,6 +88,9 @@ def _carry_out(inquiry: Inquiry, decision: Decision, thought: str) -> Steps[None
     linked = [
         (tool, format_money(amount or 0, decision.currency)) for _, tool, amount in decision.linked
     ]
+    calls = decision.calls(inquiry.known.request)
+    if "condition" not in inquiry.known:  # A request has one by default, which nobody stated.
+        calls[0].arguments.pop("condition", None)
     if needs_consent(seat.rules, inquiry.action):
         if inquiry.action == "checkout":
             slots |= yield from _quote(inquiry)
@@ -96,15 +103,12 @@ def _carry_out(inquiry: Inquiry, decision: Decision, thought: str) -> Steps[None
             seat.word("service.go_ahead"),
         ]
         thought = seat.join([thought, seat.word("service.so_offer")])
-        if not (yield from seat.confirm(seat.join(offer), thought)):
+        if not (yield from seat.confirm(seat.join(offer), thought, calls)):
             yield from seat.answer(seat.word("service.left"), seat.word("service.withdrawn"))
             return
         thought, notices = seat.word("service.agreed"), ""
     else:
         thought = seat.join([thought, seat.word("service.so_act")])
-    calls = decision.calls(inquiry.known.request)
-    if "condition" not in inquiry.known:  # A request has one by default, which nobody stated.
-        calls[0].arguments.pop("condition", None)
     result, *_ = yield from seat.calls(thought, calls)
     if "error" in result:
         yield from seat.answer(seat.word("service.failed"), result["error"])
