@@ -1,0 +1,110 @@
+"""The only places that media is read from: the workspace's media/, `data:` URLs, listed hosts."""
+
+import asyncio
+import base64
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from yarl import URL
+
+from shopcorpus.schemas.config import MediaConfig
+
+FOLDER = "media"
+MAX_REDIRECTS = 5
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+
+
+class MediaError(Exception):
+    """Why something cannot be opened. A model is told, so it names no path and no link."""
+
+
+def read(reference: str, root: Path, config: MediaConfig) -> bytes:
+    scheme = re.match(r"([A-Za-z][\w+.-]*):", reference)
+    match scheme and scheme[1].lower():
+        case None:
+            return _from_folder(reference, root, config)
+        case "data":
+            return _inline(reference, config)
+        case "http" | "https":
+            # In a thread of its own, since the caller's may be running an event loop.
+            with ThreadPoolExecutor(1) as pool:
+                return pool.submit(asyncio.run, _fetched(reference, config)).result()
+    raise MediaError(f"Only {FOLDER}/ files, data: URLs and links to listed hosts can be opened.")
+
+
+def _check_size(size: int, config: MediaConfig) -> None:
+    if size > config.max_megabytes * 1e6:
+        raise MediaError(f"It is larger than {config.max_megabytes:g} MB (media.max_megabytes).")
+
+
+def _from_folder(reference: str, root: Path, config: MediaConfig) -> bytes:
+    # What lies outside gets the same answer as what is not there.
+    absent = MediaError(f"There is no such file in {FOLDER}/.")
+    try:
+        path = (root / reference).resolve()
+        # The folder's own name is not resolved: it could be a link to anywhere.
+        if not (path.is_relative_to(root.resolve() / FOLDER) and path.is_file()):
+            raise absent
+        _check_size(path.stat().st_size, config)
+        return path.read_bytes()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise absent from error
+
+
+def _inline(url: str, config: MediaConfig) -> bytes:
+    _, _, encoded = url.partition(";base64,")
+    _check_size(len(encoded) * 3 // 4, config)
+    try:
+        return base64.b64decode("".join(encoded.split()), validate=True)
+    except ValueError as error:
+        raise MediaError("The data: URL is not valid base64.") from error
+
+
+def is_listed(url: URL, hosts: tuple[str, ...]) -> bool:
+    """An entry with no port stands for the scheme's usual one."""
+    if url.scheme not in ("http", "https") or url.user or url.password or not url.raw_host:
+        return False
+    for entry in hosts:
+        listed = URL(f"{url.scheme}://{entry.removeprefix('*.')}")
+        below = url.raw_host.endswith(f".{listed.raw_host}")
+        fits = below if entry.startswith("*.") else url.raw_host == listed.raw_host
+        if fits and url.port == listed.port:
+            return True
+    return False
+
+
+async def _fetched(link: str, config: MediaConfig) -> bytes:
+    import aiohttp
+
+    # Nothing is unpacked, so the bytes that are counted are the bytes that are kept.
+    session = aiohttp.ClientSession(
+        headers={"Accept-Encoding": "identity"},
+        auto_decompress=False,
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+    try:
+        async with session, asyncio.timeout(config.max_seconds):
+            # As it was written, or a signed link's signature would no longer fit.
+            url = URL(link, encoded=link.isascii() and " " not in link)
+            for _ in range(MAX_REDIRECTS + 1):
+                if not is_listed(url, config.hosts):
+                    raise MediaError("It is on a host that is not listed (media.hosts).")
+                async with session.get(url, allow_redirects=False) as response:
+                    if response.status in _REDIRECTS and "Location" in response.headers:
+                        url = url.join(URL(response.headers["Location"], encoded=True))
+                        continue
+                    if response.status != 200:
+                        raise MediaError(f"Its host answered with status {response.status}.")
+                    _check_size(response.content_length or 0, config)
+                    body = bytearray()
+                    async for chunk in response.content.iter_any():
+                        body += chunk
+                        _check_size(len(body), config)
+                    return bytes(body)
+    except TimeoutError as error:
+        raise MediaError("Fetching it took too long (media.max_seconds).") from error
+    except (aiohttp.ClientError, ValueError) as error:
+        raise MediaError("It could not be fetched.") from error
+    raise MediaError(f"It is behind more than {MAX_REDIRECTS} redirects.")
