@@ -109,22 +109,22 @@ class _Index:
     def add(self, dialogues: list[Dialogue]) -> None:
         skeletons = []
         for dialogue in dialogues:
-            sides = sides_of(dialogue)
+            sides = sides_of(dialogue.messages)
             verbatim = hash(tuple([message.content for message in dialogue.messages]))
             entry = _Entry(
                 dialogue.id, dialogue.source, dialogue.line, dialogue.customer_id, sides, verbatim
             )
             self._ends.append(self._ends[-1] + self._file.write(msgspec.msgpack.encode(entry)))
-            skeletons.append(_skeleton(" ".join(sides)))
-        signatures = _signatures(skeletons)
+            skeletons.append(skeleton(" ".join(sides)))
+        hashes = signatures(skeletons)
         # Dialogues whose numbers differ are never duplicates, so they need never meet.
-        digits = np.array([crc32(s.translate(None, _NOT_DIGIT)) for s in skeletons], np.uint64)
-        keys = digits[:, None]
-        for row in np.split(signatures, _ROWS, axis=1):
+        numbers = np.array([crc32(digits(s)) for s in skeletons], np.uint64)
+        keys = numbers[:, None]
+        for row in np.split(hashes, _ROWS, axis=1):
             keys = keys * _MIX + row
-        whole = digits << np.uint64(32) | np.array(list(map(crc32, skeletons)), np.uint64)
+        whole = numbers << np.uint64(32) | np.array(list(map(crc32, skeletons)), np.uint64)
         self._keys.append(np.column_stack([whole, keys]))
-        self._sketches.append(signatures.astype(np.uint8))
+        self._sketches.append(hashes.astype(np.uint8))
 
     def entry(self, number: int) -> _Entry:
         self._file.seek(self._ends[number])
@@ -152,7 +152,7 @@ class _Index:
                 yield int(numbers[row]), int(twins[numbers[row]]), best[:_CANDIDATES]
 
 
-def _skeleton(text: str) -> bytes:
+def skeleton(text: str) -> bytes:
     """Without case, spaces and punctuation, which serves Chinese as well as English."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).casefold()
@@ -161,7 +161,11 @@ def _skeleton(text: str) -> bytes:
     return text.encode().lower().translate(None, _NOT_WORD).ljust(_SHINGLE)
 
 
-def _signatures(skeletons: list[bytes]) -> NDArray[np.uint64]:
+def digits(text: bytes) -> bytes:
+    return text.translate(None, _NOT_DIGIT)
+
+
+def signatures(skeletons: list[bytes]) -> NDArray[np.uint64]:
     """The MinHash of each one's overlapping shingles."""
     shingles = [np.ndarray(len(s) - _SHINGLE + 1, "<u8", s, strides=(1,)) for s in skeletons]
     offsets = np.cumsum([0, *map(len, shingles)], dtype=np.uint64)

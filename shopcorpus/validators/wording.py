@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from importlib.resources import files
@@ -11,7 +11,7 @@ from importlib.resources import files
 import msgspec
 from rapidfuzz.distance import OSA, Indel
 
-from shopcorpus.schemas.conversation import Dialogue, Message
+from shopcorpus.schemas.conversation import Message
 
 Sides = tuple[str, str, str]
 """What the customer, the shop and the tools said, without stand-ins."""
@@ -37,14 +37,14 @@ _WORD = re.compile(
 )
 
 
-def sides_of(dialogue: Dialogue) -> Sides:
+def sides_of(messages: Sequence[Message]) -> Sides:
     """Notes and system messages are left out: no example is trained on them."""
     sides: tuple[list[str], ...] = ([], [], [], [])
-    for message in dialogue.messages:
+    for message in messages:
         side = sides[_SIDE.get(message.role, 3)]
         side.append(_without_stand_ins(message) if message.stand_ins else message.content)
         if message.calls:
-            sides[2].append(_calls(message, dialogue))
+            sides[2].append(_calls(message, messages))
         if message.media:
             side.extend(media.name for media in message.media)
     return "\n".join(sides[0]), "\n".join(sides[1]), "\n".join(sides[2])
@@ -58,11 +58,11 @@ def _without_stand_ins(message: Message) -> str:
     return " ".join([*pieces, message.content[start:]])
 
 
-def _calls(message: Message, dialogue: Dialogue) -> str:
+def _calls(message: Message, messages: Sequence[Message]) -> str:
     calls = [(call.name, call.arguments) for call in message.calls]
     text = msgspec.json.encode(calls, order="sorted").decode()
     # Arguments have no spans of their own, but repeat the stand-ins of the messages.
-    known = {m.content[span.start : span.end] for m in dialogue.messages for span in m.stand_ins}
+    known = {m.content[span.start : span.end] for m in messages for span in m.stand_ins}
     for stand_in in sorted(known, key=lambda value: (-len(value), value)):
         for form in (stand_in, *(f'"{part}"' for part in stand_in.split())):
             text = text.replace(form, "")

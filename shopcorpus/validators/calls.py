@@ -1,0 +1,122 @@
+"""Faults in tool calls, in their results, and in the ids that the assistant uses."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.exceptions import best_match
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from shopcorpus.schemas.conversation import Call, Message
+from shopcorpus.schemas.corpus import Example
+from shopcorpus.shop.records import STORE_CREDIT
+from shopcorpus.shop.state import State
+from shopcorpus.shop.toolbox import Toolbox, ToolError
+from shopcorpus.synthetic.reading import ids, mentions
+from shopcorpus.validators.structure import Faults, is_imitated
+
+_NAMES_A_THING = re.compile(r"(?:^|_)(?:ids?|code|email|phone|sku|number|username)$|[a-z]Ids?$")
+_WORTH_A_LOOK = re.compile(r"\d")
+# Such as a tracking number or a voucher, in which no run of digits need be long.
+_CODE = re.compile(r"\b(?=[A-Z\d]{8})(?=[A-Z]*\d[A-Z]*\d)\d*[A-Z][A-Z\d]*\b", re.ASCII)
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+
+
+def unknown_tools(example: Example, toolbox: Toolbox) -> Faults:
+    logged = _logged_tools(example)
+    for at, call in _imitated_calls(example.messages):
+        if call.name not in logged and not toolbox.canonical(call):
+            yield f"message {at} calls {call.name[:64]!r}"
+
+
+def unfit_arguments(example: Example, toolbox: Toolbox) -> Faults:
+    logged = _logged_tools(example)
+    executed = {m.call_id for m in example.messages if m.observation == "executed"}
+    for at, call in _imitated_calls(example.messages):
+        ours = toolbox.canonical(call)
+        if ours and (call.id in executed or call.name not in logged):
+            try:
+                toolbox.tools[ours.name].parse(call.arguments)
+            except ToolError as error:
+                yield f"message {at}, {call.name}: {str(error).partition('. ')[0]}"
+        elif call.name in logged and (fault := _misfit(logged[call.name], call.arguments)):
+            yield f"message {at}, {call.name}: {fault}"
+
+
+def _logged_tools(example: Example) -> dict[str, Any]:
+    functions = (schema.get("function", schema) for schema in example.tools)
+    return {function.get("name"): function.get("parameters", {}) for function in functions}
+
+
+def _imitated_calls(messages: Sequence[Message]) -> Iterator[tuple[int, Call]]:
+    return ((at, call) for at, m in enumerate(messages) if is_imitated(m) for call in m.calls)
+
+
+def _misfit(schema: object, arguments: dict[str, Any]) -> str:
+    try:
+        error = best_match(_validator(msgspec.json.encode(schema)).iter_errors(arguments))
+    except (SchemaError, Unresolvable):
+        return "its schema is not valid JSON Schema"
+    return f"{error.json_path} breaks `{error.validator}`" if error else ""
+
+
+@lru_cache(1024)
+def _validator(schema: bytes) -> Draft202012Validator:
+    Draft202012Validator.check_schema(decoded := msgspec.json.decode(schema))
+    # With a registry of its own, it never fetches a `$ref`.
+    return Draft202012Validator(decoded, registry=Registry())
+
+
+def unshown_ids(messages: Sequence[Message]) -> Faults:
+    shown = STORE_CREDIT  # Every customer has it, and the tools' descriptions say so.
+    for at, message in enumerate(messages):
+        for place, id_ in _ids_used(message) if is_imitated(message) else ():
+            if not mentions(shown, id_) and not _shown_with_gaps(shown, id_):
+                yield f"message {at}, in {place}"
+        shown += "\n" + message.content
+
+
+def _ids_used(message: Message) -> Iterator[tuple[str, str]]:
+    if _WORTH_A_LOOK.search(text := message.content):
+        yield from (("the reply", id_) for id_ in (*ids(text), *_CODE.findall(text)))
+    if "#" in message.thought:  # Its other numbers may be worked out.
+        numbers = (id_ for id_ in ids(message.thought) if len(id_) > 3)
+        yield from (("the thought", n) for n in numbers if f"#{n}" in message.thought)
+    for call in message.calls:
+        for name, given in call.arguments.items():
+            if _NAMES_A_THING.search(name):
+                values = given if isinstance(given, list | tuple) else [given]
+                yield from ((name, str(v)) for v in values if v and isinstance(v, str | int))
+
+
+def _shown_with_gaps(shown: str, id_: str) -> bool:
+    """People break long numbers up, and glue them to words: `id555 010 2233`."""
+    characters = _NOT_ALPHANUMERIC.sub("", id_)
+    if not 7 <= len(characters) <= 40 or not characters[-1].isdigit():
+        return False
+    pattern = r"(?<!\d)" + r"[ ().-]{0,2}".join(characters) + r"(?!\d)"
+    return bool(re.search(pattern, shown, re.IGNORECASE))
+
+
+def replay_mismatches(
+    messages: Sequence[Message], start: State, toolbox: Toolbox, calls_per_turn: int | None
+) -> Faults:
+    state = start.fork()
+    waiting: dict[str, tuple[int, Call]] = {}
+    for at, message in enumerate(messages):
+        if message.calls:
+            waiting = {call.id: (rank, call) for rank, call in enumerate(message.calls, 1)}
+            if calls_per_turn and len(message.calls) > calls_per_turn and is_imitated(message):
+                yield f"message {at} makes more than {calls_per_turn} calls at once"
+        if message.observation != "executed" or message.call_id not in waiting:
+            continue
+        rank, call = waiting.pop(message.call_id)
+        if calls_per_turn and rank > calls_per_turn:
+            if not message.content.startswith('{"error"'):
+                yield f"message {at} answers a call that was over the limit"
+        elif toolbox.call(state, call) != message.content:
+            yield f"message {at} is not what {call.name[:64]} returns"

@@ -1,0 +1,153 @@
+"""Evaluation files that the user names, and whether an example gives one of their items away.
+
+Only the customer's side is compared. A right answer quotes the shop's policy, in an evaluation
+and in training alike, so it is the question that leaks.
+"""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shopcorpus.errors import InputError
+from shopcorpus.validators.duplicates import skeleton
+
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".md")
+_SPEAKER_KEYS = ("role", "from", "speaker", "party", "author")
+_TEXT_KEYS = ("content", "text", "value", "body", "utterance")
+_CUSTOMER = ("user", "customer", "human", "client")
+
+_SHINGLE = 12
+_CONTAINED = 0.7
+"""The share of an item's shingles that an example must hold."""
+_LONG, _SHORT = 40, 12
+"""In letters. A shorter item matches only a whole first message, and a tiny one nothing."""
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+class HeldOut:
+    def __init__(self, paths: Sequence[Path]) -> None:
+        items: dict[bytes, str] = {}
+        for path in paths:
+            items = _items(path) | items
+        self._openings = {text: place for text, place in items.items() if len(text) < _LONG}
+        self._places = [place for text, place in items.items() if len(text) >= _LONG]
+        shingles = [_shingles(text) for text in items if len(text) >= _LONG]
+        self._sizes = np.array([len(s) for s in shingles], np.int64)
+        hashes = np.concatenate([np.empty(0, np.uint64), *shingles])
+        order = np.argsort(hashes)
+        self._hashes = hashes[order]
+        self._owners = np.repeat(np.arange(len(shingles), dtype=np.int32), self._sizes)[order]
+
+    def match(self, said: Sequence[str]) -> str | None:
+        """The file and item that these messages of a customer give away."""
+        if self._openings and said and (place := self._openings.get(skeleton(said[0]))):
+            return place
+        if not self._places or len(text := skeleton(" ".join(said))) < _SHINGLE:
+            return None
+        shingles = _shingles(text)
+        starts = self._hashes.searchsorted(shingles)
+        amounts = self._hashes.searchsorted(shingles, "right") - starts
+        hits = np.repeat(starts + amounts - amounts.cumsum(), amounts) + np.arange(amounts.sum())
+        shares = np.bincount(self._owners[hits], minlength=len(self._sizes)) / self._sizes
+        return self._places[shares.argmax()] if shares.max() >= _CONTAINED else None
+
+
+def _shingles(text: bytes) -> NDArray[np.uint64]:
+    eights: NDArray[np.uint64] = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))
+    return np.unique(eights[: 8 - _SHINGLE] * _MIX + eights[_SHINGLE - 8 :])
+
+
+def _items(path: Path) -> dict[bytes, str]:
+    records = [set(map(skeleton, _texts(record))) for record in _records(path)]
+    # What many records share is an instruction or a greeting, unless it is all that one has.
+    counts, most = Counter(text for texts in records for text in texts), max(3, len(records) // 20)
+    items: dict[bytes, str] = {}
+    for number, texts in enumerate(records, 1):
+        for text in sorted([text for text in texts if counts[text] <= most] or texts):
+            if len(text) >= _SHORT:
+                items.setdefault(text, f"{path.name}, item {number}")
+    if not items:
+        raise _unusable(path, "it has no text of a customer to compare with")
+    return items
+
+
+def _records(path: Path) -> Sequence[object]:
+    suffix = path.suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise _unusable(path, f"its name must end in one of {', '.join(_SUFFIXES)}")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if suffix in (".csv", ".tsv"):
+            first = text.partition("\n")[0]
+            delimiter = "\t" if suffix == ".tsv" else max(",;\t", key=first.count)
+            return list(csv.reader(io.StringIO(text), delimiter=delimiter))
+        if suffix == ".json":
+            return _listed(json.loads(text))
+    except OSError as error:
+        raise _unusable(path, str(error.strerror).lower()) from error
+    except UnicodeError as error:
+        raise _unusable(path, "it is not UTF-8") from error
+    except (ValueError, csv.Error) as error:
+        raise _unusable(path, str(error)) from error
+    lines = text.split("\n")
+    if suffix in (".txt", ".md"):
+        return lines
+    return [_line(path, number, line) for number, line in enumerate(lines, 1)]
+
+
+def _line(path: Path, number: int, line: str) -> object:
+    try:
+        return json.loads(line) if line.strip() else None
+    except ValueError as error:
+        raise _unusable(path, f"line {number} is not JSON") from error
+
+
+def _listed(value: object) -> Sequence[object]:
+    """A list of records, or the lists inside an object, such as tau2's `tasks`."""
+    if isinstance(value, dict) and not any(map(_said, value.values())):
+        return [r for v in value.values() for r in (v if isinstance(v, list) else [v])]
+    return value if isinstance(value, list) else [value]
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value.encode(errors="ignore").decode()
+    elif isinstance(value, dict):
+        # The rest of a tau2 task is its answer.
+        for part in [value["user_scenario"]] if "user_scenario" in value else value.values():
+            yield from _texts(part)
+    elif (said := _said(value)) is not None:
+        yield " ".join(said)
+    elif isinstance(value, list):
+        for part in value:
+            yield from _texts(part)
+
+
+def _said(value: object) -> list[str] | None:
+    """The customer's part of a list of messages. None for any other value."""
+    if not isinstance(value, list):
+        return None
+    said = []
+    for message in value:
+        if isinstance(message, dict):
+            speaker = next((message[key] for key in _SPEAKER_KEYS if key in message), None)
+            text = [message[key] for key in _TEXT_KEYS if key in message]
+        elif isinstance(message, list) and message:
+            speaker, *text = message
+        else:
+            continue
+        if isinstance(speaker, str) and speaker.lower() in _CUSTOMER:
+            said += _texts(text)
+    return said or None
+
+
+def _unusable(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path}: {cause}. Correct the file, or gate.evaluation_files in shopcorpus.toml."
+    )

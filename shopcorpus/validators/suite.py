@@ -1,0 +1,203 @@
+"""Runs declared checks through Great Expectations, on a table that arrives in batches."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import great_expectations as gx
+import pandas as pd
+import pyarrow as pa
+from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.expectations import expectation as bases
+from great_expectations.expectations.row_conditions import PassThroughCondition
+
+from shopcorpus.errors import InputError, nearest
+from shopcorpus.schemas.checks import Check
+from shopcorpus.validators.declarations import KEYS, REJECTING, Declaration
+
+_KINDS = {
+    name: kind for name, kind in vars(gx.expectations).items() if re.match("Expect[CMT]", name)
+}
+_ROW_WISE = (
+    bases.ColumnMapExpectation,
+    bases.ColumnPairMapExpectation,
+    bases.MulticolumnMapExpectation,
+)
+# These name rows too, but judge each by the others.
+_RELATIVE = re.compile("ToBeUnique$|Increasing|Decreasing|ZScores|OfType|InTypeList")
+_NOT_OFFERED = frozenset(bases.Expectation.__fields__) | {
+    "batch_id",
+    "row_condition",
+    "condition_parser",
+}
+_FAILING = 10
+
+Failures = dict[int, list[tuple[Declaration, object]]]
+"""By a row's position: the checks that reject it, each with the value that it found."""
+
+
+@dataclass
+class _Run:
+    declared: Declaration
+    row_wise: bool
+    expectation: Any
+    rows: int = 0
+    failed: int = 0
+    failing: list[str] = field(default_factory=list)
+
+
+class Suite:
+    """A check of single rows runs on each batch. Any other waits for all the rows that are kept."""
+
+    def __init__(self, declared: Sequence[Declaration], schema: pa.Schema, file: Path) -> None:
+        self._schema, self._file = schema, file
+        self._runs = [self._prepared(declaration) for declaration in declared]
+        waiting = str(
+            [(r.declared.arguments, r.declared.where) for r in self._runs if not r.row_wise]
+        )
+        self._columns = [name for name in schema.names if name == "id" or name in waiting]
+        self._kept: list[pa.Table] = []
+        sample = {f.name: [_sample(f.type)] for f in schema}
+        trial = [run for run in self._runs if run.declared.changed]
+        list(self._validate(pa.Table.from_pydict(sample, schema), trial))
+
+    def screen(self, table: pa.Table) -> Failures:
+        failures: Failures = {}
+        for run, outcome in self._validate(table, [run for run in self._runs if run.row_wise]):
+            for position, value in _count(run, outcome.result, table):
+                if run.declared.severity == "reject":
+                    failures.setdefault(position, []).append((run.declared, value))
+        if not all(run.row_wise for run in self._runs):
+            kept = pa.array([at not in failures for at in range(len(table))], pa.bool_())
+            self._kept.append(table.select(self._columns).filter(kept))
+        return failures
+
+    def finish(self) -> list[tuple[Declaration, Check]]:
+        whole = pa.concat_tables([self._schema.empty_table().select(self._columns), *self._kept])
+        self._kept = []
+        late = {}
+        for run, outcome in self._validate(whole, [run for run in self._runs if not run.row_wise]):
+            if "unexpected_index_list" in outcome.result:
+                _count(run, outcome.result, whole)
+            else:
+                late[run.declared.id] = _aggregate(run.declared, outcome, len(whole))
+        return [(run.declared, late.get(run.declared.id) or _counted(run)) for run in self._runs]
+
+    def _prepared(self, declared: Declaration) -> _Run:
+        spelled = declared.expect.replace("_", "").lower()
+        name = nearest(spelled, (name.lower() for name in _KINDS))
+        name, kind = next((n, kind) for n, kind in _KINDS.items() if n.lower() == name)
+        if name.lower() != spelled:
+            raise self._mistake(declared, f"no such expectation. Did you mean `{name}`?")
+        self._check_names(declared, [key for key in kind.__fields__ if key not in _NOT_OFFERED])
+        row_wise = issubclass(kind, _ROW_WISE) and not _RELATIVE.search(name)
+        if declared.severity == "reject" and not (
+            row_wise and declared.id.startswith(REJECTING) and "mostly" not in declared.arguments
+        ):
+            raise self._mistake(
+                declared,
+                f"only a check of single rows of {', '.join(REJECTING)}, with no `mostly`, can "
+                'reject. Set severity = "fail" or "warn".',
+            )
+        arguments = declared.arguments | {"meta": {"id": declared.id}}
+        if declared.where:
+            arguments["row_condition"] = PassThroughCondition(pass_through_filter=declared.where)
+        try:
+            return _Run(declared, row_wise, kind(**arguments))
+        except Exception as error:  # Its validators raise types of their own.
+            raise self._mistake(declared, " ".join(str(error).split())) from error
+
+    def _check_names(self, declared: Declaration, valid: list[str]) -> None:
+        for key, value in declared.arguments.items():
+            if key not in valid:
+                guess = nearest(key, [*valid, *KEYS])
+                raise self._mistake(declared, f"unknown key `{key}`. Did you mean `{guess}`?")
+            named = key in ("column", "column_A", "column_B", "column_list")
+            for column in (value if isinstance(value, list) else [value]) if named else ():
+                if column not in self._schema.names:
+                    columns = ", ".join(self._schema.names)
+                    raise self._mistake(declared, f"no column `{column}`. There are: {columns}.")
+
+    def _validate(self, table: pa.Table, runs: Sequence[_Run]) -> Iterator[tuple[_Run, Any]]:
+        if not runs or not len(table):
+            return
+        frame = table.to_pandas()
+        # As Python's strings, text is matched by `re` whichever release of pandas this is.
+        frame = frame.astype({f.name: object for f in table.schema if f.type == pa.string()})
+        suite = gx.ExpectationSuite("gate")
+        # Given to the constructor, two that differ only in severity would become one.
+        suite.expectations = [run.expectation for run in runs]
+        outcomes = (
+            _frames()
+            .get_batch({"dataframe": frame})
+            .validate(
+                suite, result_format={"result_format": "COMPLETE", "partial_unexpected_count": 0}
+            )
+        )
+        by_id = {outcome.expectation_config.meta["id"]: outcome for outcome in outcomes.results}
+        for run in runs:
+            if crash := _crash(outcome := by_id[run.declared.id]):
+                raise self._mistake(run.declared, f"the check could not be run: {crash}")
+            yield run, outcome
+
+    def _mistake(self, declared: Declaration, cause: str) -> InputError:
+        return InputError(f"{self._file}: [{declared.id}]: {cause}")
+
+
+@cache
+def _frames() -> Any:
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("corpus").add_dataframe_asset("rows")
+    return asset.add_batch_definition_whole_dataframe("batch")
+
+
+def _sample(kind: pa.DataType) -> object:
+    return "text" if kind == pa.string() else True if kind == pa.bool_() else 1
+
+
+def _crash(outcome: Any) -> str:
+    """A check that crashed is reported as one that failed, but with no failing rows."""
+    info = outcome.exception_info or {}
+    for part in [info] if "raised_exception" in info else info.values():
+        if part["raised_exception"]:
+            return " ".join(str(part["exception_message"]).split()) or "it raised an error"
+    return ""
+
+
+def _count(run: _Run, result: dict[str, Any], table: pa.Table) -> list[tuple[int, object]]:
+    failed = list(zip(result["unexpected_index_list"], result["unexpected_list"], strict=True))
+    run.rows += result["element_count"] - (result.get("missing_count") or 0)
+    run.failed += len(failed)
+    run.failing += [table["id"][at].as_py() for at, _ in failed[: _FAILING - len(run.failing)]]
+    return failed
+
+
+def _counted(run: _Run) -> Check:
+    mostly = run.declared.arguments.get("mostly", 1)
+    return _check(
+        run.declared,
+        passed=not run.rows or (run.rows - run.failed) / run.rows >= mostly,
+        observed=f"{run.failed:,} of {run.rows:,} fail" if run.rows else "not judged",
+        value=float(run.failed) if run.rows else None,
+        rows=run.rows,
+        failing=tuple(run.failing),
+    )
+
+
+def _aggregate(declared: Declaration, outcome: Any, rows: int) -> Check:
+    found = outcome.result.get("observed_value")
+    value = float(found) if isinstance(found, Real) and not pd.isna(found) else None
+    observed = str(found)[:200] if value is None else f"{value:g}"
+    return _check(declared, passed=bool(outcome.success), observed=observed, value=value, rows=rows)
+
+
+def _check(declared: Declaration, **outcome: Any) -> Check:
+    suite = declared.id.partition(".")[0]
+    return Check(
+        id=declared.id, suite=suite, name=declared.about, severity=declared.severity, **outcome
+    )

@@ -1,0 +1,159 @@
+"""Faults in what is said: markup, personal details, private notes, and turns that say nothing."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import msgspec
+
+from shopcorpus.ingest.privacy import patterns
+from shopcorpus.llm.chat import MARKUP
+from shopcorpus.schemas.conversation import Dialogue, Message
+from shopcorpus.synthetic.reading import sentences
+from shopcorpus.validators.duplicates import skeleton
+from shopcorpus.validators.structure import Faults, is_imitated
+
+_DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+_FOREIGN_MARKUP, _NOTE = re.compile(_DATA["markup"]), re.compile(_DATA["note"])
+_DEGENERATE = {fault: re.compile(text) for fault, text in _DATA["degenerate"].items()}
+
+_MAY_HOLD_DETAILS = re.compile(r"[@＠]|\d(?:[ .()-]{0,2}\d){5}|\d\.\d+\.\d")
+_DETAILS = ("email", "phone", "card", "iban", "national_id", "ip")
+_NOBODY = re.compile(r"@example\.(?:com|net|org)$|555\D?01\d\d$")
+"""The addresses and numbers that are reserved for fiction."""
+
+_DISTINCTIVE = 30
+"""Letters that two people do not write alike by chance."""
+_LOOP_CHARACTERS, _LOOP_TIMES, _PROBE = 40, 4, 12
+
+
+def markup(messages: Sequence[Message]) -> Faults:
+    for at, message in enumerate(messages):
+        for text in (message.content, message.thought, _calls(message)):
+            if ("<" in text or "[/" in text or "[INST" in text or "[TOOL_" in text) and (
+                found := MARKUP.search(text) or _FOREIGN_MARKUP.search(text)
+            ):
+                yield f"message {at} holds {found[0]}"
+
+
+def _calls(message: Message) -> str:
+    calls = [(call.name, call.arguments) for call in message.calls]
+    return msgspec.json.encode(calls).decode() if calls else ""
+
+
+def personal_details(messages: Sequence[Message], keep: Sequence[str]) -> Faults:
+    """Details with a form of their own. What the shop itself shows is the shop's, or a stand-in."""
+    shops = [m.role == "system" or m.observation == "executed" for m in messages]
+    known = [m.content for m, own in zip(messages, shops, strict=True) if own]
+    known += [m.content[span.start : span.end] for m in messages for span in m.stand_ins]
+    for at, message in enumerate(messages):
+        for text in () if shops[at] else _own_texts(message):
+            for value, kind in _details(text, keep):
+                if not any(skeleton(value).strip() in skeleton(other) for other in known):
+                    yield f"message {at} holds a detail of the kind {kind}"
+
+
+def _own_texts(message: Message) -> Iterator[str]:
+    text = message.content
+    for span in message.stand_ins:
+        text = text[: span.start] + "_" * (span.end - span.start) + text[span.end :]
+    yield from (text, message.thought, _calls(message))
+
+
+def _details(text: str, keep: Sequence[str]) -> Iterator[tuple[str, str]]:
+    if not _MAY_HOLD_DETAILS.search(text):
+        return
+    for kept in keep:
+        text = re.sub(re.escape(kept), " ", text, flags=re.IGNORECASE)
+    for start, end, kind in (
+        *patterns.emails(text),
+        *patterns.codes(text),
+        *patterns.numbers(text),
+    ):
+        value = text[start:end]
+        if kind == "card":
+            digits = re.sub(r"\D", "", value)
+            if patterns.luhn_digit(digits[:-1]) != digits[-1]:
+                continue
+        if kind in _DETAILS and not _NOBODY.search(value):
+            yield value, kind
+
+
+def private_notes(messages: Sequence[Message], dialogue: Dialogue | None) -> Faults:
+    for at, message in enumerate(messages):
+        if message.role == "note":
+            yield f"message {at} is one"
+        elif message.role in ("user", "assistant") and _NOTE.search(message.content):
+            yield f"message {at} is headed as one"
+    for secrets in _secrets(dialogue.messages) if dialogue else ():
+        for at, message in enumerate(messages):
+            text = skeleton(message.content + message.thought + _calls(message))
+            # A note may quote a sentence of a policy, which the system message then also holds.
+            quotes = all if message.role == "system" or message.observation == "executed" else any
+            if quotes(secret in text for secret in secrets):
+                yield f"message {at} repeats one"
+
+
+def _secrets(source: Sequence[Message]) -> Iterator[list[bytes]]:
+    """Each note's sentences, but for those that it copies from what was said before."""
+    for at, note in enumerate(source):
+        if note.role == "note":
+            said = skeleton(" ".join(m.content for m in source[:at] if m.role != "note"))
+            long = [s for s in map(skeleton, sentences(note.content)) if len(s) >= _DISTINCTIVE]
+            pieces = long or [skeleton(note.content)]
+            if secrets := [s for s in pieces if len(s) >= _DISTINCTIVE and s not in said]:
+                yield secrets
+
+
+def empty_turns(messages: Sequence[Message]) -> Faults:
+    for at, message in enumerate(messages):
+        # A log may show that something was done, and not what came of it.
+        may_be = message.observation == "logged" or (
+            message.role == "assistant" and not is_imitated(message)
+        )
+        if not (may_be or message.calls or message.media or _has_ink(message.content)):
+            yield f"message {at}"
+
+
+def _has_ink(text: str) -> bool:
+    return any(character.isprintable() and not character.isspace() for character in text)
+
+
+def degenerate_turns(messages: Sequence[Message]) -> Faults:
+    for at, (before, message) in enumerate(pairwise(messages), 1):
+        if not is_imitated(message):
+            continue
+        text = message.content
+        if _loops(text) or _loops(message.thought):
+            yield f"message {at} repeats itself"
+        if not text:
+            continue
+        if not text.strip(" \n.,;…?？。-_*") and not message.calls:
+            yield f"message {at} has no word"
+        if len(text) >= _DISTINCTIVE and text.strip() == before.content.strip():
+            yield f"message {at} echoes the one before"
+        yield from (f"message {at} {fault}" for fault, p in _DEGENERATE.items() if p.search(text))
+    yield from _stuck(messages)
+
+
+def _loops(text: str) -> bool:
+    """Whether some stretch stands several times in a row."""
+    for start in range(0, len(text) - _LOOP_CHARACTERS, _PROBE):
+        again = text.find(text[start : start + _PROBE], start + 1)
+        if again > 0:
+            unit = text[start:again]
+            times = max(_LOOP_TIMES, _LOOP_CHARACTERS // len(unit))
+            # A rule of dashes is not a loop.
+            if text.startswith(unit * times, start) and any(map(str.isalnum, unit)):
+                return True
+    return False
+
+
+def _stuck(messages: Sequence[Message]) -> Faults:
+    turns = [(at, m) for at, m in enumerate(messages) if m.role == "assistant"]
+    acts = [(m.content, [(call.name, call.arguments) for call in m.calls]) for _, m in turns]
+    for number, (at, message) in enumerate(turns[2:], 2):
+        if acts[number] == acts[number - 1] == acts[number - 2] and is_imitated(message):
+            yield f"message {at} is the third in a row that does the same"
