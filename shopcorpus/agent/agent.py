@@ -10,6 +10,7 @@ import msgspec
 from shopcorpus.agent.conversation import Conversation
 from shopcorpus.agent.episode import Episode
 from shopcorpus.agent.prompt import Prompt
+from shopcorpus.agent.segments import Segments
 from shopcorpus.agent.step import SILENCE, Action, Rest, Step, Turn
 from shopcorpus.llm.request import Engine, Reply, Request
 from shopcorpus.schemas.config import AgentConfig
@@ -60,6 +61,9 @@ class Agent:
             if not (waiting := {n: c for n, c in enumerate(conversations) if n not in done}):
                 break
             actions = self._chain([self._turn(c) for c in waiting.values()])
+            for conversation, action in zip(waiting.values(), actions, strict=True):
+                if action.choices and not action.choices[0].fault:
+                    conversation.scratch[Segments].record(action.context, action.choices[0].message)
             left = self._answer_own_calls(list(waiting.values()), actions)
             done |= {n: action for n, action in zip(waiting, left, strict=True) if action}
         return [done.get(n, Action()) for n in range(len(conversations))]

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from shopcorpus.schemas.corpus import Passage
 from shopcorpus.schemas.row import Record
 from shopcorpus.shop.locales import Language
 from shopcorpus.shop.rules import Terms
+from shopcorpus.shop.rules.rule import Rule
 from shopcorpus.shop.toolbox import Toolbox
 
 _WORDS = tomllib.loads(Path(__file__).with_name("prompts.toml").read_text(encoding="utf-8"))
@@ -45,12 +46,19 @@ class Briefing:
         self.language = language
         self.words: dict[str, str] = _WORDS[language]
         self._terms = terms
+        self._shown: set[str] = set()
+        self._written: list[str] = []
+
+    @property
+    def book(self) -> Mapping[str, Rule]:
+        """Every rule that it could show, by id."""
+        return self._terms.relations.rules if self._terms else {}
 
     @property
     def rules(self) -> tuple[str, ...]:
         """The ids of the rules that it has shown."""
-        known = self._terms.relations.rules.values() if self._terms else ()
-        return tuple(rule.id for rule in known if rule.entry.topic in self.topics)
+        book = self.book.values()
+        return tuple(r.id for r in book if r.entry.topic in self.topics or r.id in self._shown)
 
     def opening(self, text: str, passages: Sequence[Passage]) -> Message:
         content = self.words["instruction"].format(shop=self._shop)
@@ -63,6 +71,29 @@ class Briefing:
         content = (self._rules(text) + self._knowledge(passages)).lstrip()
         return [Message("system", content)] if content else []
 
+    def with_rules(self, messages: Sequence[Message], wanted: Collection[str]) -> list[Message]:
+        """The messages with the rules of these ids at the top, in place of all that it wrote."""
+        if self._terms is None:
+            return list(messages)
+        self._shown.update(wanted)
+        about = {"process", *(self.book[id_].entry.topic for id_ in wanted)}
+        others = (r for r in self.book.values() if r.entry.topic in about and r.id not in wanted)
+        unwanted = tuple(self._terms.wording(rule, self.language) for rule in others)
+        items = self._rules_on(self._terms, about).split("\n- ")
+        rules = "\n- ".join(item for item in items if not item.startswith(unwanted))
+        first, *rest = map(self._without_rules, messages)
+        instruction, heading, more = first.content.partition(_SECTION)
+        top = Message("system", instruction + rules + heading + more)
+        return [top, *(message for message in rest if message.content or message.role != "system")]
+
+    def _without_rules(self, message: Message) -> Message:
+        if message.role != "system":
+            return message
+        content = f"\n\n{message.content}"
+        for written in sorted(self._written, key=len, reverse=True):
+            content = content.replace(written, "")
+        return replace(message, content=content.lstrip())
+
     def _knowledge(self, passages: Sequence[Passage]) -> str:
         new = [passage for passage in passages if passage not in self.passages]
         self.passages += new
@@ -72,8 +103,12 @@ class Briefing:
         if self._terms is None or not (new := {"process", *topics(text)} - self.topics):
             return ""
         self.topics |= new
-        lines = [self._terms.prompt(new, self.language)]
-        if "process" in new:  # No rule of the shop's, but the reward has to know which is meant.
+        self._written.append(self._rules_on(self._terms, new))
+        return self._written[-1]
+
+    def _rules_on(self, terms: Terms, about: Collection[str]) -> str:
+        lines = [terms.prompt(about, self.language)]
+        if "process" in about:  # No rule of the shop's, but the reward has to know which is meant.
             lines.append(self.words["naming"])
         return self._section("rules", "\n".join(filter(None, lines)))
 

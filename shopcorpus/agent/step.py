@@ -47,6 +47,8 @@ class Action:
     error: str = ""
     """Why the endpoint gave no reply. That is no fault of the model's."""
     confidence: float | None = None
+    calibrated: bool = False
+    """Whether the confidence is a chance of passing. If not, it only ranks."""
     hands_off: bool = False
     """Whether the agent, being unsure, passes the chat to a person."""
     context: tuple[Message, ...] = ()

@@ -1,27 +1,64 @@
-"""Which of the rulebook's topics a customer has raised, judged by their words alone."""
+"""Which of the rulebook's topics and requests a text raises, judged by its words alone."""
 
 import re
 import tomllib
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import cache, lru_cache
 from pathlib import Path
 
+from rapidfuzz.distance import OSA
+from rapidfuzz.process import extractOne
+
 _WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-_PATTERNS = {topic: re.compile(words) for topic, words in _WORDS.items()}
+_TOPICS = {topic: re.compile(words) for topic, words in _WORDS["topics"].items()}
+_REQUESTS = {action: re.compile(words) for action, words in _WORDS["requests"].items()}
+_SOURCE = " ".join([_WORDS["spelling"], *_WORDS["topics"].values(), *_WORDS["requests"].values()])
+_SPELLING = list(dict.fromkeys(re.findall(r"(?<!\\)[a-z]{4,}", _SOURCE)))
+_WORD = re.compile(r"\b[a-z]{3,14}\b")
+_RARE = 100
+"""A count in the dictionary."""
 
 
 @lru_cache(maxsize=4096)
 def topics(text: str) -> frozenset[str]:
-    text = _lower(text)
-    return frozenset(topic for topic, words in _PATTERNS.items() if words.search(text))
+    text = _corrected(text)
+    return frozenset(topic for topic, words in _TOPICS.items() if words.search(text))
+
+
+def unnamed_requests(text: str) -> set[str]:
+    """Those that can be told by their words, and whose words are not in the text."""
+    text = _corrected(text)
+    return {action for action, words in _REQUESTS.items() if not words.search(text)}
 
 
 @lru_cache(maxsize=4096)
 def topic_spans(text: str) -> tuple[tuple[int, int], ...]:
     """Where the words are that raise a topic."""
     text = _lower(text)
-    return tuple(match.span() for words in _PATTERNS.values() for match in words.finditer(text))
+    return tuple(match.span() for words in _TOPICS.values() for match in words.finditer(text))
 
 
 def _lower(text: str) -> str:
     """Quicker than IGNORECASE. One capital would become two characters, and move the spans."""
-    return text.replace("İ", "i").lower()
+    return text.replace("İ", "i").replace("’", "'").lower()
+
+
+def _corrected(text: str) -> str:
+    return _WORD.sub(lambda match: _meant(match[0]), _lower(text))
+
+
+@lru_cache(maxsize=32768)
+def _meant(word: str) -> str:
+    near = extractOne(word, _SPELLING, scorer=OSA.distance, score_cutoff=1)
+    if not near or not near[1]:
+        return word
+    # The dictionary is full of rare short words, which a customer is unlikely to mean.
+    return word if _dictionary().get(word, 0) > _RARE else near[0]
+
+
+@cache
+def _dictionary() -> Mapping[str, int]:
+    """How common each word is. Without it, "chance" and "charge" would be slips for "change"."""
+    from spellchecker import SpellChecker
+
+    return SpellChecker().word_frequency.dictionary

@@ -1,0 +1,85 @@
+"""Long-term memory: what a buyer said and left open, shown when they come back."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from shopcorpus.agent.conversation import Conversation
+from shopcorpus.agent.history import deeds
+from shopcorpus.agent.memory.facts import Fact, followed, stated
+from shopcorpus.agent.memory.store import Memories
+from shopcorpus.agent.step import Step, Turn
+from shopcorpus.errors import InputError
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.shop.toolbox import Toolbox
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Progress:
+    note: str | None = None
+    """What was recalled. It is read once, so that the context only grows."""
+    read: int = 0
+    """How many messages have been learnt from."""
+
+
+class LongTermMemory(Step):
+    def __init__(self, memories: Memories, toolbox: Toolbox) -> None:
+        self._memories = memories
+        self._toolbox = toolbox
+
+    def before(self, turn: Turn) -> Turn:
+        conversation, messages = turn.conversation, turn.messages
+        who, at = self._identified(conversation, messages)
+        if not who:
+            return turn
+        if (progress := conversation.scratch[_Progress]).note is None:
+            progress.note = self._note(who, conversation.briefing.words)
+        if progress.note:
+            messages = (*messages[:at], Message("system", progress.note), *messages[at:])
+        customers = tuple(dict.fromkeys([*turn.request.customers, who]))
+        return turn.asking(messages=messages, customers=customers)
+
+    def finish(self, conversations: Sequence[Conversation]) -> None:
+        for conversation in conversations:
+            if who := self._identified(conversation, conversation.messages)[0]:
+                try:
+                    self._learn(who, conversation)
+                except InputError as error:
+                    log.warning("Nothing was remembered of a conversation: %s", error)
+
+    def _learn(self, who: str, conversation: Conversation) -> None:
+        progress, now = conversation.scratch[_Progress], datetime.now(UTC)
+        new = conversation.messages[progress.read :]
+        facts = [fact for m in new if m.role == "user" for fact in stated(m.content, now)]
+        facts += (fact for deed in deeds(new, self._toolbox) for fact in followed(deed, now))
+        self._memories.update(who, facts, now)
+        # Calls that are still waiting for a client's results are read again, with them.
+        last = max((n for n, message in enumerate(new) if message.role != "tool"), default=0)
+        waiting = new and len(new[last].calls) > len(new) - last - 1
+        progress.read += last if waiting else len(new)
+
+    def _identified(self, conversation: Conversation, messages: Sequence[Message]) -> tuple[str, int]:
+        """Who it is, and from which position that is known. No one, if the chat names two."""
+        found = [(conversation.customer_id, 1)] if conversation.signed_in else []
+        for deed in deeds(messages, self._toolbox):
+            if deed.identifies:
+                end = deed.position + 1 + len(messages[deed.position].calls)
+                found.append((deed.identifies, end))
+        # The host's id for them need not be the shop's, and it is the one that is vouched for.
+        return found[0] if conversation.signed_in or len(dict(found)) == 1 else ("", 0)
+
+    def _note(self, who: str, words: dict[str, str]) -> str:
+        try:
+            facts = self._memories.recall(who, datetime.now(UTC))
+        except InputError as error:
+            log.warning("A customer is served without their memory: %s", error)
+            return ""
+        return "\n- ".join([words["memory"], *(_line(f, words) for f in facts)]) if facts else ""
+
+
+def _line(fact: Fact, words: dict[str, str]) -> str:
+    key = {"size": f"size_{fact.subject}", "favourite": "favourite"}.get(fact.kind, fact.value)
+    return words[key].format(subject=fact.subject, value=fact.value, day=fact.time.date())
