@@ -104,7 +104,9 @@ def abcd(path: Path) -> None:
     missed: Counter[str] = Counter()
     for chat in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
         if needed := wanted.get(chat["flow"], {}).get(chat["subflow"]):
-            said = [Message("user", t["turn"]) for t in chat["dialogue"] if t["party"] == "customer"]
+            said = [
+                Message("user", t["turn"]) for t in chat["dialogue"] if t["party"] == "customer"
+            ]
             for length in (1, 3):
                 kept = relevant_rules([first, *said[:length]], briefing, toolbox)
                 left = rule_tokens(briefing.with_rules([first], kept)[0])

@@ -11,7 +11,7 @@ from shopcorpus.agent.conversation import Conversation
 from shopcorpus.agent.episode import Episode
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.agent.segments import Segments
-from shopcorpus.agent.step import SILENCE, Action, Rest, Step, Turn
+from shopcorpus.agent.step import Action, Rest, Step, Turn
 from shopcorpus.llm.request import Engine, Reply, Request
 from shopcorpus.schemas.config import AgentConfig
 from shopcorpus.schemas.conversation import Call, Message
@@ -63,7 +63,7 @@ class Agent:
             actions = self._chain([self._turn(c) for c in waiting.values()])
             for conversation, action in zip(waiting.values(), actions, strict=True):
                 if action.choices and not action.choices[0].fault:
-                    conversation.scratch[Segments].record(action.context, action.choices[0].message)
+                    conversation.scratch[Segments].record(action.context, action.written[0])
             left = self._answer_own_calls(list(waiting.values()), actions)
             done |= {n: action for n, action in zip(waiting, left, strict=True) if action}
         return [done.get(n, Action()) for n in range(len(conversations))]
@@ -82,28 +82,31 @@ class Agent:
             step.finish(conversations)
 
     def _turn(self, conversation: Conversation) -> Turn:
-        tools = None
-        if self.prompt.profile == "full":
-            own = [schema for step in self._steps for schema in step.tools(conversation)]
-            tools = [*conversation.tools, *own] or None
+        own = [schema for step in self._steps for schema in step.tools(conversation)]
+        tools = [*conversation.tools, *own]
         request = Request(
             messages=tuple(self.prompt.messages(conversation.messages)),
-            tools=tools,
+            tools=tools if tools and self.prompt.profile == "full" else None,
             max_tokens=self._settings.max_tokens,
             temperature=self._settings.temperature,
             seed=conversation.seed,
             customers=(conversation.customer_id,) if conversation.customer_id else (),
         )
-        return Turn(conversation, request)
+        return Turn(conversation, request, tools)
 
     def _ask(self, turns: Sequence[Turn]) -> list[Action]:
         replies = self.engine.complete([turn.request for turn in turns]) if turns else []
         actions = []
         for turn, reply in zip(turns, replies, strict=True):
             turn.conversation.scratch[Usage].add(reply)
-            message = reply.choices[0].message if reply.choices else SILENCE
             actions.append(
-                Action(message, reply.error, context=turn.messages, choices=reply.choices)
+                Action(
+                    reply.message,
+                    reply.error,
+                    context=turn.messages,
+                    choices=reply.choices,
+                    written=tuple(choice.message for choice in reply.choices),
+                )
             )
         return actions
 

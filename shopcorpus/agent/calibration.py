@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 from math import log, tanh
+from pathlib import Path
 from typing import NamedTuple, Self
+from uuid import uuid4
+
+import msgspec
 
 from shopcorpus.agent.evidence import Evidence
+from shopcorpus.errors import InputError
 from shopcorpus.schemas.row import Record
 
+FORMAT = 1
 _RIDGE = 1.0
 _BINS = 10
 
@@ -21,12 +27,31 @@ class Trial(NamedTuple):
 class Calibration(Record, frozen=True):
     """A logistic regression on the parts of the evidence."""
 
+    format: int
     bias: float
     weights: tuple[float, ...]
 
     def chance(self, evidence: Evidence) -> float:
         terms = zip(self.weights, _features(evidence), strict=True)
         return (1 + tanh((self.bias + sum(w * x for w, x in terms)) / 2)) / 2
+
+    def write(self, path: Path) -> None:
+        path.parent.mkdir(exist_ok=True)
+        draft = path.with_name(f".{uuid4().hex}")
+        draft.write_bytes(msgspec.json.encode(self))
+        draft.replace(path)
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        if not path.is_file():
+            return None
+        try:
+            stored = msgspec.json.decode(path.read_bytes(), type=cls)
+        except msgspec.DecodeError as error:
+            raise InputError(f"{path} is damaged ({error}). Delete it, and calibrate.") from error
+        if stored.format != FORMAT or len(stored.weights) != len(Evidence().parts):
+            raise InputError(f"{path} is from another release. Delete it, and calibrate.")
+        return stored
 
     @classmethod
     def fit(cls, trials: Sequence[Trial]) -> Self:
@@ -43,7 +68,7 @@ class Calibration(Record, frozen=True):
             curvature = (x.T * share * chance * (1 - chance)) @ x + ridge
             beta += np.linalg.solve(curvature, x.T @ (share * (passed - chance)) - ridge @ beta)
         weights = beta[1:] / spread
-        return cls(float(beta[0] - weights @ centre), tuple(weights.tolist()))
+        return cls(FORMAT, float(beta[0] - weights @ centre), tuple(weights.tolist()))
 
 
 def _features(evidence: Evidence) -> list[float]:
@@ -67,7 +92,9 @@ class Quality(Record, frozen=True):
         lengths = np.array([len(steps) for steps in forecasts])
         chance, outcome = np.concatenate(forecasts), np.repeat(passed, lengths)
         share = np.repeat(1 / lengths / len(lengths), lengths)
-        gaps = np.bincount((chance * _BINS).astype(int).clip(max=_BINS - 1), share * (chance - outcome))
+        gaps = np.bincount(
+            (chance * _BINS).astype(int).clip(max=_BINS - 1), share * (chance - outcome)
+        )
         rank = np.unique(chance, return_inverse=True)[1]
         good, bad = np.bincount(rank, share * outcome), np.bincount(rank, share * ~outcome)
         pairs = good.sum() * bad.sum()

@@ -41,8 +41,9 @@ class Decision(Step):
         # After the first, so that they find its prompt in the server's cache.
         sampled = [n for n in going if not proposed[n].error and self._proposals > 1]
         for n, more in zip(sampled, rest([self._sampling(turns[n]) for n in sampled]), strict=True):
-            choices = (*proposed[n].choices, *more.choices)
-            proposed[n] = more if more.error else replace(proposed[n], choices=choices)
+            first = proposed[n]
+            choices, written = first.choices + more.choices, first.written + more.written
+            proposed[n] = more if more.error else replace(first, choices=choices, written=written)
         return [self._select(turn, proposed.get(n)) for n, turn in enumerate(turns)]
 
     def _sampling(self, turn: Turn) -> Turn:
@@ -60,20 +61,20 @@ class Decision(Step):
             return self._farewell(turn)
         if proposed.error:
             return proposed
-        tools = turn.request.tools or turn.conversation.tools
-        weighed = weigh(proposed.choices, turn.messages, tools, self._toolbox)
+        weighed = weigh(proposed.choices, turn.messages, turn.tools, self._toolbox)
         best = max(range(len(weighed)), key=lambda n: weighed[n].score)
         evidence = weighed[best].weakest(doubts.trail[-1]) if doubts.trail else weighed[best]
         doubts.trail.append(evidence)
         confidence = self._calibration.chance(evidence) if self._calibration else evidence.score
-        choice, others = proposed.choices[best], proposed.choices[:best] + proposed.choices[best + 1 :]
+        choice = proposed.choices[best]
         if confidence < self._threshold and not self._is_handing_off(turn, choice.message):
             doubts.gave_up = confidence
             return self._hand_off(turn)
         return replace(
             proposed,
             message=choice.message,
-            choices=(choice, *others),
+            choices=(choice,),
+            written=(proposed.written[best],),
             confidence=confidence,
             calibrated=self._calibration is not None,
         )
@@ -88,7 +89,10 @@ class Decision(Step):
 
     def _hand_off(self, turn: Turn) -> Action:
         """A call, if there is such a tool. The words follow its result."""
-        arguments = {"reason": "out_of_scope", "summary": turn.conversation.briefing.words["unsure"]}
+        arguments = {
+            "reason": "out_of_scope",
+            "summary": turn.conversation.briefing.words["unsure"],
+        }
         call, action = Call(self._toolbox.public_name("hand_off"), arguments), self._farewell(turn)
         if fits(call, turn.conversation.tools):
             return replace(action, message=Message("assistant", "", calls=(call,)))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from shopcorpus.agent.conversation import Scratch
 from shopcorpus.agent.prompt import Briefing
 from shopcorpus.progress import progress
-from shopcorpus.schemas.conversation import Call, Message
+from shopcorpus.schemas.conversation import Call, Media, Message
 from shopcorpus.schemas.corpus import Passage
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox
@@ -32,6 +32,10 @@ class Counterpart(Protocol):
 
     @property
     def opening(self) -> str: ...
+
+    @property
+    def attached(self) -> tuple[Media, ...]:
+        """What came with their last words."""
 
     def answer(self, messages: Sequence[Message]) -> str | None:
         """What they say to the assistant's last message, or None if they leave."""
@@ -59,7 +63,7 @@ class Episode:
         self.briefing = briefing
         self.messages = [
             briefing.opening(customer.opening, passages),
-            Message("user", customer.opening),
+            Message("user", customer.opening, media=customer.attached),
         ]
         self.ending: Ending | None = None
         self.endpoint_error = ""
@@ -94,7 +98,8 @@ class Episode:
         elif (answer := self._customer.answer(self.messages)) is None:
             self.ending = "customer left"
         else:
-            self.messages += [*self.briefing.update(answer), Message("user", answer)]
+            said = Message("user", answer, media=self._customer.attached)
+            self.messages += [*self.briefing.update(answer), said]
 
     def executed(self) -> list[Message]:
         """The messages without the calls that were over the limit, and so never ran."""

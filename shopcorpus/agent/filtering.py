@@ -138,7 +138,9 @@ class FreshSteps(Step):
         past = _until_answer(turn.messages)
         start = _subjects(past, turn.conversation.briefing, self._toolbox)[0].start
         done = list(deeds(past, self._toolbox))
-        stale = {(d.position, d.call.id) for n, d in enumerate(done) if _stale(d, done[n + 1 :], start)}
+        stale = {
+            (d.position, d.call.id) for n, d in enumerate(done) if _stale(d, done[n + 1 :], start)
+        }
         kept, made_at = [], 0
         for position, message in enumerate(turn.messages):
             if message.calls:

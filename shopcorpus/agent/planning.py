@@ -26,11 +26,11 @@ class Planning(Step):
     def run(self, turns: Sequence[Turn], rest: Rest) -> list[Action]:
         due = [n for n, turn in enumerate(turns) if self._is_due(turn)]
         done: dict[int, Action] = {}
-        for n, written in zip(due, rest([_asking_for_plan(turns[n]) for n in due]), strict=True):
-            if written.error:
-                done[n] = written
+        for n, answer in zip(due, rest([_asking_for_plan(turns[n]) for n in due]), strict=True):
+            if answer.error:
+                done[n] = answer
             else:
-                _adopt(turns[n], written)
+                _adopt(turns[n], answer)
         going = [n for n in range(len(turns)) if n not in done]
         done.update(zip(going, rest([self.before(turns[n]) for n in going]), strict=True))
         return [done[n] for n in range(len(turns))]
@@ -61,10 +61,10 @@ def _asking_for_plan(turn: Turn) -> Turn:
     return turn.asking(messages=(*turn.messages, task), n=1, logprobs=False)
 
 
-def _adopt(turn: Turn, written: Action) -> None:
+def _adopt(turn: Turn, answer: Action) -> None:
     """A model may act instead of planning. Its calls are not run, and its thought is the plan."""
-    scratch, message = turn.conversation.scratch, written.message
+    scratch, message = turn.conversation.scratch, answer.message
     scratch[Plan].text = MARKUP.sub(" ", message.content or message.thought).strip()
     scratch[Plan].after = _said(turn)
     if message.content and not message.calls:
-        scratch[Segments].record(written.context, message)
+        scratch[Segments].record(answer.context, answer.written[0])

@@ -46,8 +46,8 @@ class Briefing:
         self.language = language
         self.words: dict[str, str] = _WORDS[language]
         self._terms = terms
-        self._shown: set[str] = set()
-        self._written: list[str] = []
+        self._shown = frozenset[str]()
+        self._written: tuple[str, ...] = ()
 
     @property
     def book(self) -> Mapping[str, Rule]:
@@ -75,7 +75,7 @@ class Briefing:
         """The messages with the rules of these ids at the top, in place of all that it wrote."""
         if self._terms is None:
             return list(messages)
-        self._shown.update(wanted)
+        self._shown = self._shown.union(wanted)
         about = {"process", *(self.book[id_].entry.topic for id_ in wanted)}
         others = (r for r in self.book.values() if r.entry.topic in about and r.id not in wanted)
         unwanted = tuple(self._terms.wording(rule, self.language) for rule in others)
@@ -103,7 +103,7 @@ class Briefing:
         if self._terms is None or not (new := {"process", *topics(text)} - self.topics):
             return ""
         self.topics |= new
-        self._written.append(self._rules_on(self._terms, new))
+        self._written += (self._rules_on(self._terms, new),)
         return self._written[-1]
 
     def _rules_on(self, terms: Terms, about: Collection[str]) -> str:

@@ -34,4 +34,9 @@ def segments(conversation: Conversation) -> list[tuple[Message, ...]]:
 def _reads_alike(a: Message, b: Message) -> bool:
     """Calls get their ids after they are written, and no template shows those."""
     calls = list(map(spelt, a.calls)) == list(map(spelt, b.calls))
-    return calls and (a.role, a.content, a.thought, a.media) == (b.role, b.content, b.thought, b.media)
+    return calls and (a.role, a.content, a.thought, a.media) == (
+        b.role,
+        b.content,
+        b.thought,
+        b.media,
+    )

@@ -20,6 +20,8 @@ class Turn:
     conversation: Conversation
     request: Request
     """What the model is to be asked. Changing it leaves the conversation as it is."""
+    tools: Sequence[dict[str, Any]] = ()
+    """All that may be called, even if the request does not list them."""
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -54,7 +56,9 @@ class Action:
     context: tuple[Message, ...] = ()
     """What the model was shown. Empty if no model wrote the message."""
     choices: tuple[Choice, ...] = ()
-    """What the model wrote, before any step changed it. The first became the message."""
+    """Each message that was asked for. The first became the message."""
+    written: tuple[Message, ...] = ()
+    """The same, as the model wrote them: no step changes these."""
 
 
 Rest = Callable[[Sequence[Turn]], list[Action]]

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Container
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -14,9 +14,8 @@ _TOPICS = {topic: re.compile(words) for topic, words in _WORDS["topics"].items()
 _REQUESTS = {action: re.compile(words) for action, words in _WORDS["requests"].items()}
 _SOURCE = " ".join([_WORDS["spelling"], *_WORDS["topics"].values(), *_WORDS["requests"].values()])
 _SPELLING = list(dict.fromkeys(re.findall(r"(?<!\\)[a-z]{4,}", _SOURCE)))
-_WORD = re.compile(r"\b[a-z]{3,14}\b")
-_RARE = 100
-"""A count in the dictionary."""
+# A short word with a capital is more likely a name than a slip.
+_WORD = re.compile(r"\b(?:[a-z]{3,14}|[A-Z][a-z]{5,13})\b")
 
 
 @lru_cache(maxsize=4096)
@@ -44,21 +43,19 @@ def _lower(text: str) -> str:
 
 
 def _corrected(text: str) -> str:
-    return _WORD.sub(lambda match: _meant(match[0]), _lower(text))
+    return _lower(_WORD.sub(lambda match: _meant(match[0].lower()), text))
 
 
 @lru_cache(maxsize=32768)
 def _meant(word: str) -> str:
     near = extractOne(word, _SPELLING, scorer=OSA.distance, score_cutoff=1)
-    if not near or not near[1]:
-        return word
-    # The dictionary is full of rare short words, which a customer is unlikely to mean.
-    return word if _dictionary().get(word, 0) > _RARE else near[0]
+    slipped = near and near[1] and near[0][0] == word[0] and word not in _dictionary()
+    return near[0] if near and slipped else word
 
 
 @cache
-def _dictionary() -> Mapping[str, int]:
-    """How common each word is. Without it, "chance" and "charge" would be slips for "change"."""
+def _dictionary() -> Container[str]:
+    """Without it, "chance" and "charge" would be slips for "change"."""
     from spellchecker import SpellChecker
 
-    return SpellChecker().word_frequency.dictionary
+    return SpellChecker()

@@ -6,7 +6,18 @@ from pathlib import Path
 
 import click
 
-from shopcorpus.cli import corpus, cycle, env, ingest, knowledge, replay, rules, serve, workspace
+from shopcorpus.cli import (
+    calibrate,
+    corpus,
+    cycle,
+    env,
+    ingest,
+    knowledge,
+    replay,
+    rules,
+    serve,
+    workspace,
+)
 from shopcorpus.errors import CheckError, InputError
 
 
@@ -29,7 +40,7 @@ def cli(context: click.Context, root: Path) -> None:
     context.obj = root
 
 
-for module in (workspace, ingest, rules, knowledge, corpus, cycle, replay, env, serve):
+for module in (workspace, ingest, rules, knowledge, corpus, calibrate, cycle, replay, env, serve):
     for command in module.COMMANDS:
         cli.add_command(command)
 

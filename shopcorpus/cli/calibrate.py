@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 @click.option("--version", default="latest", metavar="V", help="Default: the newest.")
 @click.option("--problems", type=click.IntRange(1), metavar="N", help="Of each split.")
 @click.option("--environment", "environments", multiple=True, metavar="NAME", help="Repeatable.")
-@click.option("--level", "levels", multiple=True, type=click.IntRange(0, MAX_LEVEL), help="Repeatable.")
+@click.option(
+    "--level", "levels", multiple=True, type=click.IntRange(0, MAX_LEVEL), help="Repeatable."
+)
 @json_option
 def calibrate(model: str, version: str, as_json: bool, **flags: object) -> None:
     """Turn MODEL's confidence into its chance of passing.

@@ -1,24 +1,36 @@
 """The agent, put together from a workspace's settings."""
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache as once
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from shopcorpus.agent.agent import Agent
+from shopcorpus.agent.calibration import Calibration
 from shopcorpus.agent.coaching import Coaching
+from shopcorpus.agent.decision import Decision
 from shopcorpus.agent.media import media_steps
+from shopcorpus.agent.memory.long_term import LongTermMemory
+from shopcorpus.agent.memory.store import Memories
+from shopcorpus.agent.memory.working import WorkingMemory
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.agent.step import Step
+from shopcorpus.agent.strategies import strategy_steps
 from shopcorpus.llm.request import Engine
 from shopcorpus.pipeline.engines import open_engine
+from shopcorpus.pipeline.shops import load_toolbox
 from shopcorpus.schemas.catalog import Product
-from shopcorpus.schemas.config.agent import AgentConfig, StepName
+from shopcorpus.schemas.config.agent import AgentConfig
+from shopcorpus.schemas.ids import stable_id
 from shopcorpus.shop.catalog import Catalog
 from shopcorpus.warehouse.models import read_record
 from shopcorpus.warehouse.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,7 @@ class _Setup:
     workspace: Workspace
     settings: AgentConfig
     engine: Engine
+    prompt: Prompt
     remember: bool
     stack: ExitStack
     """Closed with the agent."""
@@ -45,8 +58,50 @@ def _media(setup: _Setup) -> tuple[Step, Step]:
     return media_steps(names, config, workspace.root, products, engine)
 
 
-_STEPS: dict[StepName, Callable[[_Setup], Step | None]] = {}
-"""Outermost first. None stands for a step that has nothing to work with."""
+def _steps(setup: _Setup) -> Iterator[Step]:
+    """Outermost first."""
+    settings, toolbox = setup.settings, load_toolbox(setup.workspace)
+    showing, planning = strategy_steps(settings.strategy, toolbox, rules=setup.prompt.knowledge)
+    if "long_term_memory" in settings.steps and setup.remember:
+        yield LongTermMemory(_memories(setup.workspace), toolbox)
+    yield from showing
+    if "working_memory" in settings.steps:
+        yield WorkingMemory(toolbox, settings.dialogue_characters)
+    # Inside the decision, so that a plan is made once and is not taken for an action.
+    if "decision" in settings.steps:
+        yield Decision(toolbox, settings.proposals, settings.threshold, _calibration(setup))
+    elif settings.threshold:
+        log.warning('agent.threshold does nothing while "decision" is not in agent.steps.')
+    yield from planning
+    yield from _media(setup)
+
+
+def _memories(workspace: Workspace) -> Memories:
+    return Memories(workspace.root / "memory", workspace.key)
+
+
+def erase_memory(workspace: Workspace, customer_id: str) -> bool:
+    """Forget what long-term memory holds of a buyer. Whether it held anything."""
+    return _memories(workspace).erase(customer_id)
+
+
+def calibration_file(
+    workspace: Workspace, engine: Engine, prompt: Prompt, settings: AgentConfig
+) -> Path:
+    """A calibration holds for one model's weights, and for the settings that shape its evidence."""
+    how = settings.strategy, settings.proposals, float(settings.temperature)
+    return workspace.root / "calibrations" / f"{stable_id(engine.identity, prompt, how)}.json"
+
+
+def _calibration(setup: _Setup) -> Calibration | None:
+    path = calibration_file(setup.workspace, setup.engine, setup.prompt, setup.settings)
+    if (calibration := Calibration.read(path)) is None and setup.settings.threshold:
+        log.warning(
+            "agent.threshold is uncalibrated: with this model and these settings the confidence "
+            "only ranks, and %g is not a chance of passing. Run `shopcorpus calibrate MODEL`.",
+            setup.settings.threshold,
+        )
+    return calibration
 
 
 @contextmanager
@@ -69,9 +124,9 @@ def open_agent(
     prompt = Prompt("full", knowledge=True)
     if record := read_record(workspace.models.locate(model)):
         prompt = Prompt(record.settings.profile, record.settings.knowledge)
+    prompt = replace(prompt, **overrides)
     with ExitStack() as stack:
         engine = stack.enter_context(open_engine(workspace, model, cache=cache))
-        setup = _Setup(workspace, settings, engine, remember, stack, cache)
-        made = [make(setup) for name, make in _STEPS.items() if name in settings.steps]
-        steps = [step for step in (*made, *_media(setup), None if record else Coaching()) if step]
-        yield Agent(engine, replace(prompt, **overrides), steps, settings)
+        setup = _Setup(workspace, settings, engine, prompt, remember, stack, cache)
+        coaching = [] if record else [Coaching()]
+        yield Agent(engine, prompt, [*_steps(setup), *coaching], settings)

@@ -1,5 +1,6 @@
 """Fitting the agent's confidence to the verifier's verdicts."""
 
+import logging
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -19,6 +20,8 @@ from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.scenario import spread
 from shopcorpus.synthetic.traces import scenarios
 from shopcorpus.warehouse.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 _FEWEST = 3
 """Passes, and failures, that a fit needs."""

@@ -14,7 +14,9 @@ from shopcorpus.shop.rules.speech import plain
 _WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _GARMENTS: dict[str, str] = _WORDS["garments"]
 _SIZES = [
-    re.compile(words.replace("SIZE", _WORDS["size"]).replace("GARMENT", "|".join(_GARMENTS.values())))
+    re.compile(
+        words.replace("SIZE", _WORDS["size"]).replace("GARMENT", "|".join(_GARMENTS.values()))
+    )
     for words in _WORDS["sizes"]
 ]
 _TASTES = [(v, re.compile(words)) for v in ("favourite", "avoids", "likes") for words in _WORDS[v]]
@@ -57,7 +59,9 @@ def _tastes(clause: str, time: datetime) -> Iterator[Fact]:
         if match := pattern.search(clause):
             things = re.sub(_WORDS["things_end"], "", match["things"])
             for thing in re.split(_WORDS["between_things"], things):
-                if not re.fullmatch(_WORDS["thing"], thing) or re.search(_WORDS["not_a_thing"], thing):
+                if not re.fullmatch(_WORDS["thing"], thing) or re.search(
+                    _WORDS["not_a_thing"], thing
+                ):
                     break
                 if verb == "favourite":
                     kind = match["kind"].replace("color", "colour")

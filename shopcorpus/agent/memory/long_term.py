@@ -61,7 +61,9 @@ class LongTermMemory(Step):
         waiting = new and len(new[last].calls) > len(new) - last - 1
         progress.read += last if waiting else len(new)
 
-    def _identified(self, conversation: Conversation, messages: Sequence[Message]) -> tuple[str, int]:
+    def _identified(
+        self, conversation: Conversation, messages: Sequence[Message]
+    ) -> tuple[str, int]:
         """Who it is, and from which position that is known. No one, if the chat names two."""
         found = [(conversation.customer_id, 1)] if conversation.signed_in else []
         for deed in deeds(messages, self._toolbox):

@@ -50,7 +50,9 @@ class Memories:
             kept = set(sorted(facts, key=lambda fact: fact.kind == "size")[-MAX_FACTS:])
             path = self._path(customer_id)
             draft = path.with_suffix(".draft")
-            draft.write_bytes(msgspec.json.encode(_File(FORMAT, tuple(f for f in facts if f in kept))))
+            draft.write_bytes(
+                msgspec.json.encode(_File(FORMAT, tuple(f for f in facts if f in kept)))
+            )
             draft.replace(path)
 
     def erase(self, customer_id: str) -> bool:

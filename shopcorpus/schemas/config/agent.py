@@ -18,7 +18,3 @@ class AgentConfig(Section, frozen=True):
     dialogue_characters: Annotated[int, Meta(ge=1000)] = 40_000
     proposals: Annotated[int, Meta(ge=1, le=16)] = 3
     threshold: Share = 0.0
-
-    def __post_init__(self) -> None:
-        if self.threshold and "decision" not in self.steps:
-            raise ValueError('`threshold` needs a confidence. Add "decision" to `steps`')
