@@ -13,6 +13,7 @@ from shopcorpus.cli import (
     env,
     ingest,
     knowledge,
+    labels,
     replay,
     rules,
     serve,
@@ -40,7 +41,19 @@ def cli(context: click.Context, root: Path) -> None:
     context.obj = root
 
 
-for module in (workspace, ingest, rules, knowledge, corpus, calibrate, cycle, replay, env, serve):
+for module in (
+    workspace,
+    ingest,
+    labels,
+    rules,
+    knowledge,
+    corpus,
+    calibrate,
+    cycle,
+    replay,
+    env,
+    serve,
+):
     for command in module.COMMANDS:
         cli.add_command(command)
 

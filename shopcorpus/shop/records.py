@@ -84,6 +84,8 @@ class Parcel(Shipment, kw_only=True, frozen=True):
     """The order's other parcels. They can be tracked, but tools and rules act on this one."""
 
     def days_late(self, now: datetime) -> int:
+        if not self.expected_at:  # As a real dialogue may be shown it.
+            return 0
         return max(0, ((self.delivered_at or now).date() - self.expected_at.date()).days)
 
 

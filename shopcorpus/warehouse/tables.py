@@ -18,6 +18,7 @@ from msgspec import inspect
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Example, Pair, Pin, Problem
+from shopcorpus.schemas.labels import Label
 from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.schemas.row import BuildReject, Reject, Row
 
@@ -32,6 +33,7 @@ INGESTED: dict[type[Row], str] = {
     Shipment: "shipments",
     Reject: "ingest_rejects",
     Pin: "pins",
+    Label: "labels",
 }
 BUILT: dict[type[Row], str] = {
     Problem: "problems",

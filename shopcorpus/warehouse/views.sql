@@ -53,6 +53,8 @@ FROM (
 
 CREATE VIEW shipments AS FROM stored.shipments;
 
+CREATE VIEW labels AS FROM stored.labels;
+
 CREATE VIEW problems AS SELECT * EXCLUDE (source, line) FROM stored.problems;
 
 CREATE VIEW examples AS FROM stored.examples;

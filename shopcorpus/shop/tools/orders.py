@@ -35,7 +35,9 @@ def get_order(state: State, order_id: a.OrderId) -> object:
     """Get an order's status, age, items, address and payments, and what support has done to it."""
     order = a.order_by(state, order_id)
     currency = order.currency
-    minutes = int((state.now - order.placed_at).total_seconds() // 60)
+    # A real dialogue is shown an order as it was exported, which may be with no date.
+    placed = order.placed_at
+    minutes = int((state.now - placed).total_seconds() // 60) if placed else None
     history = [
         results.brief(
             kind=case.kind,
@@ -48,7 +50,7 @@ def get_order(state: State, order_id: a.OrderId) -> object:
     return results.brief(
         status=order.status,
         placed=results.day(order.placed_at),
-        days_since_order=state.days_since(order.placed_at),
+        days_since_order=state.days_since(placed) if placed else None,
         minutes_since_order=minutes if order.status == "pending" else None,
         items=[results.item(line, currency) for line in order.lines],
         shipping_method=order.shipping_method,

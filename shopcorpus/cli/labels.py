@@ -1,0 +1,52 @@
+"""Commands for what a person adds to the logs: labels, and patterns for events."""
+
+from pathlib import Path
+
+import click
+
+from shopcorpus.cli.common import emit, json_option, open_workspace, table
+
+_SHOWN_REJECTS = 10
+
+
+@click.group()
+def labels() -> None:
+    """Mark agents' turns as good or bad."""
+
+
+@labels.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@json_option
+def import_(file: Path, as_json: bool) -> None:
+    """Store the labels in a CSV or JSON Lines file, for the next build.
+
+    \b
+    dialogue   The id in your export, or in the view `dialogues`.
+    position   The message's position in the view `turns`, from 0.
+    label      good or bad.
+    """
+    from shopcorpus.pipeline.labels import import_labels
+
+    accepted, changed, rejects = import_labels(open_workspace(), file)
+    reversals = f" ({changed:,} reversed an earlier label)" if changed else ""
+    lines = [f"Accepted {accepted:,}{reversals}, rejected {len(rejects):,}."]
+    lines += [f"  line {reject.line}: {reject.reason}" for reject in rejects[:_SHOWN_REJECTS]]
+    if len(rejects) > _SHOWN_REJECTS:
+        lines.append("`shopcorpus rejects --stage labels` lists them all.")
+    emit(as_json, {"accepted": accepted, "rejected": len(rejects)}, "\n".join(lines))
+
+
+@click.command()
+@click.option("-n", "limit", type=click.IntRange(1), default=20, help="How many kinds to show.")
+@json_option
+def events(limit: int, as_json: bool) -> None:
+    """List the commonest logged events that no pattern in events.toml matches."""
+    from shopcorpus.pipeline.logs import unmatched_events
+
+    found = unmatched_events(open_workspace())[:limit]
+    text = table(["events", "example"], ((count, example[:300]) for count, example in found))
+    text += "\nAdd patterns to events.toml to make these into tool steps, or to drop them."
+    emit(as_json, [kind._asdict() for kind in found], text if found else "No event is unmatched.")
+
+
+COMMANDS = (labels, events)

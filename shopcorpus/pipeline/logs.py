@@ -1,0 +1,156 @@
+"""The steps that make examples of a workspace's dialogues.
+
+`survey_logs` runs once and may commit a pin. Any number of processes then each open a converter,
+which only reads. The judge comes last, since it needs an engine.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from shopcorpus.errors import InputError
+from shopcorpus.knowledge_base.index import KnowledgeBase
+from shopcorpus.llm.request import Engine
+from shopcorpus.pipeline.shops import load_toolbox
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.labels import Label
+from shopcorpus.schemas.orders import Customer, Order, Shipment
+from shopcorpus.shop.state import Shop
+from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.synthetic.logs.canned import Ceilings, ceilings
+from shopcorpus.synthetic.logs.events import SHIPPED, EventTable
+from shopcorpus.synthetic.logs.examples import Converter, Survey
+from shopcorpus.synthetic.logs.judge import Judge
+from shopcorpus.synthetic.logs.judging import Judging
+from shopcorpus.synthetic.logs.labels import anonymous, indexed
+from shopcorpus.synthetic.logs.records import Records
+from shopcorpus.synthetic.logs.turns import events_of
+from shopcorpus.warehouse.pins import pinned
+from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.workspace import Workspace
+
+EVENTS_FILE = "events.toml"
+
+
+class Unmatched(NamedTuple):
+    events: int
+    example: str
+
+
+def write_events(workspace: Workspace) -> None:
+    """Give the workspace the shipped table of events to edit, unless it has one."""
+    if not (path := workspace.root / EVENTS_FILE).exists():
+        path.write_bytes(SHIPPED.read_bytes())
+
+
+def survey_logs(workspace: Workspace, snapshot: Snapshot) -> Survey:
+    config = workspace.config.logs
+    _events(workspace, load_toolbox(workspace))  # A bad table is refused before any work is done.
+    oldest = _oldest(snapshot, config.max_age_days)
+    if not config.max_repeats or not snapshot.count(Dialogue):
+        return Survey({}, oldest)
+
+    def learn() -> tuple[Ceilings, tuple[()]]:
+        train = (d for d in snapshot.rows(Dialogue) if d.split == "train")
+        fresh = (d for d in train if not (oldest and d.started_at and d.started_at < oldest))
+        return ceilings(fresh, config.max_repeats), ()
+
+    method = (1, config.max_repeats, config.max_age_days)
+    return Survey(pinned(workspace.warehouse, snapshot, "canned", Ceilings, learn, method), oldest)
+
+
+def open_converter(
+    workspace: Workspace, snapshot: Snapshot, survey: Survey, knowledge: KnowledgeBase, shop: Shop
+) -> Converter:
+    @cache
+    def records() -> Records:
+        rows = snapshot.rows
+        return Records(shop, rows(Customer), rows(Order), rows(Shipment))
+
+    toolbox = load_toolbox(workspace)
+    return Converter(
+        shop=workspace.config.shop.name,
+        config=workspace.config.logs,
+        survey=survey,
+        events=_events(workspace, toolbox),
+        labels=indexed(snapshot.rows(Label)),
+        knowledge=knowledge,
+        toolbox=toolbox,
+        state_of=lambda dialogue: records().state_of(dialogue),
+    )
+
+
+def open_judge(workspace: Workspace, engine: Engine) -> Judge:
+    config, rubric = workspace.config.logs, None
+    if config.judge_rubric:
+        path = workspace.root / config.judge_rubric
+        if not path.is_file() or not (rubric := _text(path).strip()):
+            raise InputError(
+                f"{path} is missing or empty. Correct logs.judge_rubric in shopcorpus.toml."
+            )
+    return Judge(engine, rubric, config.judge_samples)
+
+
+def open_judging(workspace: Workspace, engine: Engine) -> Judging:
+    return Judging(open_judge(workspace, engine))
+
+
+def summary(counts: Mapping[str, int]) -> list[str]:
+    """A line for each group of a converter's counts."""
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    for key, count in sorted(counts.items()):
+        group, _, name = key.partition(": ")
+        if count:
+            groups[group][name] = count
+    lines = [
+        f"{group.capitalize()}: {', '.join(f'{n:,} {name}' for name, n in found.most_common())}."
+        for group, found in groups.items()
+    ]
+    events = groups["events"]
+    if telling := events.total() - events["dropped by the table"]:
+        line = f"{events['tool steps'] / telling:.1%} of the events not dropped became tool steps."
+        lines.append(line + " `shopcorpus events` lists the unmatched." * bool(events["unmatched"]))
+    return lines
+
+
+def unmatched_events(workspace: Workspace) -> list[Unmatched]:
+    """The events that the table does not know, by shape, commonest first."""
+    table = _events(workspace, load_toolbox(workspace))
+    shapes: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    for dialogue in workspace.warehouse.head().rows(Dialogue):
+        for event in events_of(dialogue.messages):
+            if event.content.strip() and table.read(event.content) == "unmatched":
+                shape = " ".join(re.sub(r"\w*\d[\w.,]*", "0", anonymous(event), flags=re.A).split())
+                shapes[shape] += 1
+                examples.setdefault(shape, event.content)
+    return [Unmatched(count, examples[shape]) for shape, count in shapes.most_common()]
+
+
+def _events(workspace: Workspace, toolbox: Toolbox) -> EventTable:
+    path = workspace.root / EVENTS_FILE
+    taken = {toolbox.public_name(name) for name in toolbox.tools}
+    if path.exists():
+        return EventTable(_text(path), str(path), taken)
+    return EventTable(_text(SHIPPED), str(SHIPPED), taken)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from error
+
+
+def _oldest(snapshot: Snapshot, days: int) -> datetime | None:
+    """Counted from the newest dialogue: by the clock, a build would not repeat."""
+    if not days:
+        return None
+    times = snapshot.columns(Dialogue, ["started_at"])["started_at"].drop_null().to_pylist()
+    if not times or (max(times) - min(times)).days < days:
+        return None
+    return datetime.combine(max(times).date() - timedelta(days), datetime.min.time(), UTC)

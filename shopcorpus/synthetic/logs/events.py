@@ -1,0 +1,150 @@
+"""The table of patterns that turns a log's events into tool calls."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from shopcorpus.errors import InputError
+from shopcorpus.synthetic.logs.words import READING
+
+SHIPPED = Path(__file__).with_suffix(".toml")
+
+OTHER_TOOL = "back_office"
+"""Stands for whatever an agent did to cause an event that gives no call. It is never trained."""
+ID_PREFIX = "event_"
+
+_LONGEST_EVENT = 1000
+_TOKEN = re.compile(r"[^\W_\u3400-\u9fff]+(?:\.\d+)?|[\u3400-\u9fff]")
+
+
+class _Tool(msgspec.Struct, forbid_unknown_fields=True):
+    description: Annotated[str, Meta(min_length=1)]
+    patterns: Annotated[list[str], Meta(min_length=1)]
+    arguments: dict[str, str] = {}
+    train: bool = True
+
+
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    version: Literal[1]
+    drop: list[str] = []
+    tools: dict[str, Any] = {}
+
+
+class Action(NamedTuple):
+    """What an event says was done."""
+
+    tool: str
+    arguments: dict[str, str]
+    train: bool
+
+
+class EventTable:
+    def __init__(self, text: str, source: str, taken: Collection[str] = ()) -> None:
+        """`taken` are the names of the shop's own tools."""
+        try:
+            file = msgspec.convert(tomllib.loads(text), _File)
+            self._drop = [_compile(pattern, "drop") for pattern in file.drop]
+            self._tools = {name: _tool(name, tool, taken) for name, tool in file.tools.items()}
+            self._patterns = [
+                (name, _checked(name, tool, _compile(pattern, f"tools.{name}")))
+                for name, tool in self._tools.items()
+                for pattern in tool.patterns
+            ]
+        except ValueError as error:
+            cause = str(error).replace("`$.", "`")
+            raise InputError(
+                f"{source}: {cause}. Correct it, or delete the file to use the shipped table."
+            ) from error
+
+    def read(self, event: str) -> Action | Literal["dropped", "unmatched"]:
+        """By the first pattern that matches all of it. Runs of spaces count as one."""
+        if len(text := " ".join(event.split())) > _LONGEST_EVENT:
+            return "unmatched"
+        for name, pattern in self._patterns:
+            if found := pattern.fullmatch(text):
+                given = {k: v.strip() for k, v in found.groupdict().items() if v is not None}
+                return Action(name, given, self._tools[name].train)
+        return "dropped" if any(p.fullmatch(text) for p in self._drop) else "unmatched"
+
+    def schema(self, name: str) -> dict[str, Any]:
+        if name == OTHER_TOOL:
+            return tool_schema(name, "A step that a human agent took in another system.", {}, [])
+        tool = self._tools[name]
+        properties = {k: {"type": "string", "description": v} for k, v in tool.arguments.items()}
+        own = [pattern.groupindex for other, pattern in self._patterns if other == name]
+        required = [key for key in properties if all(key in groups for groups in own)]
+        return tool_schema(name, tool.description, properties, required)
+
+    def lacks_argument(self, action: Action) -> bool:
+        required = self.schema(action.tool)["function"]["parameters"]["required"]
+        return not all(_TOKEN.search(action.arguments.get(name, "")) for name in required)
+
+
+def changes_something(tool: str) -> bool:
+    """Going by its name, which is all that a log tells of a tool."""
+    return not READING["lookup_tool"].search(tool.lower())
+
+
+def is_event(call_id: str) -> bool:
+    return call_id.startswith(ID_PREFIX)
+
+
+def tool_schema(
+    name: str, description: str, properties: dict[str, Any], required: list[str]
+) -> dict[str, Any]:
+    parameters = {"type": "object", "properties": properties, "required": required}
+    about = {"name": name, "description": description, "parameters": parameters}
+    return {"type": "function", "function": about}
+
+
+def as_said(value: str, texts: Iterable[str]) -> str | None:
+    """A value as the first of these texts that has it spells it, so that a model can copy it.
+
+    Case, spacing and punctuation may differ. The words and their order may not.
+    """
+    wanted = [_spelling(token) for token in _TOKEN.findall(value)]
+    for text in texts if wanted else ():
+        if wanted[0] not in text.lower():
+            continue
+        tokens = list(_TOKEN.finditer(text))
+        spelt = [_spelling(token[0]) for token in tokens]
+        for at in range(len(tokens)):
+            if spelt[at : at + len(wanted)] == wanted:
+                start, end = tokens[at].start(), tokens[at + len(wanted) - 1].end()
+                # The "#" of an order number and the "(" of a phone number belong to them.
+                start -= text[start - 1 : start] == value[0] and not value[0].isalnum()
+                return text[start:end]
+    return None
+
+
+def _spelling(token: str) -> str:
+    return token.lower().removesuffix(".00")
+
+
+def _compile(pattern: str, where: str) -> re.Pattern[str]:
+    try:
+        return re.compile(rf"(?:{re.compile(pattern).pattern})[ .。!]*", re.IGNORECASE)
+    except re.error as error:
+        raise ValueError(f"`{where}`: {pattern!r} is no regular expression: {error}") from error
+
+
+def _tool(name: str, entry: object, taken: Collection[str]) -> _Tool:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise ValueError(f"`tools.{name}`: a name has 1 to 64 letters, digits, `_` or `-`")
+    if name in taken or name == OTHER_TOOL:
+        raise ValueError(f"`tools.{name}`: the shop has another tool of this name")
+    try:
+        return msgspec.convert(entry, _Tool)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"`tools.{name}`: {error}") from error
+
+
+def _checked(name: str, tool: _Tool, pattern: re.Pattern[str]) -> re.Pattern[str]:
+    if unknown := sorted(pattern.groupindex.keys() - tool.arguments.keys()):
+        raise ValueError(f"`tools.{name}`: the group `{unknown[0]}` is not among its `arguments`")
+    return pattern

@@ -1,0 +1,182 @@
+"""Real dialogues as examples, a shard at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+
+from shopcorpus.agent.prompt import Briefing, language_of
+from shopcorpus.knowledge_base.index import KnowledgeBase
+from shopcorpus.knowledge_base.query import Query
+from shopcorpus.schemas.config import LogsConfig
+from shopcorpus.schemas.conversation import Dialogue, Message
+from shopcorpus.schemas.corpus import Example
+from shopcorpus.schemas.ids import stable_id
+from shopcorpus.schemas.row import BuildReject, Record
+from shopcorpus.shop.state import State
+from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.synthetic.logs import signatures
+from shopcorpus.synthetic.logs.canned import Ceilings, capped
+from shopcorpus.synthetic.logs.events import OTHER_TOOL, EventTable, is_event
+from shopcorpus.synthetic.logs.flags import flagged
+from shopcorpus.synthetic.logs.grounding import Grounder
+from shopcorpus.synthetic.logs.labels import Labels, labelled
+from shopcorpus.synthetic.logs.rewards import overall, rewarded
+from shopcorpus.synthetic.logs.turns import turns_of
+
+
+class Survey(Record, frozen=True):
+    """What can be known only from all the dialogues together."""
+
+    ceilings: Ceilings = {}
+    oldest: datetime | None = None
+    """A dialogue that began before this is too old."""
+
+
+@dataclass
+class Shard:
+    examples: list[Example] = field(default_factory=list)
+    rejects: list[BuildReject] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    """By "group: name". Those of several shards add up."""
+
+
+@dataclass
+class _Draft:
+    dialogue: Dialogue
+    turns: list[Message]
+    briefing: Briefing
+    system: dict[int, list[Message]] = field(default_factory=dict)
+    """What goes before the turn at each position."""
+
+
+@dataclass(frozen=True)
+class Converter:
+    shop: str
+    config: LogsConfig
+    survey: Survey
+    events: EventTable
+    labels: Labels
+    knowledge: KnowledgeBase
+    toolbox: Toolbox
+    state_of: Callable[[Dialogue], State]
+    """The state in which a dialogue's executed observations were run, and replay."""
+
+    def convert(self, dialogues: Sequence[Dialogue]) -> Shard:
+        shard, drafts, oldest = Shard(), [], self.survey.oldest
+        for dialogue in dialogues:
+            if oldest and dialogue.started_at and dialogue.started_at < oldest:
+                _reject(shard, dialogue, "older than logs.max_age_days")
+            elif draft := self._draft(dialogue, shard.counts):
+                drafts.append(draft)
+            else:
+                _reject(shard, dialogue, "no agent answers a customer")
+        self._brief(drafts)
+        for draft in drafts:
+            self._finish(draft, shard)
+        return shard
+
+    def _draft(self, dialogue: Dialogue, counts: Counter[str]) -> _Draft | None:
+        messages = labelled(dialogue.id, dialogue.messages, self.labels)
+        if own := self.labels.get(dialogue.id):
+            found = sum(message.reward_source == "label" for message in messages)
+            counts["labels: whose turn has changed"] += max(0, len(own) - found)
+        messages = [capped(message, dialogue, self.survey.ceilings) for message in messages]
+        turns = turns_of(messages, self.events, counts)
+        while turns and turns[-1].role != "assistant":
+            turns.pop()
+        if not turns:
+            return None
+        briefing = Briefing(self.shop, language_of(turns[0].content))
+        return _Draft(dialogue, signatures.without_clashes(turns, self.toolbox), briefing)
+
+    def _brief(self, drafts: list[_Draft]) -> None:
+        """Select knowledge as a live bot would: after each message, from those so far."""
+        asking = [(d, [i for i, m in enumerate(d.turns) if m.role == "user"]) for d in drafts]
+        round_ = 0
+        while asking := [(draft, at) for draft, at in asking if round_ < len(at)]:
+            queries = [_query(draft, at[: round_ + 1]) for draft, at in asking]
+            for (draft, at), passages in zip(asking, self.knowledge.select(queries), strict=True):
+                briefing, text = draft.briefing, draft.turns[at[round_]].content
+                draft.system[at[round_]] = (
+                    briefing.update(text, passages)
+                    if round_
+                    else [briefing.opening(text, passages)]
+                )
+            round_ += 1
+
+    def _finish(self, draft: _Draft, shard: Shard) -> None:
+        dialogue, id_ = draft.dialogue, stable_id("log", draft.dialogue.id)
+        messages = [m for at, t in enumerate(draft.turns) for m in (*draft.system.get(at, ()), t)]
+
+        @cache
+        def grounder() -> Grounder:
+            return Grounder(self.state_of(dialogue), self.toolbox, draft.briefing.language)
+
+        messages = labelled(id_, messages, self.labels)
+        messages = flagged(messages, grounder, is_verified=dialogue.reward == 1)
+        # Once more, for the look-ups that were put in.
+        messages = rewarded(labelled(id_, messages, self.labels), dialogue, self.config)
+        kept = _up_to_last_trained(messages)
+        _count(messages, kept, shard.counts)
+        if not kept:
+            flags = sorted({message.flag for message in messages if message.flag})
+            _reject(shard, dialogue, f"no turn is fit to train on ({', '.join(flags)})")
+            return
+        system = "\n".join(message.content for message in kept if message.role == "system")
+        shard.counts["dialogues: examples"] += 1
+        shard.examples.append(
+            Example(
+                id=id_,
+                source=dialogue.source,
+                line=dialogue.line,
+                origin="log",
+                split=dialogue.split,
+                dialogue_id=dialogue.id,
+                customer_id=dialogue.customer_id,
+                reward=overall(kept),
+                knowledge=tuple(p.id for p in draft.briefing.passages if p.text in system),
+                messages=tuple(kept),
+                tools=signatures.schemas(kept, self.events, self.toolbox),
+            )
+        )
+
+
+def _query(draft: _Draft, positions: list[int]) -> Query:
+    dialogue = draft.dialogue
+    return Query(
+        said=tuple(draft.turns[position].content for position in positions),
+        day=dialogue.started_at.date() if dialogue.started_at else None,
+        shown=tuple(draft.briefing.passages),
+        owner=dialogue.customer_id or dialogue.id,
+    )
+
+
+def _up_to_last_trained(messages: list[Message]) -> list[Message]:
+    """What follows it teaches nothing. A call keeps its result, and the reply to that."""
+    end = max((at + 1 for at, message in enumerate(messages) if message.train), default=0)
+    while 0 < end < len(messages) and messages[end].role in ("tool", "assistant"):
+        end += 1
+    return messages[:end]
+
+
+def _count(messages: list[Message], kept: list[Message], counts: Counter[str]) -> None:
+    for message in messages:
+        if message.flag:
+            counts[f"turns with no loss: {message.flag}"] += 1
+        elif message.train:
+            verdict = "good" if message.reward else "bad"
+            kind = "unmarked" if message.reward is None else f"{verdict} by {message.reward_source}"
+            counts[f"turns trained: {kind}"] += 1
+    counts["look-ups: inserted"] += sum(message.observation == "executed" for message in kept)
+    calls = (call for message in messages[len(kept) :] for call in message.calls)
+    lost = sum(is_event(call.id) and call.name != OTHER_TOOL for call in calls)
+    counts.update({"events: tool steps": -lost, "events: after the last trained turn": lost})
+
+
+def _reject(shard: Shard, dialogue: Dialogue, reason: str) -> None:
+    shard.counts[f"dialogues: {reason.partition(' (')[0]}"] += 1
+    shard.rejects.append(
+        BuildReject.of("examples", reason, dialogue.source, dialogue.line, row_id=dialogue.id)
+    )

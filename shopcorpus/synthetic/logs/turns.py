@@ -1,0 +1,239 @@
+"""From a log's messages to turns: one message per speaker, and each call with its result."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from shopcorpus.schemas.conversation import Call, Message, Span
+from shopcorpus.synthetic.logs.events import (
+    ID_PREFIX,
+    OTHER_TOOL,
+    Action,
+    EventTable,
+    as_said,
+    changes_something,
+)
+from shopcorpus.synthetic.logs.figures import figures
+from shopcorpus.synthetic.logs.words import FILLER, lowered
+from shopcorpus.synthetic.reading import questions, sentences
+
+_POST = re.compile(r"(?:@\w+\s+)+(.*?)(?:\s(?:[\^*~][A-Za-z]+|\(?[1-4]/[2-4]\)?)){0,2}", re.DOTALL)
+_FILLER_CHARACTERS = 120
+_ONE_SITTING = timedelta(minutes=30)
+
+
+def turns_of(messages: Sequence[Message], table: EventTable, counts: Counter[str]) -> list[Message]:
+    """What the customer and the agent said and did, from the customer's first word on."""
+    said = _paired([m for m in messages if m.role in ("user", "assistant", "tool")])
+    kept = [m for m in map(_tidied, said) if m.content.strip() or m.calls or m.call_id or m.media]
+    script = _Script(table, counts)
+    for is_customer, run in groupby(kept, lambda message: message.role == "user"):
+        (script.hear if is_customer else script.act)(list(run))
+    counts["events: outside the talk"] += len(script.waiting)
+    runs = ((role, list(run)) for role, run in groupby(script.turns, lambda m: m.role))
+    return [message for role, run in runs for message in (run if role == "tool" else [_join(run)])]
+
+
+def is_bare_event(message: Message) -> bool:
+    return message.role == "tool" and not message.call_id
+
+
+def events_of(messages: Sequence[Message]) -> list[Message]:
+    """The tool messages that answer no call."""
+    return list(filter(is_bare_event, _paired([m for m in messages if m.role != "note"])))
+
+
+class _Script:
+    """Puts each event where a model would make the call: before the words that report it."""
+
+    def __init__(self, table: EventTable, counts: Counter[str]) -> None:
+        self.turns: list[Message] = []
+        self.waiting: list[tuple[Message, Action | None]] = []
+        """Events wait for the agent's next words, since a result must be followed by a reply."""
+        self._table, self._counts = table, counts
+
+    def hear(self, messages: list[Message]) -> None:
+        if not self.turns:
+            self._counts["events: outside the talk"] += len(self.waiting)
+            self.waiting = []
+        elif self.turns[-1].role == "tool":
+            self.turns.append(Message("assistant", ""))  # The agent called, and said nothing.
+        self.turns += messages
+
+    def act(self, messages: list[Message]) -> None:
+        held: list[Message] = []
+        for message in messages:
+            if is_bare_event(message):
+                self._read(message)
+            elif self.turns:
+                if not message.call_id:
+                    self._place(held)
+                held.append(message)
+        if held:
+            self._place(held, is_last=True)
+        self.turns += held
+
+    def _read(self, event: Message) -> None:
+        action = self._table.read(event.content)
+        if action == "dropped":
+            self._counts["events: dropped by the table"] += 1
+        elif isinstance(action, str):
+            self.waiting.append((event, None))
+        elif self._table.lacks_argument(action):
+            self._counts["events: argument left blank"] += 1
+        else:
+            self.waiting.append((event, action))
+
+    def _place(self, held: list[Message], *, is_last: bool = False) -> None:
+        """Write the waiting events, ahead of the words held back if they can go there."""
+        while self.waiting:
+            event, action = self.waiting[0]
+            if held and self._must_follow(held, event, action):
+                if is_last:
+                    return
+                self.turns += held
+                held.clear()
+            self._step(*self.waiting.pop(0))
+
+    def _must_follow(self, words: list[Message], event: Message, action: Action | None) -> bool:
+        start = words[0].time
+        if (start and event.time and event.time - start > _ONE_SITTING) or words[-1].call_id:
+            return True
+        # "Shall I cancel it?" must not come after the cancellation.
+        is_deed = action is None or changes_something(action.tool)
+        if is_deed and any(questions(message.content) for message in words):
+            return True
+        return bool(
+            action
+            and _arguments(action, self.turns) is None
+            and _arguments(action, [*self.turns, *words]) is not None
+        )
+
+    def _step(self, event: Message, action: Action | None) -> None:
+        id_ = f"{ID_PREFIX}{len(self.turns)}"
+        if action and (arguments := _arguments(action, self.turns)) is not None:
+            call, flag = Call(action.tool, arguments, id_), "" if action.train else "context only"
+            self._counts["events: tool steps"] += 1
+        else:
+            call, flag = Call(OTHER_TOOL, {}, id_), "unknown action"
+            self._counts["events: argument never said" if action else "events: unmatched"] += 1
+        result = replace(event, call_id=id_, observation="logged")
+        self.turns += [Message("assistant", "", calls=(call,), flag=flag), result]
+
+
+def _arguments(action: Action, earlier: Sequence[Message]) -> dict[str, str] | None:
+    """The action's arguments as the dialogue spelt them; None if one was never said."""
+    texts = [m.content for m in reversed(earlier) if m.role == "user"]
+    texts += (m.content for m in reversed(earlier) if m.role != "user")
+    found = {name: as_said(value, texts) for name, value in action.arguments.items() if value}
+    said = {name: value for name, value in found.items() if value}
+    return said if said == found else None
+
+
+def _tidied(message: Message) -> Message:
+    """Without a post's `@handle` and `^AB`, or an agent's "one moment" and "my name is"."""
+    if message.role != "tool" and (post := _POST.fullmatch(message.content)):
+        message = _only(message, [post.span(1)])
+    text = message.content
+    if message.role != "assistant" or message.calls or not _may_have_filler(text):
+        return message
+    kept, end = [], 0
+    for sentence in sentences(text):
+        start, end = end, text.index(sentence, end) + len(sentence)
+        if not _is_filler(sentence):
+            kept.append((start if kept else end - len(sentence.lstrip()), end))
+    return _only(message, kept)
+
+
+def _may_have_filler(text: str) -> bool:
+    return any(p.search(s) for s in sentences(lowered(text)) for p in FILLER.values())
+
+
+def _is_filler(sentence: str) -> bool:
+    text = lowered(sentence)
+    if FILLER["chase"].search(text):
+        return True
+    is_one = len(text) <= _FILLER_CHARACTERS and any(p.search(text) for p in FILLER.values())
+    return is_one and not questions(sentence) and not figures(text)
+
+
+def _only(message: Message, ranges: Iterable[tuple[int, int]]) -> Message:
+    """These parts of its text, with the stand-ins that lie in them."""
+    text = ""
+    spans: list[Span] = []
+    for start, end in ranges:
+        inside = (s for s in message.stand_ins if start <= s.start and s.end <= end)
+        spans += [_moved(span, len(text) - start) for span in inside]
+        text += message.content[start:end]
+    return replace(message, content=text.rstrip(), stand_ins=tuple(spans))
+
+
+def _moved(span: Span, by: int) -> Span:
+    return Span(span.start + by, span.end + by, span.kind)
+
+
+def _paired(messages: list[Message]) -> list[Message]:
+    """Each call with an id, and with its result right behind it.
+
+    A result with no id answers the first waiting call. One with no call becomes an event, and a
+    call that was never answered is dropped unless it ends the dialogue.
+    """
+    steps: list[tuple[Message, dict[str, Message]]] = []
+    waiting: dict[str, dict[str, Message]] = {}
+    named = {message.call_id for message in messages}
+    for position, message in enumerate(messages):
+        if message.role != "tool":
+            calls = tuple(
+                replace(call, id=call.id or f"call_{position}_{number}")
+                for number, call in enumerate(message.calls if message.role == "assistant" else ())
+            )
+            steps.append((replace(message, calls=calls), {}))
+            if message.role == "assistant" and not (position and messages[position - 1].calls):
+                # A result with no id that comes after this is not an earlier call's.
+                waiting = {id_: to for id_, to in waiting.items() if id_ in named}
+            waiting |= {call.id: steps[-1][1] for call in calls}
+        elif (id_ := message.call_id or next(iter(waiting), "")) in waiting:
+            waiting.pop(id_)[id_] = replace(message, call_id=id_)
+        else:
+            steps.append((replace(message, call_id=""), {}))
+    paired = []
+    for number, (message, results) in enumerate(steps, 1):
+        if results or number < len(steps):
+            message = replace(message, calls=tuple(c for c in message.calls if c.id in results))
+        paired += [message, *results.values()]
+    return paired
+
+
+def _join(run: list[Message]) -> Message:
+    # An automatic "we will be right with you" must not cost the human's reply its loss.
+    if any(m.content and m.automated != "bot" for m in run):
+        run = [m for m in run if m.automated != "bot" or m.calls or m.reward is not None]
+    if len(run) == 1:
+        return run[0]
+    text = ""
+    spans: list[Span] = []
+    for message in run:
+        text += "\n" if text and message.content else ""
+        spans += [_moved(span, len(text)) for span in message.stand_ins]
+        text += message.content
+    is_bot = any(message.automated == "bot" for message in run)
+    rewarded = (message for message in run if message.reward is not None)
+    worst = min(rewarded, key=lambda message: message.reward or 0, default=run[0])
+    canned = sum(len(message.content) for message in run if message.flag == "canned")
+    is_canned = canned > 0.8 * len(text) and not run[-1].calls
+    return replace(
+        run[0],
+        content=text,
+        thought="\n".join(message.thought for message in run if message.thought),
+        stand_ins=tuple(spans),
+        calls=tuple(call for message in run for call in message.calls),
+        media=tuple(media for message in run for media in message.media),
+        automated="bot" if is_bot else run[0].automated,
+        reward=worst.reward,
+        reward_source=worst.reward_source,
+        flag=run[-1].flag if run[-1].calls else "canned" if is_canned else "",
+    )
