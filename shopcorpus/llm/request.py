@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
+from shopcorpus.errors import InputError
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.row import Record
 
@@ -46,6 +47,21 @@ class Reply(Record, frozen=True):
     def message(self) -> Message:
         """The first choice's. After an error it says and does nothing, and its thought is why."""
         return self.choices[0].message if self.choices else Message("assistant", "", self.error)
+
+
+class StoppedError(Exception):
+    """An engine can answer no more. All that had finished is in the cache, and in `replies`."""
+
+    replies: Sequence[Reply] = ()
+    """One for each request of the call. Those that were not answered have an `error`."""
+
+
+class DeadEndpointError(StoppedError, InputError):
+    """The endpoint fails whatever it is asked."""
+
+
+class RequestError(Exception):
+    """One request failed. It becomes the `error` of that request's reply."""
 
 
 class Engine(Protocol):

@@ -1,13 +1,88 @@
-"""Opening whatever model a user names."""
+"""Opening whatever model a user names, with the workspace's reply cache."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
+from msgspec.structs import replace
+
+from shopcorpus.errors import InputError
+from shopcorpus.llm.budget import Budget, Prices
+from shopcorpus.llm.cache import ReplyCache
 from shopcorpus.llm.local import LocalEngine
-from shopcorpus.llm.request import Engine
-from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.llm.metered import MeteredEngine
+from shopcorpus.schemas.config.models import ModelConfig
+from shopcorpus.warehouse.workspace import CONFIG_FILE, Workspace
+
+CACHE_FILE = Path("cache", "replies.sqlite")
 
 
 @contextmanager
-def open_engine(workspace: Workspace, model: str, *, cache: bool = True) -> Iterator[Engine]:
-    yield LocalEngine(workspace.models.locate(model))
+def open_engine(
+    workspace: Workspace, model: str, *, budget: Budget | None = None, cache: bool = True
+) -> Iterator[MeteredEngine]:
+    """`model` is a name from the settings, a trained model, a folder, a Hub name or a URL."""
+    config = _settings(workspace, model)
+    prices = None
+    if config.input_price is not None and config.output_price is not None:
+        prices = Prices(config.input_price, config.output_price)
+    elif config.url and budget and budget.money is not None:
+        raise InputError(
+            f"A budget of money needs the prices of {model}. Give `input_price` and `output_price` "
+            f"in its [models.NAME] table of {workspace.root / CONFIG_FILE}; 0 if it is free."
+        )
+    with ExitStack() as stack:
+        replies = stack.enter_context(_open_cache(workspace)) if cache else None
+        if not config.url and not config.launch:
+            yield LocalEngine(config.model, cache=replies, budget=budget, prices=prices)
+            return
+        from shopcorpus.llm.remote.engine import open_endpoint
+        from shopcorpus.llm.remote.launch import launch
+
+        if config.launch:
+            url, key = stack.enter_context(launch(config.model, config.launch, workspace.root))
+        else:
+            url, key = config.url, _key(model, config)
+        yield stack.enter_context(
+            open_endpoint(url, config, key, cache=replies, budget=budget, prices=prices)
+        )
+
+
+def erase_replies(workspace: Workspace, customer: str) -> int:
+    """Remove from the disk the cached replies to requests that named this customer."""
+    if not (workspace.root / CACHE_FILE).exists():
+        return 0
+    with _open_cache(workspace) as cache:
+        return cache.erase(customer)
+
+
+def _open_cache(workspace: Workspace) -> closing[ReplyCache]:
+    return closing(ReplyCache(workspace.root / CACHE_FILE))
+
+
+def _settings(workspace: Workspace, model: str) -> ModelConfig:
+    if config := workspace.config.models.get(model):
+        if config.url:
+            return config
+        beside = workspace.root / Path(config.model).expanduser()
+        found = str(beside) if beside.exists() else workspace.models.locate(config.model)
+        return replace(config, model=found)
+    try:
+        if "://" in model:
+            return ModelConfig(url=model)
+        return ModelConfig(model=workspace.models.locate(model))
+    except ValueError as error:
+        raise InputError(f"Cannot use that model: {error}.") from None
+
+
+def _key(name: str, config: ModelConfig) -> str:
+    if not config.key_variable:
+        return ""
+    key = os.environ.get(config.key_variable, "").strip()
+    if not key or not (key.isascii() and key.isprintable()):
+        state = "holds characters that no key has" if key else "is not set"
+        raise InputError(
+            f"The model {name} takes its key from ${config.key_variable}, which {state}."
+        )
+    return key

@@ -13,7 +13,7 @@ from shopcorpus.schemas.config.gate import GateConfig
 from shopcorpus.schemas.config.knowledge import KnowledgeConfig
 from shopcorpus.schemas.config.logs import LogsConfig
 from shopcorpus.schemas.config.media import MediaConfig
-from shopcorpus.schemas.config.models import ModelsConfig
+from shopcorpus.schemas.config.models import LaunchConfig, ModelConfig
 from shopcorpus.schemas.config.section import MAX_LEVEL, Profile, Section
 from shopcorpus.schemas.config.serve import ServeConfig
 from shopcorpus.schemas.config.shop import (
@@ -35,7 +35,7 @@ __all__ = [
     "KnowledgeConfig",
     "LogsConfig",
     "MediaConfig",
-    "ModelsConfig",
+    "ModelConfig",
     "PrivacyConfig",
     "Profile",
     "Section",
@@ -55,7 +55,7 @@ class Config(Section, frozen=True):
     privacy: PrivacyConfig = PrivacyConfig()
     tools: ToolsConfig = ToolsConfig()
     environments: EnvironmentsConfig = EnvironmentsConfig()
-    models: ModelsConfig = ModelsConfig()
+    models: dict[str, ModelConfig] = {}
     knowledge: KnowledgeConfig = KnowledgeConfig()
     agent: AgentConfig = AgentConfig()
     media: MediaConfig = MediaConfig()
@@ -69,7 +69,7 @@ class Config(Section, frozen=True):
 
 def template() -> str:
     """The file that `init` writes."""
-    modules = (field.type.__module__.rpartition(".")[2] for field in msgspec.structs.fields(Config))
+    modules = (section.__module__.rpartition(".")[2] for section in _sections().values())
     files = (Path(__file__).with_name(f"{module}.toml") for module in dict.fromkeys(modules))
     return "\n".join([_HEADING, *(file.read_text(encoding="utf-8") for file in files)])
 
@@ -77,14 +77,37 @@ def template() -> str:
 def load_config(path: Path) -> Config:
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        _refuse_unknown_keys(settings)
+        _refuse_unknown_keys(settings | {"models": {}}, _sections())
+        if isinstance(models := settings.get("models"), dict):
+            for name, table in models.items():
+                _check_model(name, table)
         return msgspec.convert(settings, Config)
     except ValueError as error:
         raise InputError(f"{path}: {str(error).replace('`$.', '`')}") from error
 
 
-def _refuse_unknown_keys(settings: dict[str, Any]) -> None:
-    sections = {field.name: field.type for field in msgspec.structs.fields(Config)}
+def _sections() -> dict[str, Any]:
+    fields = msgspec.structs.fields(Config)
+    return {field.name: field.type for field in fields} | {"models": ModelConfig}
+
+
+def _check_model(name: str, table: object) -> None:
+    """One by one, since msgspec's errors leave out the name of a table like these."""
+    if not isinstance(table, dict):
+        raise ValueError(f"`models.{name}` must be in a table of its own: [models.NAME]")
+    if secrets := [key for key in table if key in ("key", "api_key", "token")]:
+        _refuse(f"models.{name}.{secrets[0]}", [f"models.{name}.key_variable"])
+    model, launch = f"models.{name}", f"models.{name}.launch"
+    _refuse_unknown_keys(
+        {model: table, launch: table.get("launch")}, {model: ModelConfig, launch: LaunchConfig}
+    )
+    try:
+        msgspec.convert(table, ModelConfig)
+    except ValueError as error:
+        raise ValueError(f"[{model}]: {error}") from error
+
+
+def _refuse_unknown_keys(settings: dict[str, Any], sections: dict[str, Any]) -> None:
     keys = [f"{name}.{key}" for name, type_ in sections.items() for key in type_.__struct_fields__]
     for name, value in settings.items():
         if name not in sections:

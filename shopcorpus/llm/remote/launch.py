@@ -1,0 +1,110 @@
+"""Starting `vllm serve` for the length of a piece of work."""
+
+import http.client
+import logging
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import IO
+
+from shopcorpus.errors import InputError
+from shopcorpus.llm.request import DeadEndpointError
+from shopcorpus.progress import progress
+from shopcorpus.schemas.config.models import LaunchConfig
+
+log = logging.getLogger(__name__)
+_HOST = "127.0.0.1"
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
+_TOOL_CALLS = "--enable-auto-tool-choice", "--tool-call-parser", "hermes"
+_NO_TELEMETRY = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+_LOG_LINES = 25
+
+
+@contextmanager
+def launch(model: str, config: LaunchConfig, root: Path) -> Iterator[tuple[str, str]]:
+    """The URL of a healthy server, and a key made for it. Relative paths start at `root`."""
+    port, key = _free_port(), secrets.token_urlsafe()
+    # Of an argument that is given twice the last counts.
+    command = [_find(config.program, root), "serve", model, *_TOOL_CALLS, *config.arguments]
+    command += ["--host", _HOST, "--port", str(port)]
+    log.info("Starting vLLM for %s.", model)
+    with (
+        tempfile.TemporaryFile("a+b") as output,  # It can quote prompts, so it is not kept.
+        subprocess.Popen(
+            [sys.executable, "-I", "-S", _SUPERVISOR, *command],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            cwd=root,
+            env=os.environ | _NO_TELEMETRY | {"VLLM_API_KEY": key},
+            start_new_session=True,
+        ) as supervisor,
+    ):
+        try:
+            if trouble := _wait_until_healthy(supervisor, port, config.timeout):
+                raise DeadEndpointError(f"vLLM, serving {model}, {trouble}.")
+            yield f"http://{_HOST}:{port}/v1", key
+        except DeadEndpointError as error:
+            error.args = (f"{error}\nIts log ends:\n{_tail(output).replace(key, '[key]')}",)
+            raise
+        finally:
+            supervisor.terminate()  # A forked child may hold the pipe open.
+            supervisor.wait()
+
+
+def _find(program: str, root: Path) -> str:
+    if os.name != "posix":
+        raise InputError(
+            "vLLM does not run on this system. Serve it elsewhere, and give its `url`."
+        )
+    named = str(root / Path(program).expanduser()) if os.sep in program else program
+    # Our own environment first: it need not have been activated.
+    path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    if found := shutil.which(named, path=path):
+        return found
+    raise InputError(
+        f"Cannot find the program `{program}`. In a clone of shopcorpus, run "
+        "`pip install '.[vllm]'`, or give the path of another vllm as `launch.program`."
+    )
+
+
+def _free_port() -> int:
+    with socket.create_server((_HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _wait_until_healthy(supervisor: subprocess.Popen[bytes], port: int, timeout: float) -> str:
+    """What went wrong, if anything."""
+    deadline = time.monotonic() + timeout
+    with progress("Waiting for vLLM", unit="checks") as bar:
+        while not _healthy(port):
+            if (status := supervisor.poll()) is not None:
+                return f"ended with status {status} before it was ready"
+            if time.monotonic() > deadline:
+                return f"was not ready in {timeout:g} s. If it needs longer, raise `launch.timeout`"
+            time.sleep(0.2)
+            bar.update()
+    return ""
+
+
+def _healthy(port: int) -> bool:
+    try:
+        with closing(http.client.HTTPConnection(_HOST, port, timeout=2)) as connection:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def _tail(output: IO[bytes]) -> str:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - 20_000))
+    lines = output.read().decode(errors="replace").splitlines()[-_LOG_LINES:]
+    return "\n".join("  " + "".join(filter(str.isprintable, line))[:300] for line in lines)
