@@ -8,6 +8,7 @@ from shopcorpus.errors import InputError, nearest
 from shopcorpus.pipeline.rules import load_rulebook
 from shopcorpus.pipeline.shops import load_shop, load_toolbox
 from shopcorpus.synthetic.environments import standard_environments
+from shopcorpus.synthetic.environments.photo_claims import PHOTO_CLAIMS, added_to
 from shopcorpus.synthetic.goal import Environment
 from shopcorpus.synthetic.scenario import World
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -15,18 +16,21 @@ from shopcorpus.warehouse.workspace import Workspace
 
 
 def load_world(workspace: Workspace, snapshot: Snapshot) -> World:
-    return World(
+    world = World(
         name=workspace.config.shop.name,
         shop=load_shop(workspace, snapshot),
         toolbox=load_toolbox(workspace),
         rulebook=load_rulebook(workspace),
         environments=load_environments(workspace),
     )
+    return added_to(world) if workspace.config.media.photo_claims else world
 
 
 def load_environments(workspace: Workspace) -> dict[str, Environment]:
     """Ours, and those of the files that the configuration names."""
     found = dict(standard_environments())
+    if workspace.config.media.photo_claims:
+        found[PHOTO_CLAIMS.name] = PHOTO_CLAIMS
     for file in workspace.config.environments.files:
         own = _load(workspace.root / file)
         if found.setdefault(own.name, own) is not own:

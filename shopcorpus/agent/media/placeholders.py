@@ -26,6 +26,7 @@ _BRACKETED = re.compile(rf"\[{_KIND}_(\d{{1,9}})\]", re.IGNORECASE)
 _WRITTEN = re.compile(rf"{_BRACKETED.pattern}|\b{_KIND}_(\d{{1,9}})\b", re.IGNORECASE | re.ASCII)
 _LONG_LINK = 100
 """A shorter link of no known kind says more than a placeholder would, and costs little."""
+_LISTED = 20
 _ADDRESS_KEY = re.compile("url|link|href", re.IGNORECASE)
 
 
@@ -61,7 +62,7 @@ class Placeholders:
         for item in message.media:
             kind = kind_of(item)
             self._add(item.url, Target("image" if kind == "link" and item.url in untyped else kind))
-        for url in LINK.findall(message.content):
+        for url in dict.fromkeys(LINK.findall(message.content)):
             found = target(url, self._products)
             if found.kind != "link" or len(url) > _LONG_LINK:
                 self._add(url, found)
@@ -91,7 +92,7 @@ class Placeholders:
         return self._shortened(value) if found.kind == "data" else value
 
     def _unknown(self, written: str, *kinds: str) -> PlaceholderError:
-        known = ", ".join(self.names(*kinds) if kinds else self._entries) or "none"
+        known = ", ".join((self.names(*kinds) if kinds else [*self._entries])[-_LISTED:]) or "none"
         return PlaceholderError(f"There is no {written[:40]} to use here. There is: {known}.")
 
     # To the model.
@@ -152,17 +153,16 @@ class Placeholders:
         return replace(call, arguments=_mapped(call.arguments, self._argument))
 
     def _argument(self, key: str, text: str) -> str:
-        takes_id = _WRITTEN.fullmatch(text.strip(" #")) and not _ADDRESS_KEY.search(key)
-        if takes_id:
-            text = text.strip(" #") if self._entry(_WRITTEN.search(text)) else text
-        return self._filled(text, lambda entry: (takes_id and entry.target.id) or entry.value)
+        """A product or order on its own is its id, unless the argument is named for a link."""
+        alone = _WRITTEN.fullmatch(text.strip(" #"))
+        if alone and not _ADDRESS_KEY.search(key) and (entry := self._entry(alone)):
+            return entry.target.id or entry.value
+        return self._filled(text, lambda entry: entry.value)
 
     def _filled(self, text: str, spell: Callable[[_Entry], str]) -> str:
         return _WRITTEN.sub(lambda m: spell(entry) if (entry := self._entry(m)) else m[0], text)
 
-    def _entry(self, match: re.Match[str] | None) -> _Entry | None:
-        if match is None:
-            return None
+    def _entry(self, match: re.Match[str]) -> _Entry | None:
         entry = self._entries.get(f"[{match[0].strip('[]').lower()}]")
         if match[0].startswith("["):
             if entry is None:

@@ -68,8 +68,8 @@ def is_listed(url: URL, hosts: tuple[str, ...]) -> bool:
         return False
     for entry in hosts:
         listed = URL(f"{url.scheme}://{entry.removeprefix('*.')}")
-        below = url.raw_host.endswith(f".{listed.raw_host}")
-        fits = below if entry.startswith("*.") else url.raw_host == listed.raw_host
+        host = url.raw_host.lower()
+        fits = host.endswith(f".{listed.raw_host}") if entry[0] == "*" else host == listed.raw_host
         if fits and url.port == listed.port:
             return True
     return False

@@ -17,6 +17,7 @@ from shopcorpus.agent.media.links import pictures
 from shopcorpus.agent.media.placeholders import VIEW_MEDIA, WORDS, PlaceholderError, Placeholders
 from shopcorpus.agent.media.sources import MediaError, read
 from shopcorpus.agent.step import Step, Turn
+from shopcorpus.llm.chat import MARKUP
 from shopcorpus.llm.request import Engine, Reply, Request
 from shopcorpus.schemas.config import MediaConfig
 from shopcorpus.schemas.conversation import Call, Media, Message
@@ -90,7 +91,8 @@ class Blind(Step):
         kept = []
         for message in messages:
             calls = tuple(call for call in message.calls if call.name != VIEW_MEDIA)
-            if message.call_id not in looks and (calls or message.content or not message.calls):
+            is_result = message.role == "tool" and message.call_id in looks
+            if not is_result and (calls or message.content or not message.calls):
                 kept.append(replace(message, calls=calls))
         return self.shown(kept)
 
@@ -206,6 +208,6 @@ def _references(messages: Sequence[Message]) -> list[str]:
 
 def _result(reply: Reply) -> dict[str, str]:
     # A description that was cut off is still worth reading, and is kept as the thought.
-    if answer := (reply.message.content or reply.message.thought).strip():
+    if answer := MARKUP.sub(" ", reply.message.content or reply.message.thought).strip():
         return {"answer": answer}
     return {"error": "The vision model gave no answer. Ask the customer what it shows."}
