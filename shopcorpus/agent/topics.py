@@ -13,7 +13,8 @@ _WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="u
 _TOPICS = {topic: re.compile(words) for topic, words in _WORDS["topics"].items()}
 _REQUESTS = {action: re.compile(words) for action, words in _WORDS["requests"].items()}
 _SOURCE = " ".join([_WORDS["spelling"], *_WORDS["topics"].values(), *_WORDS["requests"].values()])
-_SPELLING = list(dict.fromkeys(re.findall(r"(?<!\\)[a-z]{4,}", _SOURCE)))
+_SINGULAR = _SOURCE.replace("s?", " ")
+_SPELLING = list(dict.fromkeys(re.findall(r"(?<!\\)[a-z]{4,}", f"{_SINGULAR} {_SOURCE}")))
 # A short word with a capital is more likely a name than a slip.
 _WORD = re.compile(r"\b(?:[a-z]{3,14}|[A-Z][a-z]{5,13})\b")
 

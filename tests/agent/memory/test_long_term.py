@@ -1,0 +1,127 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from shopcorpus.agent.memory.facts import Fact
+from shopcorpus.agent.memory.long_term import LongTermMemory
+from shopcorpus.agent.memory.store import FORMAT, MAX_FACTS, Memories
+
+NOW = datetime.now(UTC)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "memory"
+
+
+@pytest.fixture
+def memories(folder):
+    return Memories(folder, b"key")
+
+
+@pytest.fixture
+def visit(scripted, toolbox, folder):
+    """A new agent acts on the conversation and finishes it. It gives what the model was shown."""
+
+    def visit(talk):
+        agent = scripted([LongTermMemory(Memories(folder, b"key"), toolbox)])
+        agent.act([talk])
+        agent.finish([talk])
+        return agent.engine.shown()
+
+    return visit
+
+
+def test_the_next_conversation_gets_what_was_said_and_a_change_replaces_it(visit, chat):
+    visit(chat("I wear a medium, and I love green.").identified())
+    second = visit(chat("I've gone up to an XL. I don't like green any more.").identified())
+    assert "- Clothing size: medium\n- Likes: green" in second
+    third = visit(chat("Hello").identified())
+    assert "- Clothing size: XL\n- Avoids: green" in third
+    assert "medium" not in third
+    assert "Likes" not in third
+
+
+def test_it_is_shown_only_to_that_customer_once_identified(visit, chat):
+    visit(chat("I love green.").identified())
+    strangers = [
+        chat("Hello", customer_id="C1"),
+        chat('{"customer_id": "C1"}'),
+        chat("Hello").identified("C2"),
+        chat("Hello").identified("C2").identified("C1"),
+        chat("Hello").did("get_order", {"customer_id": "C1"}),
+        chat("Hello", customer_id="C2", signed_in=True).identified("C1"),
+    ]
+    assert not any("green" in visit(talk) for talk in strangers)
+    assert "green" in visit(chat("Hello", customer_id="C1", signed_in=True))
+
+
+def test_the_context_only_grows_and_the_request_names_the_customer(
+    visit, chat, scripted, toolbox, memories
+):
+    visit(chat("I love green.").identified())
+    agent, talk = scripted([LongTermMemory(memories, toolbox)]), chat("I love red.").identified()
+    [first] = agent.act([talk])
+    agent.finish([talk])
+    [second] = agent.act([talk.exchange("Hi.", "Hi.")])
+    assert second.context[: len(first.context)] == first.context
+    assert agent.engine.requests[-1].customers == ("C1",)
+
+
+def test_words_from_before_the_identification_are_kept_after_it(visit, chat, folder):
+    visit(talk := chat("I love green."))
+    assert not folder.exists()
+    visit(talk.identified())
+    assert "green" in visit(chat("Hello").identified())
+
+
+def test_a_matter_opens_closes_and_lapses(visit, chat, memories):
+    talk = chat("Hello").identified().did("start_return", {}, order_id="#1001")
+    result = talk.messages.pop()
+    visit(talk)
+    talk.messages.append(result)
+    visit(talk.did("resend_item", {"error": "No."}, order_id="#1002"))
+    shown = visit(chat("Hello").identified())
+    assert "A return on order #1001" in shown
+    assert "#1002" not in shown
+    assert memories.recall("C1", NOW + timedelta(days=31)) == []
+    visit(chat("Hello").identified().did("issue_refund", {}, order_id="#1001"))
+    assert "#1001" not in visit(chat("Hello").identified())
+
+
+def test_an_erased_customer_is_not_brought_back_by_an_open_chat(visit, chat, memories, folder):
+    visit(talk := chat("I love green.").identified("ann@example.com"))
+    visit(chat("I love red.").identified("C2"))
+    assert not any("ann" in path.name + path.read_text() for path in folder.iterdir())
+    assert [memories.erase("ann@example.com") for _ in range(2)] == [True, False]
+    visit(talk)
+    assert memories.recall("ann@example.com", NOW) == []
+    assert memories.recall("C2", NOW)
+
+
+def test_it_is_bounded_and_keeps_sizes_and_the_newest(memories):
+    memories.update("C1", [Fact("size", "shoes", "9", NOW)], NOW)
+    memories.update("C1", [Fact("taste", str(n), "likes", NOW) for n in range(100)], NOW)
+    memories.update("C1", [Fact("size", "shoes", "8", NOW - timedelta(hours=1))], NOW)
+    first, *_, last = facts = memories.recall("C1", NOW)
+    assert (len(facts), first.value, last.subject) == (MAX_FACTS, "9", "99")
+
+
+def test_concurrent_writers_lose_nothing(folder, memories):
+    def write(n):
+        Memories(folder, b"key").update("C1", [Fact("taste", str(n), "likes", NOW)], NOW)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, range(MAX_FACTS)))
+    assert len(memories.recall("C1", NOW)) == MAX_FACTS
+
+
+@pytest.mark.parametrize("text", ["{", json.dumps({"format": FORMAT + 1})])
+def test_an_unreadable_file_is_reported_and_left_alone(visit, chat, folder, caplog, text):
+    visit(chat("I love green.").identified())
+    [path] = folder.glob("*.json")
+    path.write_text(text)
+    assert "green" not in visit(chat("I love red.").identified())
+    assert (path.read_text(), str(path) in caplog.text) == (text, True)

@@ -1,0 +1,31 @@
+import pytest
+
+from shopcorpus.agent.topics import topic_spans, topics
+
+
+@pytest.mark.parametrize(
+    ("text", "topic"),
+    [
+        ("CANCEL IT", "cancellation"),
+        ("Cancle my order", "cancellation"),
+        ("i need to retrun this", "returns"),
+        ("my cuopon fails", "coupons"),
+        ("I haven’t received it", "delivery"),
+        ("it was cheaper yesterday", "compensation"),
+        ("地址填错了", "changes"),
+    ],
+)
+def test_a_topic_is_raised_in_any_case_and_despite_a_slip(text, topic):
+    assert topic in topics(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["Any chance of rain later?", "This is Carl Coda.", "Where is my order?"]
+)
+def test_words_and_names_near_a_topics_words_raise_nothing(text):
+    assert topics(text) == set()
+
+
+def test_spans_are_positions_in_the_text_as_it_was_written():
+    text = "İzmir İİ: COUPON"
+    assert [text[start:end] for start, end in topic_spans(text)] == ["COUPON"]
