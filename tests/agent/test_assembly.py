@@ -42,7 +42,8 @@ class Slipping:
             for at in spread(problems, 0, split, ["order_tracking"], [0]):
                 solved = Attempt(Scenario(world, at))
                 said = [m for m in solved.follow(solved.solver()).messages if m.role == "assistant"]
-                self.moves[solved.customer.opening] = said[:-1] if at.index % 2 else said
+                told = next(n for n, message in enumerate(said) if "#" in message.content)
+                self.moves[solved.customer.opening] = said[:told] if at.index % 2 else said
 
     def complete(self, requests):
         return [Reply((self._choice(request.messages),) * request.n) for request in requests]

@@ -40,6 +40,7 @@ def test_sizes_and_tastes_are_read(text, facts):
         "If I wear a medium, will it fit?",
         "I'm a small business owner.",
         "I take 2 days to answer.",
+        "I found one I like more",
         "I'd like a refund. I prefer store credit.",
         "I love it! I like your shop.",
         "I prefer ann@example.com",
