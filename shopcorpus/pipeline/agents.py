@@ -20,6 +20,7 @@ from shopcorpus.agent.memory.working import WorkingMemory
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.agent.step import Step
 from shopcorpus.agent.strategies import strategy_steps
+from shopcorpus.llm.budget import Budget
 from shopcorpus.llm.request import Engine
 from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.pipeline.shops import load_toolbox
@@ -112,6 +113,7 @@ def open_agent(
     *,
     remember: bool = False,
     cache: bool = True,
+    budget: Budget | None = None,
     **overrides: object,
 ) -> Iterator[Agent]:
     """`overrides` replace fields of the prompt that the model would be given.
@@ -120,13 +122,13 @@ def open_agent(
     depend on another.
     """
     settings = settings or workspace.config.agent
-    # A model that we did not train has never seen our tools, so it needs their schemas.
-    prompt = Prompt("full", knowledge=True)
-    if record := read_record(workspace.models.locate(model)):
-        prompt = Prompt(record.settings.profile, record.settings.knowledge)
-    prompt = replace(prompt, **overrides)
     with ExitStack() as stack:
-        engine = stack.enter_context(open_engine(workspace, model, cache=cache))
+        engine = stack.enter_context(open_engine(workspace, model, budget=budget, cache=cache))
+        # A model that we did not train has never seen our tools, so it needs their schemas.
+        prompt = Prompt("full", knowledge=True)
+        if record := read_record(str(engine.folder)) if engine.folder else None:
+            prompt = Prompt(record.settings.profile, record.settings.knowledge)
+        prompt = replace(prompt, **overrides)
         setup = _Setup(workspace, settings, engine, prompt, remember, stack, cache)
         coaching = [] if record else [Coaching()]
         yield Agent(engine, prompt, [*_steps(setup), *coaching], settings)

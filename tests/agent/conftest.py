@@ -42,7 +42,7 @@ class Chat:
 class Scripted:
     """An engine that gives these replies in turn, then "OK.", and keeps what it was asked."""
 
-    identity = "scripted"
+    identity, folder = "scripted", None
 
     def __init__(self, *script):
         self.script, self.requests = list(script), []

@@ -34,7 +34,7 @@ def using(monkeypatch):
 class Slipping:
     """The solver, but for the end of every other problem, where it is wrong and hesitant."""
 
-    identity = "slipping"
+    identity, folder = "slipping", None
 
     def __init__(self, workspace, problems):
         world, self.moves = load_world(workspace, workspace.warehouse.head()), {}

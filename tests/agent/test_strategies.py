@@ -35,7 +35,10 @@ def calls_shown(agent, talk):
 
 @pytest.mark.parametrize("strategy", ["react", "plan-solve"])
 def test_the_plain_strategies_show_each_rule_once_and_keep_the_knowledge(agent_for, chat, strategy):
-    care, fit = (Passage(id=t, kind="policy", source="a.md", title=t, text=f"On {t}.") for t in ("care", "fit"))
+    care, fit = (
+        Passage(id=t, kind="policy", source="a.md", title=t, text=f"On {t}.")
+        for t in ("care", "fit")
+    )
     talk = chat("Cancel it.", passages=[care]).exchange("No.", "Then a return.", [fit])
     agent = agent_for(strategy)
     assert rules_shown(agent, talk) == set(talk.briefing.book) == set(talk.briefing.rules)
