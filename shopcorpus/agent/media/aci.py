@@ -10,12 +10,10 @@ from msgspec import Meta
 from shopcorpus.agent.conversation import Conversation
 from shopcorpus.agent.media.links import Products, pictures
 from shopcorpus.agent.media.placeholders import OPEN_DATA, PlaceholderError, Placeholders
-from shopcorpus.agent.prompt import language_of
 from shopcorpus.agent.step import SILENCE, Action, Rest, Step, Turn
 from shopcorpus.llm.request import Choice
 from shopcorpus.schemas.config import MediaConfig
 from shopcorpus.schemas.conversation import Call, Message
-from shopcorpus.shop.locales import Language
 from shopcorpus.shop.toolbox import ToolError, observation, tool
 
 RETRIES = 2
@@ -55,10 +53,8 @@ class Aci(Step):
         for _ in range(RETRIES + 1):
             asked, waiting = waiting, {}
             for (n, turn), action in zip(asked.items(), rest(list(asked.values())), strict=True):
-                try:
-                    done[n] = _resolved(action, turn, tables[n])
-                except PlaceholderError as error:
-                    done[n] = replace(action, message=SILENCE, choices=(_MALFORMED,))
+                done[n], error = _resolved(action, turn, tables[n])
+                if error:
                     waiting[n] = turn.showing([*turn.messages, *_objection(action.message, error)])
             if not waiting:
                 break
@@ -126,31 +122,28 @@ def _spelt_out(message: Message) -> Message:
     return msgspec.structs.replace(message, content=content, media=tuple(pictures(message)))
 
 
-def language_in(messages: Sequence[Message]) -> Language:
-    """The shop's, in which the first system message is written."""
-    return language_of(messages[0].content[:8]) if messages else "en"
-
-
-_MALFORMED = Choice(SILENCE, "malformed")
-
-
-def _resolved(action: Action, turn: Turn, table: Placeholders) -> Action:
+def _resolved(action: Action, turn: Turn, table: Placeholders) -> tuple[Action, str]:
+    """The action with real values, and what is wrong with its message if that has to be dropped."""
     # An answer in JSON is another step's plan or verdict, which only the model sees again.
     if action.error or turn.request.schema:
-        return action
-    language = language_in(turn.conversation.messages)
+        return action, ""
+    language = turn.conversation.briefing.language
 
     def other(choice: Choice) -> Choice:
         try:
             return msgspec.structs.replace(choice, message=table.resolved(choice.message, language))
         except PlaceholderError:
-            return _MALFORMED
+            return Choice(SILENCE, "malformed")
 
-    message = table.resolved(action.message, language)
-    return replace(action, message=message, choices=tuple(map(other, action.choices)))
+    choices = tuple(map(other, action.choices))
+    try:
+        message, fault = table.resolved(action.message, language), ""
+    except PlaceholderError as error:
+        message, fault = SILENCE, str(error)
+    return replace(action, message=message, choices=choices), fault
 
 
-def _objection(message: Message, error: PlaceholderError) -> list[Message]:
+def _objection(message: Message, error: str) -> list[Message]:
     calls = [msgspec.structs.replace(c, id=f"unsent_{n}") for n, c in enumerate(message.calls)]
     result = observation({"error": f"Not run. {error}"})
     told = [Message("tool", result, call_id=call.id, observation="executed") for call in calls]

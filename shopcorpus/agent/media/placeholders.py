@@ -104,6 +104,7 @@ class Placeholders:
         for message in messages:
             if self._arrives(message):
                 values = (*(item.url for item in message.media), *LINK.findall(message.content))
+                values += (message.content,) * bool(self.payload_of(message))
                 seen |= {value: self._names[value] for value in values if value in self._names}
                 message = self._arrival(message, seen)
             elif message.role == "assistant" and seen:

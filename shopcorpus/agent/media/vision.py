@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from shopcorpus.agent.conversation import Conversation
 from shopcorpus.agent.media import drawing
-from shopcorpus.agent.media.aci import language_in
 from shopcorpus.agent.media.frames import frames, png
 from shopcorpus.agent.media.links import pictures
 from shopcorpus.agent.media.placeholders import VIEW_MEDIA, WORDS, PlaceholderError, Placeholders
 from shopcorpus.agent.media.sources import MediaError, read
+from shopcorpus.agent.prompt import language_of
 from shopcorpus.agent.step import Step, Turn
 from shopcorpus.llm.chat import MARKUP
 from shopcorpus.llm.request import Engine, Reply, Request
@@ -101,7 +101,7 @@ class Blind(Step):
         first = next((n for n, m in enumerate(messages) if m.media and m.role == "user"), None)
         if first is None or not self.notes:
             return list(messages)
-        note = " ".join(WORDS[language_in(messages)][name] for name in self.notes)
+        note = " ".join(_words(messages)[name] for name in self.notes)
         return [*messages[:first], Message("system", note), *messages[first:]]
 
     def _open(self, conversation: Conversation, reference: str) -> tuple[Media, ...]:
@@ -131,7 +131,7 @@ class VisionPlanner(Blind):
 
     def before(self, turn: Turn) -> Turn:
         turn = super().before(turn)
-        unopened = WORDS[language_in(turn.messages)]["unopened"]
+        unopened = _words(turn.messages)["unopened"]
         room, messages = MAX_ATTACHMENTS, []
         for message in reversed(turn.messages):
             media, remarks = list[Media](), [message.content]
@@ -200,6 +200,11 @@ class VisionTool(Blind):
             max_tokens=_ANSWER_TOKENS,
             customers=(conversation.customer_id,) if conversation.customer_id else (),
         )
+
+
+def _words(messages: Sequence[Message]) -> dict[str, str]:
+    """In the language that the first system message begins in, which is the shop's."""
+    return dict(WORDS[language_of(messages[0].content[:8])])
 
 
 def _references(messages: Sequence[Message]) -> list[str]:

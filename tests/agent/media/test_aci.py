@@ -92,6 +92,14 @@ def test_a_long_result_is_cut_and_can_be_opened_again(act):
     assert message.content == "It is https://cdn.example/33.png."
 
 
+def test_a_long_text_can_be_passed_to_a_tool_without_being_shown(act):
+    call = Call("file_report", {"body": "[data_1]"})
+    message, _, _ = act(LISTING, call, payload_characters=400)
+    _, _, [request] = act([*LISTING, message], "Done.", payload_characters=400)
+    assert message.calls[0].arguments == {"body": ROWS}
+    assert request.messages[-1].calls == (call,)
+
+
 def test_training_reads_the_whole_of_what_was_cut_before_it_answers():
     answer = Message("assistant", "There are 40.", train=True)
     config = Config(media=MediaConfig(payload_characters=400))

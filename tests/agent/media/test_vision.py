@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.schemas.conversation import Call, Media, Message
 
 DRAWN = Message("user", "Look.", media=(Media("drawn:1/shirt/f18dd77c96c0", "", "image/png"),))
@@ -53,6 +54,13 @@ def test_as_the_planner_the_agent_gets_the_pictures_and_hears_of_those_it_cannot
     assert request.messages[-1].media[0].url.startswith("data:image/png;base64,")
     assert "no such file" in request.messages[-1].content
     assert request.tools is None
+
+
+def test_a_real_vision_model_answers_about_a_picture(act, workspace):
+    asking = look(question="What color are the shirts? Answer with one word.")
+    with open_engine(workspace, "HuggingFaceTB/SmolVLM-256M-Instruct") as eyes:
+        _, chat, _ = act([DRAWN], asking, "Ok.", eyes=eyes)
+    assert "blue" in result(chat)["answer"].lower()
 
 
 def test_a_planner_is_sent_only_the_latest_pictures(act):
