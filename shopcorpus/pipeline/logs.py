@@ -16,6 +16,7 @@ from shopcorpus.errors import InputError
 from shopcorpus.knowledge_base.index import KnowledgeBase
 from shopcorpus.llm.request import Engine
 from shopcorpus.pipeline.shops import load_toolbox
+from shopcorpus.schemas.catalog import Document
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.labels import Label
 from shopcorpus.schemas.orders import Customer, Order, Shipment
@@ -69,7 +70,7 @@ def open_converter(
     @cache
     def records() -> Records:
         rows = snapshot.rows
-        return Records(shop, rows(Customer), rows(Order), rows(Shipment))
+        return Records(shop, rows(Customer), rows(Order), rows(Shipment), rows(Document))
 
     toolbox = load_toolbox(workspace)
     return Converter(

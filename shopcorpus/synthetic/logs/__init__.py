@@ -19,7 +19,7 @@ def log_examples(
 ) -> Iterator[Example | BuildReject]:
     """With the default settings, and no labels or orders."""
     events = EventTable(SHIPPED.read_text(encoding="utf-8"), SHIPPED.name)
-    state_of = Records(Shop(()), (), (), ()).state_of
+    state_of = Records(Shop(()), (), (), (), ()).state_of
     shard = Converter(
         shop, LogsConfig(), Survey(), events, {}, knowledge, Toolbox.standard(), state_of
     ).convert(dialogues)

@@ -16,12 +16,16 @@ import msgspec
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.synthetic.logs.events import changes_something, is_event
 from shopcorpus.synthetic.logs.figures import Figure, codes, figures
-from shopcorpus.synthetic.logs.words import CLAIMS, READING, hanzi_pairs, lowered, stems
+from shopcorpus.synthetic.logs.words import CLAIMS, READING, WORDS, hanzi_pairs, lowered, stems
 from shopcorpus.synthetic.reading import sentences, statuses
 
+REFERENCE_PREFIX = "reference_"
+"""Starts the id of a look-up in the catalog or the policies, which tells nothing of an order."""
+
 _FAILED = re.compile(r"\W*error\b|.*\((?:failed|failure|error)\)$")
-_ASKS = re.compile(r"\?\W*$|^\W*(?:can|could|may|would|what|which|do|did) (?:i|you|is|are)\b")
+_LIST_ITEM = re.compile(r"\s*(?:\d+\)|[-•] )")
 _IMPLIED = {"delivered": ("shipped",), "returned": ("shipped", "delivered")}
+_SERVICE = stems(WORDS["words"]["service"])
 _MOST_TERMS = 40
 
 
@@ -30,8 +34,16 @@ def failed(result: Message) -> bool:
 
 
 def statements(text: str) -> list[str]:
-    """The sentences of lowered text that do not ask."""
-    return [sentence for sentence in sentences(text) if not _ASKS.search(sentence)]
+    """What lowered text asserts: its sentences, up to where they start to ask for something."""
+    found, is_listing = [], False
+    for sentence in filter(str.strip, sentences(text)):
+        if is_listing and _LIST_ITEM.match(sentence):
+            continue
+        asks = READING["request"].search(sentence)
+        is_listing = bool(asks) and sentence.rstrip().endswith(":")
+        if (stated := sentence[: asks.start()] if asks else sentence).strip():
+            found.append(stated)
+    return found
 
 
 def stated_statuses(sentence: str) -> set[str]:
@@ -66,8 +78,8 @@ class Evidence:
 
     def add(self, message: Message) -> None:
         text = lowered(message.content)
-        if message.role == "system":
-            for found, words in map(_read_line, text.splitlines()):
+        if message.role == "system" or message.call_id.startswith(REFERENCE_PREFIX):
+            for found, words in map(_read_line, text.replace("\\n", "\n").splitlines()):
                 self._figures |= found
                 self._stems |= words
                 self._lines.append(words)
@@ -90,7 +102,11 @@ class Evidence:
         said = figures(text)
         if missing := {figure for figure in said if not self._has(figure)}:
             spoken = self._spoken | said - missing
-            if kinds := {f.kind for f in missing if not _follows(f, spoken, self._own_figures)}:
+            # A sum with cents is no lucky match, so a further one may be worked out from it.
+            spoken |= {f for f in missing if _has_cents(f) and _follows(f, spoken, set())}
+            if kinds := {
+                f.kind for f in missing - spoken if not _follows(f, spoken, self._own_figures)
+            }:
                 return "unsupported price" if "money" in kinds else "unsupported figure"
         return next(filter(None, map(self._lacks, statements(text))), "")
 
@@ -115,7 +131,7 @@ class Evidence:
         self._told += text
         if failed(result):
             return
-        if changes_something(call.name):
+        if result.observation != "executed" and changes_something(call.name):
             self._actions += f" {call.name.lower()} {text}"
         # An event says what the agent did, and not what they then saw.
         if not is_event(call.id):
@@ -133,7 +149,7 @@ class Evidence:
         self._statuses.update(product([*found, *implied], ["", *beside]))
 
     def _has(self, figure: Figure) -> bool:
-        if figure in self._figures:
+        if figure in self._figures or figure.value == 0:
             return True
         if figure.kind == "code":
             # Customers drop the letters of an order number, and the hyphens of a phone number.
@@ -163,14 +179,21 @@ class Evidence:
             return "unsupported stock"
         if not self._bears_out_promise(sentence, words):
             return "unsupported promise"
-        english = stems(sentence)
-        new = len(english - self._stems)
-        if _claims("options", sentence) and new > len(english) / 3:
-            return "unsupported statement"
-        return "unsupported statement" if new >= 4 and new > 0.6 * len(english) else ""
+        return "" if self._bears_out_words(sentence) else "unsupported statement"
+
+    def _bears_out_words(self, sentence: str) -> bool:
+        if (listed := _claims("options", sentence)) and stems(listed[0]) - self._stems - _SERVICE:
+            return False
+        words = stems(sentence) - _SERVICE
+        new = len(words - self._stems)
+        if new < 3 or CLAIMS["inability"].search(sentence):
+            return True
+        if new == 3:
+            return len(words) > 4 or bool(CLAIMS["personal"].search(sentence))
+        return new <= 0.6 * len(words)
 
     def _shows_deed(self, sentence: str) -> bool:
-        """ "It has been cancelled" may report a record. "I have cancelled it" never does."""
+        """That "it has been cancelled" may be read off a record; that "I have" may not."""
         if re.search(r"\b(?:i|we)\b|[为帮给]您", sentence) or not self._records:
             return False
         return bool(said := stated_statuses(sentence)) and self._shows(said, sentence)
@@ -184,6 +207,8 @@ class Evidence:
         return bool(shown) or ("out of" in sentence and "out of stock" in self._told)
 
     def _bears_out_order(self, sentence: str, words: set[str]) -> bool:
+        if CLAIMS["sympathy"].search(sentence) and not figures(sentence):
+            return True
         if said := stated_statuses(sentence):
             return self._shows(said, sentence)
         on_screen = _claims("screen", sentence)
@@ -204,7 +229,9 @@ class Evidence:
 
     def _bears_out_promise(self, sentence: str, words: set[str]) -> bool:
         if arrival := _claims("arrival", sentence):
-            return (arrival["day"] or arrival["zh"]) in self._told
+            # That the customer wants it tomorrow counts only once something was done about it.
+            told = self._told if self._actions else self._records
+            return (arrival["day"] or arrival["zh"]) in told
         if not CLAIMS["promise"].search(sentence):
             return True
         dated = any(figure.kind == "date" for figure in figures(sentence))
@@ -254,6 +281,10 @@ def _shown_statuses(text: str) -> Iterator[tuple[set[str], set[str]]]:
             found |= {"delivered"} if value.get("delivered") else set()
             if found:
                 yield found, codes(" ".join(v for v in value.values() if isinstance(v, str)))
+
+
+def _has_cents(figure: Figure) -> bool:
+    return figure.kind == "money" and not float(figure.value).is_integer()
 
 
 def _follows(figure: Figure, spoken: set[Figure], shown: set[Figure]) -> bool:

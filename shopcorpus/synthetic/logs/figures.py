@@ -14,7 +14,7 @@ _DATE = re.compile(
     rf"(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? 20\d\d)?"
     r"|\d{4}-(\d\d)-(\d\d)(?:t[\d:.]+z?)?|(?:\d{4}年)?(\d\d?)月(\d\d?)[日号]"
 )
-_LIST_NUMBER = re.compile(r"(?m)^[\s#]*(?:step |option )?\d\d?[.):](?!\d)")
+_LIST_NUMBER = re.compile(r"(?m)^[\s#]*(?:step |option )?\d\d?[.):](?!\d)|(?<=\s)\(?\d\)")
 _DIGIT = re.compile(r"\d")
 _SPELT_QUANTITY = re.compile(r"day|week|month|year|hour|minute|dollar|percent|[天日周月年时元块折]")
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from shopcorpus.schemas.catalog import Product
@@ -14,11 +16,21 @@ from shopcorpus.shop.search import words
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox
 from shopcorpus.synthetic.logs.events import as_said
-from shopcorpus.synthetic.logs.evidence import Evidence, failed, stated_statuses, statements
-from shopcorpus.synthetic.logs.words import WORDS, lowered, stems
+from shopcorpus.synthetic.logs.evidence import (
+    REFERENCE_PREFIX,
+    Evidence,
+    failed,
+    stated_statuses,
+    statements,
+)
+from shopcorpus.synthetic.logs.figures import codes
+from shopcorpus.synthetic.logs.words import WORDS, hanzi_pairs, lowered, stems
 from shopcorpus.synthetic.reading import mentions, sentences, sums
 
+_REFERENCES = ("search_products", "get_product", "search_policies")
 _PRODUCTS = 2
+_QUERIES = 4
+_QUERY_CHARACTERS = 160
 _TITLE_WORDS = 8
 _TITLE_WORD = re.compile(r"[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]+")
 
@@ -39,7 +51,7 @@ class Grounder:
     def steps(self, context: list[Message], reply: Message, evidence: Evidence) -> list[Message]:
         """The fewest steps after which all of the reply has support; none if no steps give it."""
         made = [(call.name, call.arguments) for message in context for call in message.calls]
-        for plan in (*self._on_orders(context, reply), *self._on_products(context, reply)):
+        for plan in self._plans(context, reply):
             steps: list[Message] = []
             for lookup in plan:
                 if (self._toolbox.public_name(lookup.tool), lookup.arguments) not in made:
@@ -50,8 +62,15 @@ class Grounder:
                 return steps
         return []
 
+    def _plans(self, context: list[Message], reply: Message) -> Iterator[list[_Lookup]]:
+        records = [*self._on_orders(context, reply), *self._on_products(context, reply)]
+        yield from records
+        for policy in self._on_policies(context, reply):
+            yield from ([*plan, policy] for plan in ([], *records))
+
     def _run(self, lookup: _Lookup, position: int) -> list[Message]:
-        call = Call(self._toolbox.public_name(lookup.tool), lookup.arguments, f"lookup_{position}")
+        prefix = REFERENCE_PREFIX if lookup.tool in _REFERENCES else "record_"
+        call = Call(self._toolbox.public_name(lookup.tool), lookup.arguments, f"{prefix}{position}")
         thought = seeded("thought", *lookup).choice(self._thoughts[lookup.tool])
         thought = thought.format(title=lookup.title, **lookup.arguments)
         result = self._toolbox.call(self._state, call)
@@ -105,6 +124,38 @@ class Grounder:
             for more in ({}, {"details": True}):
                 arguments: dict[str, object] = {"product_id": product.source_id, **more}
                 yield [search, _Lookup("get_product", arguments, product.title)]
+
+    def _on_policies(self, context: list[Message], reply: Message) -> list[_Lookup]:
+        """Searches in the customer's words that find a passage which the reply draws on."""
+        said = _topic(" ".join(statements(lowered(reply.content))))
+        asked = (s for m in reversed(context) if m.role == "user" for s in _queries(m))
+        fits: dict[str, int] = {}
+        for query in islice(asked, _QUERIES):
+            passages = self._state.policies.search(query, 2)
+            for topic in (_topic(lowered(f"{title} {text}")) for title, text in passages):
+                # A passage on another matter may well have the same number in it.
+                if len(said & topic) >= max(2, len(said) / 4):
+                    fits[query] = max(fits.get(query, 0), len(_topic(lowered(query)) & topic))
+        best = sorted(filter(fits.get, fits), key=lambda query: -fits[query])
+        return [_Lookup("search_policies", {"query": query}) for query in best[:2]]
+
+
+@lru_cache(maxsize=1024)
+def _topic(text: str) -> set[str]:
+    return stems(text) | hanzi_pairs(text)
+
+
+def _queries(message: Message) -> list[str]:
+    """Its sentences that have a subject, and no personal detail or id."""
+    details = [message.content[span.start : span.end] for span in message.stand_ins]
+    return [
+        sentence.strip()
+        for sentence in reversed(sentences(message.content))
+        if len(sentence) <= _QUERY_CHARACTERS
+        and _topic(lowered(sentence))
+        and not codes(lowered(sentence))
+        and not any(detail in sentence for detail in details)
+    ]
 
 
 def _names(text: str, order_id: str) -> bool:

@@ -6,13 +6,15 @@ a gap stays a gap, which the tools leave out, and whatever is dated later is not
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from shopcorpus.schemas.catalog import Document
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Customer, Order, Shipment
+from shopcorpus.shop.merchant import Policies
 from shopcorpus.shop.overlay import Overlay
 from shopcorpus.shop.records import Parcel, ShopOrder
 from shopcorpus.shop.state import Shop, State
@@ -29,9 +31,12 @@ class Records:
         customers: Iterable[Customer],
         orders: Iterable[Order],
         shipments: Iterable[Shipment],
+        documents: Iterable[Document],
     ) -> None:
         """Only the catalog is taken from `shop`."""
         self._shop = shop
+        self._documents = list(documents)
+        self._policies: dict[tuple[str, ...], Policies] = {}
         self._customers = {c.source_id: c for c in _ingested(customers)}
         self._by_email: dict[str, set[str]] = defaultdict(set)
         for customer in filter(lambda c: c.email, self._customers.values()):
@@ -46,10 +51,11 @@ class Records:
             self._shipments[shipment.order_source_id.removeprefix("#")].append(shipment)
 
     def state_of(self, dialogue: Dialogue) -> State:
-        """It holds the catalog, this dialogue's customer, and the orders that they had by then."""
+        """The catalog, that day's policies, and this customer with the orders they had by then."""
         state = State(self._shop, dialogue.started_at)
         state.customers, state.emails = Overlay({}), Overlay({})
         state.orders, state.order_ids, state.shipments = Overlay({}), Overlay({}), Overlay({})
+        state.policies = self._policies_on(dialogue.started_at and dialogue.started_at.date())
         # A catalog has the stock of the day of its export only.
         vars(state)["available"] = lambda variant: None
         if (customer_id := self._customer_of(dialogue)) is None:
@@ -65,6 +71,17 @@ class Records:
                 if parcel := then.parcel(shipments, state.orders[order.source_id]):
                     state.shipments[order.source_id] = parcel
         return state
+
+    def _policies_on(self, day: date | None) -> Policies:
+        held = [
+            replace(document, valid_to=None)
+            for document in self._documents
+            if (document.valid_from or date.min) <= (day or date.max)
+            and (document.valid_to is None or (day or date.max) < document.valid_to)
+        ]
+        if (key := tuple(document.id for document in held)) not in self._policies:
+            self._policies[key] = Policies(held)
+        return self._policies[key]
 
     def _customer_of(self, dialogue: Dialogue) -> str | None:
         """A help desk has ids of its own, so an e-mail address will do. A name will not."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from itertools import groupby
 
+import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.schemas.conversation import Call, Message, Span
@@ -138,6 +139,8 @@ def _tidied(message: Message) -> Message:
     """Without a post's `@handle` and `^AB`, or an agent's "one moment" and "my name is"."""
     if message.role != "tool" and (post := _POST.fullmatch(message.content)):
         message = _only(message, [post.span(1)])
+    if message.role == "assistant" and message.content.startswith("{"):
+        message = _unwrapped(message)
     text = message.content
     if message.role != "assistant" or message.calls or not _may_have_filler(text):
         return message
@@ -149,6 +152,20 @@ def _tidied(message: Message) -> Message:
     return _only(message, kept)
 
 
+def _unwrapped(message: Message) -> Message:
+    """The words of a program that answers `{"message": "..."}`."""
+    try:
+        (text,) = msgspec.json.decode(message.content, type=dict[str, str]).values()
+    except (msgspec.DecodeError, ValueError):
+        return message
+    spans, end = [], 0
+    for span in message.stand_ins:
+        if (start := text.find(message.content[span.start : span.end], end)) >= 0:
+            spans.append(_moved(span, start - span.start))
+            end = spans[-1].end
+    return replace(message, content=text, stand_ins=tuple(spans))
+
+
 def _may_have_filler(text: str) -> bool:
     return any(p.search(s) for s in sentences(lowered(text)) for p in FILLER.values())
 
@@ -158,7 +175,10 @@ def _is_filler(sentence: str) -> bool:
     if FILLER["chase"].search(text):
         return True
     is_one = len(text) <= _FILLER_CHARACTERS and any(p.search(text) for p in FILLER.values())
-    return is_one and not questions(sentence) and not figures(text)
+    if not is_one or "?" in text or figures(text):
+        return False
+    # "Please give me a moment" asks for nothing, but "one moment, and send me the number" does.
+    return not questions(re.sub(r"(?:please )?give me (?:just )?(?:a|one) ", "", text))
 
 
 def _only(message: Message, ranges: Iterable[tuple[int, int]]) -> Message:
