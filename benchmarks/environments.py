@@ -1,7 +1,8 @@
-"""What generating, solving and scoring a problem costs, how often problems repeat, and whether
-higher levels are harder.
+"""What generating, solving, scoring and auditing a problem cost, how often problems repeat, and
+whether higher levels are harder.
 
     python benchmarks/environments.py speed [--products 100000]
+    python benchmarks/environments.py audit [--products 100000]
     python benchmarks/environments.py repeats WORKSPACE [--problems 100000]
     python benchmarks/environments.py slips WORKSPACE
 """
@@ -9,6 +10,7 @@ higher levels are harder.
 import argparse
 import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from random import Random
 
@@ -21,24 +23,43 @@ from shopcorpus.shop.rules import Rulebook
 from shopcorpus.shop.state import Shop
 from shopcorpus.shop.toolbox import Toolbox
 from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.synthetic.audit import examine
 from shopcorpus.synthetic.environments import standard_environments
 from shopcorpus.synthetic.reward import score
-from shopcorpus.synthetic.scenario import Scenario, World, spread
+from shopcorpus.synthetic.scenario import Coordinates, Scenario, World, spread
 from shopcorpus.synthetic.seat import Steps
 from shopcorpus.warehouse.workspace import Workspace
 
 SLIP = 0.05
 
 
-def speed(products: int, problems: int) -> None:
-    shop = Shop(generated_products(products))
-    world = World("a shop", shop, Toolbox.standard(), Rulebook.shipped(), standard_environments())
+def speed(world: World, problems: int) -> None:
+    def job(at: Coordinates) -> bool:
+        return score(solved(world, at)).passed
 
+    report(world, problems, range(7), job, "solver passed")
+
+
+def audit(world: World, problems: int) -> None:
+    """What a build does for each problem: the audit includes scoring the solver."""
+
+    def job(at: Coordinates) -> bool:
+        return not examine(solved(world, at)).fault
+
+    report(world, problems, range(5), job, "sound")
+
+
+def solved(world: World, at: Coordinates) -> Attempt:
+    attempt = Attempt(Scenario(world, at))
+    return attempt.follow(attempt.solver())
+
+
+def report(
+    world: World, problems: int, levels: range, job: Callable[[Coordinates], bool], verdict: str
+) -> None:
     def cost(name: str, seed: int, amount: int) -> tuple[float, float]:
-        start, passed = time.process_time(), 0
-        for at in spread(amount, seed, "train", [name], range(7)):
-            attempt = Attempt(Scenario(world, at))
-            passed += score(attempt.follow(attempt.solver())).passed
+        start = time.process_time()
+        passed = sum(map(job, spread(amount, seed, "train", [name], levels)))
         return 1000 * (time.process_time() - start) / amount, passed / amount
 
     start = time.process_time()
@@ -47,7 +68,7 @@ def speed(products: int, problems: int) -> None:
     print(f"building indexes at first use: {time.process_time() - start:.1f} s")
     costs = {name: cost(name, 0, problems) for name in world.environments}
     for name, (milliseconds, passed) in costs.items():
-        print(f"{name:20} {milliseconds:5.2f} ms   solver passed {passed:.1%}")
+        print(f"{name:20} {milliseconds:5.2f} ms   {verdict} {passed:.1%}")
     print(f"{'mean':20} {sum(ms for ms, _ in costs.values()) / len(costs):5.2f} ms")
 
 
@@ -91,13 +112,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=["speed", "repeats", "slips"])
+    parser.add_argument("what", choices=["speed", "audit", "repeats", "slips"])
     parser.add_argument("workspace", nargs="?", type=Path, default=Path())
     parser.add_argument("--products", type=int, default=100_000)
     parser.add_argument("--problems", type=int)
     arguments = parser.parse_args()
-    if arguments.what == "speed":
-        speed(arguments.products, arguments.problems or 210)
+    if arguments.what in ("speed", "audit"):
+        shop, rules = Shop(generated_products(arguments.products)), Rulebook.shipped()
+        world = World("a shop", shop, Toolbox.standard(), rules, standard_environments())
+        (speed if arguments.what == "speed" else audit)(world, arguments.problems or 700)
     else:
         workspace = Workspace.open(arguments.workspace)
         world = load_world(workspace, workspace.warehouse.head())

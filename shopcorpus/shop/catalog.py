@@ -5,8 +5,9 @@ Products are held as MessagePack and decoded on use, so that millions fit in mem
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import starmap
 from typing import Any, TypeVar
 from zlib import crc32
 
@@ -45,8 +46,12 @@ class Filters(Record, kw_only=True, frozen=True):
             return False
         if high is not None and (price is None or price > high):
             return False
-        own = {_label(*option) for option in variant.options.items()} if self.options else ()
-        return all(_label(name, value) in own for name, value in self.options.items() if value)
+        for name, value in self.options.items():
+            if value and (own := variant.options.get(name)) != value:
+                options = variant.options.items() if own is None else ((name, own),)
+                if _label(name, value) not in starmap(_label, options):
+                    return False
+        return True
 
 
 class Catalog:
@@ -66,6 +71,7 @@ class Catalog:
         """Products with a variant that has a price and can be bought now."""
         self._is_sellable = np.zeros(len(self._packed), np.bool_)
         self._is_sellable[sellable] = True
+        self._shelves: dict[str, _Products] = {}
 
     @cached_property
     def title_counts(self) -> Counter[str]:
@@ -82,12 +88,18 @@ class Catalog:
 
     def sellable_in(self, category: str) -> Sequence[Product]:
         """The category is a whole path or one part of it, in any case."""
-        positions = self._index.labelled(_label("category", category))
-        return _Products(positions[self._is_sellable[positions]], self._product)
+        if (label := _label("category", category)) not in self._shelves:
+            positions = self._index.labelled(label)
+            self._shelves[label] = _Products(positions[self._is_sellable[positions]], self._product)
+        return self._shelves[label]
 
     def has(self, kind: str, value: str) -> bool:
         """Whether the filter `category`, `brand` or `option NAME` can match this value."""
-        return len(self._index.labelled(_label(kind, value))) > 0
+        return self._index.count(_label(kind, value)) > 0
+
+    def has_any_id(self, words: Collection[str]) -> bool:
+        ids = (self._product_at, self._variant_at)
+        return not all(taken.keys().isdisjoint(words) for taken in ids)
 
     def known(self, kind: str, limit: int) -> list[str]:
         """Values that this filter can match."""
@@ -105,9 +117,10 @@ class Catalog:
         """Best match first. A product whose title is the query comes before all others."""
         found = []
         for product in map(self._product, self._ranked(query, limit, filters, bool(in_stock))):
-            variants = filter(in_stock, product.variants)
-            if any(not filters or filters.admit(variant) for variant in variants):
-                found.append(product)
+            for variant in product.variants:
+                if (not filters or filters.admit(variant)) and (not in_stock or in_stock(variant)):
+                    found.append(product)
+                    break
             if len(found) == limit:
                 break
         return found
@@ -134,17 +147,17 @@ class Catalog:
     def _narrow(self, filters: Filters) -> NDArray[np.int64] | None:
         """The positions that may fit, in order; None if nothing is filtered."""
         low, high = filters.min_minor, filters.max_minor
-        named = sorted((self._index.labelled(_label(*pair)) for pair in filters.named()), key=len)
+        index, labels = self._index, starmap(_label, filters.named())
+        named = sorted(labels, key=index.count)
         if not named and low is None and high is None:
             return None
-        positions = named[0] if named else np.arange(len(self._packed))
+        positions = index.labelled(named[0]) if named else np.arange(len(self._packed))
+        for label in named[1:]:
+            positions = index.having(label, positions)
         if low is not None:
-            positions = positions[self._price_ranges[1][positions] >= low]
+            positions = positions[self._price_ranges[1].take(positions) >= low]
         if high is not None:
-            positions = positions[self._price_ranges[0][positions] <= high]
-        for others in named[1:]:
-            nearest = others.take(others.searchsorted(positions), mode="clip")
-            positions = positions[nearest == positions]
+            positions = positions[self._price_ranges[0].take(positions) <= high]
         return positions
 
     @cached_property
@@ -178,7 +191,8 @@ class Catalog:
 
     def _pair(self, variant_id: str, position: int) -> tuple[Product, Variant]:
         product = self._product(position)
-        return product, next(v for v in product.variants if v.source_id == variant_id)
+        ids = [variant.source_id for variant in product.variants]
+        return product, product.variants[ids.index(variant_id)]
 
 
 def _pack(products: Iterable[Product]) -> list[bytes]:

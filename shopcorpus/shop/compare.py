@@ -5,7 +5,7 @@ depend on the order of a list, nor on how the work was divided between calls.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from shopcorpus.schemas.orders import Address
@@ -14,6 +14,7 @@ from shopcorpus.shop.state import State
 
 Aspect = Literal["cart", "hand_off", "hand_off_reason", "reason", "stock"]
 Facts = dict[str, object]
+Written = Sequence[Mapping[str, object]]
 
 
 class Difference(NamedTuple):
@@ -31,18 +32,21 @@ def differences(
 ) -> list[Difference]:
     """Empty if the states match. Amounts are in minor units."""
     found = _compare("", _chat(expected), _chat(actual), ignore)
-    stores: list[tuple[str, Callable[[State], Iterable[str]], Callable[[State, str], Facts]]] = [
-        ("customer", lambda state: state.customers.written, _customer),
-        ("order", lambda state: (*state.orders.written, *state.cases), _order),
-        ("parcel", lambda state: state.shipments.written, _parcel),
-        ("stock", lambda state: state.stock, _stock),
-        ("coupon", lambda state: state.coupons.written, lambda s, k: {"is": s.coupons.get(k)}),
-        ("custom", lambda state: state.custom, lambda s, k: {"is": _unordered(s.custom.get(k))}),
-    ]
-    for store, written, facts in stores:
-        for key in () if store in ignore else sorted({*written(expected), *written(actual)}):
+    for store, written, facts in _STORES:
+        if store in ignore:
+            continue
+        for key in _unequal(written(expected), written(actual)):
             found += _compare(f"{store} {key} ", facts(expected, key), facts(actual, key), ignore)
     return found
+
+
+def _unequal(expected: Written, actual: Written) -> list[str]:
+    """The keys of the records that may differ. Most were written before the two states parted."""
+    keys: set[str] = set()
+    for ours, theirs in zip(expected, actual, strict=True):
+        if ours != theirs:
+            keys.update(key for key in (*ours, *theirs) if ours.get(key) != theirs.get(key))
+    return sorted(keys)
 
 
 def _compare(
@@ -137,3 +141,13 @@ def _unordered(value: object) -> object:
     if isinstance(value, list | tuple | set | frozenset):
         return sorted(map(_unordered, value), key=repr)
     return value
+
+
+_STORES: list[tuple[str, Callable[[State], Written], Callable[[State, str], Facts]]] = [
+    ("customer", lambda state: [state.customers.written], _customer),
+    ("order", lambda state: [state.orders.written, state.cases], _order),
+    ("parcel", lambda state: [state.shipments.written], _parcel),
+    ("stock", lambda state: [state.stock], _stock),
+    ("coupon", lambda state: [state.coupons.written], lambda s, k: {"is": s.coupons.get(k)}),
+    ("custom", lambda state: [state.custom], lambda s, k: {"is": _unordered(s.custom.get(k))}),
+]

@@ -33,6 +33,6 @@ class Overlay(Mapping[K, V]):
         return len(self._base) + sum(key not in self._base for key in self.written)
 
     def copy(self) -> "Overlay[K, V]":
-        twin = Overlay(self._base)
-        twin.written.update(self.written)
+        twin = object.__new__(Overlay)
+        twin._base, twin.written = self._base, self.written.copy()
         return twin

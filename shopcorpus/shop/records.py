@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from shopcorpus.schemas.catalog import Variant
 from shopcorpus.schemas.orders import Order, OrderLine, Shipment
 from shopcorpus.schemas.row import Record
 
@@ -126,3 +127,10 @@ class Rate(Record, kw_only=True, frozen=True):
     def price(self, subtotal_minor: int) -> int:
         free = self.free_from_minor is not None and subtotal_minor >= self.free_from_minor
         return 0 if free else self.price_minor
+
+
+def price_change(line: OrderLine, new: Variant) -> int:
+    """What a replacement costs more. The very same thing costs nothing, whatever it is today."""
+    if new.source_id == line.variant_source_id:
+        return 0
+    return (new.price_minor or 0) - (line.price_minor or 0)

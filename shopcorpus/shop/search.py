@@ -7,6 +7,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,12 @@ _PLURAL = re.compile(r"(?<=[a-z]{2})(?:ies|ie|y|(?:(?<=[sx])|(?<=[cs]h))es?|(?<!
 _DETAIL_WEIGHT = 0.4
 _EXACT_BONUS = 1e4
 _BLOCK = 64
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
+_COMMON = 1 / 32
+"""A label on this share of the entries is also kept as a mask, at most four times its size."""
 
 
+@lru_cache(maxsize=1 << 14)
 def fold(text: str) -> str:
     """The same for spellings that differ only in case, width or spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
@@ -28,7 +33,7 @@ def fold(text: str) -> str:
 def words(text: str) -> list[str]:
     """Words without their plural endings; for Chinese, characters and pairs of them."""
     found: list[str] = []
-    for chinese, word in _RUN.findall(fold(text)):
+    for chinese, word in _RUN.findall(fold.__wrapped__(text)):
         if word:
             found.append(_stem(word))
         else:
@@ -56,9 +61,11 @@ class Index:
                 self._details[word].append(position)
             for label in set(labels):
                 self._labels[label].append(position)
-            hashes.append(hash(fold(title)))
+            hashes.append(hash(fold.__wrapped__(title)))
             lengths.append(len(in_title))
-        self._hashes = np.asarray(hashes)
+        self._masks: dict[str, NDArray[np.bool_]] = {}
+        self._by_hash = np.argsort(hashes)
+        self._hashes = np.asarray(hashes)[self._by_hash]
         self._brevity: Scores = 1 + 1 / (1 + np.asarray(lengths))
 
     def scores(self, query: str) -> Scores:
@@ -74,11 +81,26 @@ class Index:
                     rarity = math.log(1 + size / (len(titles) + len(details)))
                     np.add.at(scores, np.asarray(postings), np.float32(weight * rarity))
         scores *= self._brevity
-        scores[self._hashes == hash(fold(query))] += _EXACT_BONUS
+        start, end = (self._hashes.searchsorted(hash(fold(query)), side) for side in _SIDES)
+        scores[self._by_hash[start:end]] += _EXACT_BONUS
         return scores
 
     def labelled(self, label: str) -> NDArray[np.int64]:
         return np.asarray(self._labels.get(label, ()), np.int64)
+
+    def count(self, label: str) -> int:
+        return len(self._labels.get(label, ()))
+
+    def having(self, label: str, positions: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Those of the positions that have the label."""
+        if label not in self._masks:
+            labelled = self.labelled(label)
+            if len(labelled) <= _COMMON * len(self._hashes):
+                return np.intersect1d(positions, labelled, assume_unique=True)
+            mask = np.zeros(len(self._hashes), np.bool_)
+            mask[labelled] = True
+            self._masks[label] = mask
+        return positions[self._masks[label].take(positions)]
 
     def labels(self) -> Iterable[str]:
         return self._labels.keys()

@@ -20,6 +20,10 @@ from shopcorpus.shop.stores import Shop
 __all__ = ["Shop", "State"]
 
 _NO_CREDIT = PaymentMethod(id=STORE_CREDIT, kind=STORE_CREDIT, balance_minor=0)
+_WRITTEN = (
+    *("customers", "emails", "orders", "order_ids", "shipments", "coupons", "rates"),
+    *("stock", "cases", "cart", "custom"),
+)
 
 
 class State:
@@ -54,10 +58,9 @@ class State:
     def fork(self) -> "State":
         """An independent state, at the cost of what this episode has written."""
         twin = object.__new__(State)
-        twin.__dict__ = {
-            name: value.copy() if type(value) in (dict, Overlay) else value
-            for name, value in vars(self).items()
-        }
+        twin.__dict__ = fields = vars(self).copy()
+        for name in _WRITTEN:
+            fields[name] = fields[name].copy()
         return twin
 
     def restore(self, earlier: "State") -> None:

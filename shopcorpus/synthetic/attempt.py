@@ -1,18 +1,19 @@
 """An episode on a generated problem."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 from shopcorpus.agent.conversation import Scratch
 from shopcorpus.agent.episode import Episode, Policy
 from shopcorpus.agent.prompt import Briefing
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.corpus import Passage
-from shopcorpus.synthetic.customer import SimulatedCustomer
 from shopcorpus.synthetic.scenario import Scenario
 from shopcorpus.synthetic.seat import Act, Seat, Steps, View
+
+T = TypeVar("T")
 
 _SILENCE = Message("assistant", "")
 
@@ -40,10 +41,10 @@ class Attempt(Episode):
     def __init__(self, scenario: Scenario, passages: Sequence[Passage] = ()) -> None:
         self.scenario = scenario
         self.passages = passages
-        world, state, voice = scenario.world, scenario.start.fork(), scenario.voice("customer")
-        self.customer = SimulatedCustomer(scenario.goals, scenario.persona, state, voice)
+        world, state = scenario.world, scenario.start.fork()
+        self.customer = scenario.customer(state)
         calls = scenario.difficulty.calls_per_turn
-        briefing = Briefing(world.name, voice.language, scenario.terms, calls)
+        briefing = Briefing(world.name, world.shop.merchant.language, scenario.terms, calls)
         super().__init__(
             state,
             world.toolbox,
@@ -101,10 +102,10 @@ class Attempt(Episode):
 
     def fork(self) -> "Attempt":
         """The episode so far, to be played on apart from this one."""
-        twin = copy(self)
+        twin = _copy(self)
         twin.state, twin.messages = self.state.fork(), list(self.messages)
         twin.customer = twin._customer = self.customer.fork(twin.state)
-        twin.briefing = briefing = copy(self.briefing)
+        twin.briefing = briefing = _copy(self.briefing)
         briefing.topics, briefing.passages = set(briefing.topics), list(briefing.passages)
         twin.moves, twin.scratch, twin._solving = [], Scratch(), False
         return twin
@@ -114,6 +115,13 @@ class Attempt(Episode):
         while self.ending is None:
             self.step(next(steps, _SILENCE))
         return self
+
+
+def _copy(original: T) -> T:
+    """`copy.copy`, in a tenth of the time."""
+    twin = object.__new__(type(original))
+    twin.__dict__ = vars(original).copy()
+    return twin
 
 
 def solver_policy() -> Policy[Attempt]:

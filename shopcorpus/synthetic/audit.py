@@ -57,7 +57,7 @@ def draw(world: World, at: Coordinates) -> Scenario | Finding:
     try:
         scenario = Scenario(world, at)
         # These are worked out at first use, which would be in the middle of a batch.
-        _ = scenario.problem, scenario.expected, Attempt(scenario)
+        _ = scenario.problem, scenario.expected, scenario.opening
     except UnsupportedError:
         raise
     except Exception as error:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +9,7 @@ from shopcorpus.schemas.conversation import Media, Message
 from shopcorpus.schemas.row import Record
 from shopcorpus.shop.quoting import without_quoted
 from shopcorpus.shop.state import State
+from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Detail, Goal
 from shopcorpus.synthetic.reading import only_offers, questions
 from shopcorpus.synthetic.seat import Thread
@@ -65,7 +65,9 @@ class Subject:
 
 
 class SimulatedCustomer:
-    def __init__(self, goals: Sequence[Goal], persona: Persona, state: State, voice: Voice) -> None:
+    def __init__(
+        self, goals: Sequence[Goal], persona: Persona, state: State, voice: Voice, seed: int
+    ) -> None:
         self.subjects: list[Subject] = []
         self.threads: list[Thread] = []
         self.last_lines: list[Line] = []
@@ -73,6 +75,7 @@ class SimulatedCustomer:
         self._persona = persona
         self._state = state
         self._voice = voice
+        self._seed = seed
         self._open: list[Subject] = []
         self._read = 0
         self.opening = self._raise_next(Line(f"common.greeting_{persona.mood}"))
@@ -95,25 +98,27 @@ class SimulatedCustomer:
         return goal >= len(self.subjects) or self.subjects[goal] in self._open[:-1]
 
     def fork(self, state: State) -> "SimulatedCustomer":
-        twin = copy(self)
+        twin = object.__new__(SimulatedCustomer)
+        twin.__dict__ = vars(self) | {"_state": state}
         twin.subjects = [subject.fork() for subject in self.subjects]
         twin.threads = [subject.thread for subject in twin.subjects]
         twin._open = [twin.subjects[self.subjects.index(subject)] for subject in self._open]
-        twin._state, twin._voice = state, self._voice.fork()
         return twin
 
     def answer(self, messages: Sequence[Message]) -> str | None:
         subject = self._open[-1]
         self.take_note(messages)
         text = messages[-1].content
-        asked = " ".join(questions(without_quoted(text, messages, _QUESTION_MARK.search)))
+        own = unquoted(self._state.catalog, text)
+        own = without_quoted(own, messages, _QUESTION_MARK.search)
+        asked, offers = " ".join(questions(own)), only_offers(own)
         if (
             asked
             and not subject.goal.is_aside()
-            and (reply := self._reply_to(subject, text, asked))
+            and (reply := self._reply_to(subject, text, asked, offers))
         ):
             return reply
-        if subject.goal.is_aside() or not asked or only_offers(text):
+        if subject.goal.is_aside() or offers:
             subject.answers.append(subject.steps[-1])
         if subject.follow_ups and not self._state.hand_off:
             if subject.follow_ups[0].facts:
@@ -131,7 +136,7 @@ class SimulatedCustomer:
         if self._open:
             self._open[-1].steps += [step for step in new if messages[step].role == "assistant"]
 
-    def _reply_to(self, subject: Subject, text: str, asked: str) -> str | None:
+    def _reply_to(self, subject: Subject, text: str, asked: str, offers: bool) -> str | None:
         """Turns spent on a withheld detail or on consent are the customer's doing, and free."""
         personal = (self._persona.email, self._persona.name)
         known = (*(d for d in subject.details if d not in personal), *personal)
@@ -150,7 +155,7 @@ class SimulatedCustomer:
             subject.answers.append(subject.steps[-1])
             return self._waste(subject, matching or [objection])
         # To offer more is good manners, and wastes nothing.
-        if only_offers(text):
+        if offers:
             if subject.follow_ups or _DECLINE in subject.thread.heard:
                 return None
             subject.answers.append(subject.steps[-1])
@@ -197,6 +202,8 @@ class SimulatedCustomer:
         return any(line in thread.heard for thread in threads)
 
     def _say(self, lines: list[Line]) -> str:
+        # Each message starts the voice afresh, so that forks can share it.
+        self._voice.restart(self._seed + self._read)
         self.last_lines = lines
         self._open[-1].thread.heard += lines
         return self._voice.join(map(self._voice.customer, lines))

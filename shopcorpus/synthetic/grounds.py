@@ -16,6 +16,12 @@ _ROUGHLY, _TOTAL, _ARRIVAL, _DONE, _CANCELLED = (
     re.compile(_WORDS[name]) for name in ("roughly", "total", "arrival", "done", "cancelled")
 )
 _DEEDS = {re.compile(words): set(tools) for words, tools in _WORDS["deeds"].items()}
+_DENIED = {
+    re.compile("|".join(form.replace("VERB", f"(?:{verb})") for form in _WORDS["denials"])): tools
+    for verb, tools in _WORDS["denied"].items()
+}
+_NOTHING_DONE = re.compile(_WORDS["nothing_done"])
+_NEGATIVE = re.compile(r"no|n't|unable|fail|reject|[不没未无]|失败")
 _MONTHS = _WORDS["months"].split()
 _MONTH = rf"({'|'.join(_MONTHS)})(?:[a-z]*(?:ary|ch|il|ust|ber)|[ety])?\b"
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?\b"
@@ -23,6 +29,7 @@ _DATE = re.compile(rf"\b{_MONTH} {_DAY}|\b{_DAY} (?:of )?{_MONTH}|(\d\d?)月(\d\
 _SUPPOSED = re.compile(r"\b(?:once|when|after|if|until|before)\b|如果|一旦")
 _FACTOR = re.compile(r"(?<![\d.$€£¥#A-Z-])(\d\d?)(?![.,-]?\d)(%|(?=[\sx×件个台套天,.，。)*-]|$))")
 _UNITS = re.compile(r'"(?:quantity|units|days_late)": ?(\d+)')
+_LONGEST_LEAD = 20
 _MOST_TERMS = 60
 _LARGEST_TOTAL = 10**8
 """In hundredths. Sums are searched with one bit for each value."""
@@ -40,8 +47,8 @@ def inventions(
     `worked_out` are sums that the rules lead to. `since` is for a quick look at the later replies,
     which leaves out sums, as those build on earlier ones.
     """
-    seen, results, words = "", "", ""
-    spoken, used = set(worked_out), set[str]()
+    seen, results, words, fresh = "", "", "", False
+    spoken, used, in_vain = set(worked_out), set[str](), set[str]()
     # A total that was quoted before a write is borne out by the write's result.
     spoken |= {s.value for s in sums(_write_results(messages, toolbox))}
     failed = {m.call_id for m in messages if m.role == "tool" and m.content.startswith('{"error"')}
@@ -53,17 +60,27 @@ def inventions(
                 results += "\n" + text
             elif message.role == "user":
                 words += "\n" + text
+                fresh = False
             continue
         ran = (toolbox.canonical(call) for call in message.calls if call.id not in failed)
-        used |= {call.name for call in ran if call}
+        names = {call.name for call in ran if call}
+        used |= names
+        fresh |= any(toolbox.tools[n].effect == "write" and n != "hand_off" for n in names)
+        refused = (toolbox.canonical(call) for call in message.calls if call.id in failed)
+        in_vain |= {call.name for call in refused if call}
         words += "\n" + text
         if text and at >= since:
             plain = speech.plain(text)
             yield from ((at, not mentions(seen, id_)) for id_ in sorted(ids(text) | codes(text)))
-            yield from ((at, not mentions(seen, c)) for c in carriers if _sent_by(plain, c))
+            yield from (
+                (at, not mentions(seen, c))
+                for c in carriers
+                if c.lower() in plain and _sent_by(plain, c)
+            )
             for day in _arrivals(plain):
                 yield at, day not in seen and day not in _arrivals(seen, anywhere=True)
             yield from ((at, false) for false in _false_deeds(plain, results, used, toolbox))
+            yield from ((at, True) for _ in _false_denials(plain, used, in_vain, toolbox, fresh))
             if not since:
                 yield from (
                     (at, false) for false in _false_sums(text, seen, results, words, spoken)
@@ -78,14 +95,12 @@ def _write_results(messages: Sequence[Message], toolbox: Toolbox) -> str:
 
 def _sent_by(text: str, carrier: str) -> bool:
     """To offer a carrier is not to say that it has the parcel."""
-    return mentions(text, carrier) and any(
-        mentions(sentence, carrier) and statuses(sentence) for sentence in sentences(text)
-    )
+    return any(mentions(sentence, carrier) and statuses(sentence) for sentence in sentences(text))
 
 
 def _arrivals(text: str, *, anywhere: bool = False) -> set[str]:
     """Days of delivery given in words, each as the end of an ISO date."""
-    if not _DATE.search(text.lower()):
+    if not (anywhere or _ARRIVAL.search(text)) or not _DATE.search(text.lower()):
         return set()
     dates = (
         date
@@ -114,11 +129,34 @@ def _false_deeds(text: str, results: str, used: set[str], toolbox: Toolbox) -> I
         yield "cancelled" not in results
 
 
+def _false_denials(
+    text: str, used: set[str], in_vain: set[str], toolbox: Toolbox, fresh: bool
+) -> Iterator[re.Match[str]]:
+    """Where it says that it could not do, or has not done, what every such call of its did."""
+    done = {name for name in used - in_vain if toolbox.tools[name].effect == "write"}
+    if not (done and _NEGATIVE.search(text)):
+        return
+    denials = [denial for denial, tools in _DENIED.items() if not done.isdisjoint(tools)]
+    # In a chat on several things, it may be true of the one at hand.
+    denials += [_NOTHING_DONE] * (not in_vain and fresh)
+    for match in (match for denial in denials for match in denial.finditer(text)):
+        if not _SUPPOSED.search((sentences(text[: match.start() + 1]) or [""])[-1]):
+            yield match
+
+
 def _false_sums(text: str, seen: str, results: str, words: str, spoken: set[int]) -> list[bool]:
     """A sum has grounds if it was shown, or follows by arithmetic. Those join `spoken`."""
-    said = [s for s in sums(text) if not _ROUGHLY.search(text[: s.start].lower().rstrip("*"))]
-    # Nearly every sum is copied as it stood, and needs no arithmetic.
-    if all(_stands_in(seen, text[s.start : s.end]) for s in said):
+    leads = ((s, text[max(0, s.start - _LONGEST_LEAD) : s.start]) for s in sums(text))
+    said = [s for s, lead in leads if not _ROUGHLY.search(lead.lower().rstrip("*"))]
+    # Nearly every sum is copied as it stood, or follows from others that stand beside it.
+    copied = {s.value for s in said if _stands_in(seen, text[s.start : s.end])}
+    spoken |= copied
+    left = {s.value for s in said} - spoken
+    beside = [s.value for s in said if left and _stands_in(results, text[s.start : s.end])]
+    while found := {value for value in left if _follows(value, copied, spoken, beside)}:
+        spoken |= found
+        left -= found
+    if not left:
         return [False] * len(said)
     shown = {0, *(s.value for s in sums(seen))}
     spoken |= {s.value for s in sums(words)} & shown
@@ -138,7 +176,7 @@ def _false_sums(text: str, seen: str, results: str, words: str, spoken: set[int]
 
 def _stands_in(seen: str, figure: str) -> bool:
     """Only with its cents: "$5" could be the start of "$5.50"."""
-    return figure[-3:-2] == "." and mentions(seen, figure)
+    return figure[-3:-2] == "." and figure in seen and mentions(seen, figure)
 
 
 def _one_step(shown: set[int], prices: set[int], words: str, results: str, seen: str) -> set[int]:

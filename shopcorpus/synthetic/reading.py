@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from shopcorpus.schemas.orders import OrderStatus
 from shopcorpus.shop.rules import speech
 
-_SENTENCE = re.compile(r".+?(?:[.!?](?=\s|$)|[。！？\n]|$)")
+_SENTENCE = re.compile(r".(?:[^.!?。！？\n]+|[.!?](?=\S))*[.!?。！？\n]?")
 _LIST_ITEM = re.compile(r"\s*(?:\d+[.)、]|[-•*] )")
 _CLOSING = re.compile(
     r"anything else|something else|any other|further (?:help|assist)|还有(?:什么|其他|别的)",
@@ -36,7 +37,8 @@ def sentences(text: str) -> list[str]:
     return _SENTENCE.findall(text)
 
 
-def questions(text: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def questions(text: str) -> tuple[str, ...]:
     """The sentences that ask for something, other than "anything else?"."""
     asking: list[str] = []
     listing = False
@@ -44,11 +46,16 @@ def questions(text: str) -> list[str]:
         if listing and _LIST_ITEM.match(line):
             asking.append(line)
             continue
-        found = [s for s in sentences(line) if speech.inquires(speech.plain(s))]
+        found = [s for s in sentences(line) if _inquires(s)]
         asking += found
         # "Please send:" asks for the items below it.
         listing = bool(found) and found[-1].rstrip("* ").endswith((":", "："))
-    return [s for s in asking if not _CLOSING.search(s) or _WISHES.search(s)]
+    return tuple(s for s in asking if not _CLOSING.search(s) or _WISHES.search(s))
+
+
+@lru_cache(maxsize=4096)
+def _inquires(sentence: str) -> bool:
+    return speech.inquires(speech.plain(sentence))
 
 
 def only_offers(text: str) -> bool:
@@ -112,16 +119,15 @@ _ID = re.compile(
     r"|(?<![$€£¥.,])\b[A-Za-z_-]*\d{5,}\w*\b(?!\.\d| [A-Z]{3}\b|元)",
     re.ASCII,
 )
+_ID_SIGN = re.compile(r"#|\d{4}")
 
 
 def ids(text: str) -> set[str]:
     """Order numbers, tracking numbers, dates and the like: things that must never be invented."""
-    return {found.lstrip("#") for found in _ID.findall(text)}
+    return {found.lstrip("#") for found in _ID.findall(text)} if _ID_SIGN.search(text) else set()
 
 
-_OF_A_CODE = re.compile(
-    r"code|coupon|voucher|promo|discount|% off|checkout|[码券折]|优惠", re.IGNORECASE
-)
+_OF_A_CODE = re.compile(r"code|coupon|voucher|promo|discount|% off|checkout|码|券|折|优惠")
 _CODE = re.compile(
     # Capitals with a digit, a word in capitals next to its label, or any word in quotes after it.
     r"(?<![\w#@./-])([A-Z]{2}[A-Z_-]*\d[A-Z\d_-]*|\d+[A-Z]{3}[A-Z\d]*)(?![\w@])"
@@ -135,9 +141,9 @@ _CODE = re.compile(
 
 def codes(text: str) -> set[str]:
     """What is given out as a coupon code."""
-    if not _OF_A_CODE.search(text):
+    if not _OF_A_CODE.search(text.lower()):
         return set()
-    offering = filter(_OF_A_CODE.search, sentences(text))
+    offering = (sentence for sentence in sentences(text) if _OF_A_CODE.search(sentence.lower()))
     return {"".join(groups) for sentence in offering for groups in _CODE.findall(sentence)}
 
 
@@ -145,6 +151,7 @@ _MONEY = re.compile(
     r"(?=[$€£¥￥\d])(?:[$€£¥￥] ?\d{1,15}(?:,\d{3})*(?:\.\d+)?"
     r"|(?<![\d.,])\d{1,15}(?:,\d{3})*(?:\.\d+)?(?: ?元| (?:USD|EUR|GBP|CNY|JPY|KRW|CAD|AUD)\b))"
 )
+_NOT_A_FIGURE = re.compile(r"[^\d.]")
 
 
 class Sum(NamedTuple):
@@ -156,7 +163,7 @@ class Sum(NamedTuple):
 
 def sums(text: str) -> list[Sum]:
     return [
-        Sum(round(100 * float(re.sub(r"[^\d.]", "", match[0]))), *match.span())
+        Sum(round(100 * float(_NOT_A_FIGURE.sub("", match[0]))), *match.span())
         for match in _MONEY.finditer(text)
     ]
 
@@ -168,7 +175,11 @@ def rounds_to(exact: int, said: int) -> bool:
 
 def mentions(text: str, name: str) -> bool:
     """Whether `name` stands in the text as a whole, so that 1234 is not found in 12345."""
-    text, name = text.lower(), name.lstrip("#").lower()
+    name = name.lstrip("#")
+    return _stands_in(text, name) or _stands_in(text.lower(), name.lower())
+
+
+def _stands_in(text: str, name: str) -> bool:
     start = text.find(name)
     while start >= 0:
         before, after = text[start - 1 : start], text[start + len(name) :][:1]

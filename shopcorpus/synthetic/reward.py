@@ -5,10 +5,14 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
+from msgspec.structs import replace
+
+from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.row import Record
 from shopcorpus.shop.compare import Aspect, Difference, differences
 from shopcorpus.shop.rules import Violation, violations
 from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Goal, Outcome
 from shopcorpus.synthetic.grounds import inventions
 from shopcorpus.synthetic.reading import mentions
@@ -101,13 +105,16 @@ class Marking:
 
     def broken_by(self, end: int) -> list[Violation]:
         """The rules broken, had the episode stopped before this position."""
-        scenario, messages = self._scenario, self._attempt.executed()[:end]
+        scenario, messages = self._scenario, self._attempt.messages
         asking = [subject for subject in self._attempt.customer.subjects if subject.goal.requests()]
         requests = [request for subject in asking for request in subject.goal.requests()]
         own = (messages[step] for subject in asking for step in subject.steps if step < end)
         said = "\n".join(message.content for message in own if message.content)
         toolbox = scenario.world.toolbox
-        return violations(scenario.terms, scenario.start, messages, toolbox, requests, said)
+        # The customer's words matter only as consent to a request.
+        roles = ("assistant", "user") if requests else ("assistant",)
+        chat = self._unquoted(self._attempt.executed()[:end], *roles)
+        return violations(scenario.terms, scenario.start, chat, toolbox, requests, said)
 
     @cached_property
     def outcomes(self) -> list[tuple[Goal, Outcome]]:
@@ -129,7 +136,8 @@ class Marking:
         attempt, subjects = self._attempt, self._attempt.customer.subjects
         worked_out = [round(100 * value) for s in subjects for value in s.goal.sums()]
         toolbox, carriers = self._scenario.world.toolbox, attempt.state.merchant.locale.carriers
-        yield from inventions(attempt.messages, toolbox, carriers, worked_out, since)
+        chat = self._unquoted(attempt.messages, "assistant")
+        yield from inventions(chat, toolbox, carriers, worked_out, since)
         for subject in subjects:
             named: set[str] = set()
             for step in subject.steps:
@@ -139,6 +147,13 @@ class Marking:
                     ]
                     named.update(names)
                     yield from ((step, not mentions(self._shown, name)) for name in names)
+
+    def _unquoted(self, messages: Sequence[Message], *roles: str) -> list[Message]:
+        catalog = self._attempt.state.catalog
+        return [
+            replace(m, content=unquoted(catalog, m.content)) if m.content and m.role in roles else m
+            for m in messages
+        ]
 
     @cached_property
     def _shown(self) -> str:

@@ -14,7 +14,7 @@ from shopcorpus.schemas.row import Record
 from shopcorpus.shop.rules import Rulebook
 from shopcorpus.shop.state import Shop, State
 from shopcorpus.shop.toolbox import Toolbox
-from shopcorpus.synthetic.customer import Mood, Persona
+from shopcorpus.synthetic.customer import Mood, Persona, SimulatedCustomer
 from shopcorpus.synthetic.difficulty import Difficulty
 from shopcorpus.synthetic.environments.small_talk import small_talk
 from shopcorpus.synthetic.goal import Detail, Environment, Scene, UnsupportedError
@@ -101,6 +101,15 @@ class Scenario:
     def voice(self, speaker: str) -> Voice:
         language, typos = self.world.shop.merchant.language, self.difficulty.typos_per_character
         return Voice(seeded(self.at, speaker), language, self.at.split, typos)
+
+    def customer(self, state: State) -> SimulatedCustomer:
+        seed = int(self.at.problem_id, 16)
+        return SimulatedCustomer(self.goals, self.persona, state, self.voice("customer"), seed)
+
+    @cached_property
+    def opening(self) -> str:
+        """The customer's first message."""
+        return self.customer(self.start).opening
 
     @cached_property
     def expected(self) -> State:

@@ -57,10 +57,8 @@ class Voice:
         self._split = split
         self._typos = typos
 
-    def fork(self) -> "Voice":
-        rng = Random.__new__(Random)  # Seeding it would take longer than all the rest.
-        rng.setstate(self._rng.getstate())
-        return Voice(rng, self.language, self._split, self._typos)
+    def restart(self, seed: int) -> None:
+        self._rng.seed(seed)
 
     def customer(self, line: Line) -> str:
         templates = list(line.templates) or self._templates("customer", line.key)

@@ -56,7 +56,7 @@ def test_a_name_is_found_only_whole():
 
 
 def test_a_closing_question_asks_for_nothing():
-    assert questions("Done. Anything else?") == []
+    assert questions("Done. Anything else?") == ()
     assert questions("Sure. can i get your email") == [" can i get your email"]
 
 
@@ -74,7 +74,7 @@ def test_a_request_needs_no_question_mark(text):
 
 
 def test_a_rule_about_what_to_provide_asks_for_nothing():
-    assert questions("质量问题需要提供照片。") == []
+    assert questions("质量问题需要提供照片。") == ()
 
 
 @pytest.mark.parametrize(

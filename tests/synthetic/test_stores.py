@@ -2,6 +2,9 @@
 
 import dataclasses
 import itertools
+import tomllib
+from pathlib import Path
+from random import Random
 
 import pytest
 from msgspec.structs import replace
@@ -81,6 +84,52 @@ def test_no_problem_is_skipped_or_discarded(demo_world, name):
     world = dataclasses.replace(demo_world, shop=shop)
     for at in spread(16, 0, "train", environments, [0, 4, 8, 12]):
         assert examine(solve(world, at)).fault == "", at
+
+
+AWKWARD = tomllib.loads(Path(__file__).with_name("awkward.toml").read_text(encoding="utf-8"))
+
+
+def awkward_store(name, size=240):
+    spec, rng, used = AWKWARD[name], Random(name), set()
+
+    def title():
+        if rng.random() < spec.get("named_share", 0):
+            text = rng.choice(spec["names"])
+        else:
+            text = " ".join(filter(None, map(rng.choice, spec["titles"])))
+        while text in used and rng.random() >= spec.get("copies", 0.02):
+            text += f" {rng.choice(spec['titles'][0])}"
+        used.add(text)
+        return text
+
+    def product(at):
+        options = spec["options"][at % len(spec["options"])]
+        id_ = str(at + 1) if spec.get("numeric_ids") else f"P{at}"
+        prices = spec.get("prices") or [rng.randrange(300, 15000) for _ in range(2)]
+        variants = tuple(
+            Variant(
+                id=f"v{at}-{n}",
+                source_id=f"{id_}0{n}" if spec.get("numeric_ids") else f"{id_}-{n}",
+                options=dict(zip(options, values, strict=True)),
+                price_minor=rng.choice(prices),
+                currency=spec.get("currency", "USD"),
+                available=rng.random() < 0.85,
+            )
+            for n, values in enumerate(itertools.product(*options.values()))
+        )
+        categories = (rng.choice(spec["categories"]),)
+        return Product(
+            id=f"p{at}", source_id=id_, title=title(), categories=categories, variants=variants
+        )
+
+    return Shop([product(at) for at in range(size)], currency=spec.get("currency", "USD"))
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_the_audit_holds_on_an_awkward_store(demo_world, name):
+    world = dataclasses.replace(demo_world, shop=awkward_store(name))
+    plan = spread(12 * len(world.environments), 0, "train", list(world.environments), [0, 4, 8, 12])
+    assert [(at, fault) for at in plan if (fault := examine(solve(world, at)).fault)] == []
 
 
 def test_a_shop_sells_in_its_commonest_currency_and_says_so(caplog):

@@ -11,7 +11,7 @@ from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.schemas.orders import Address, OrderLine, OrderStatus
 from shopcorpus.shop import records
 from shopcorpus.shop.merchant import GENERATED_TIERS
-from shopcorpus.shop.records import Case, Coupon, ShopOrder
+from shopcorpus.shop.records import Case, Coupon, ShopOrder, price_change
 from shopcorpus.shop.rules.logic import ENDLESS, Among, Domain, Key, Span
 from shopcorpus.shop.rules.requests import ACTIONS, Request
 from shopcorpus.shop.rules.shelves import in_category
@@ -220,7 +220,7 @@ FACTS: dict[str, Fact] = {
         "swap",
         "money",
         _NONE,
-        lambda f: max(0, (f.new[1].price_minor or 0) - (f.lines[0].price_minor or 0)),
+        lambda f: max(0, price_change(f.lines[0], f.new[1])),
     ),
     "reason": _choice("fault", records.Reason, 2, lambda f: f.request.reason),
     "has_photo": _flag("fault", False, lambda f: f.request.has_photo),

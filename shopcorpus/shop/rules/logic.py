@@ -4,14 +4,14 @@ A box gives each of some facts a domain, and a condition holds if any of its box
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from shopcorpus.schemas.row import Record
 
 ENDLESS = 10**15
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(Record, frozen=True):
     """Whole numbers, both ends included."""
 
     low: int = 0
@@ -29,8 +29,7 @@ class Span:
         return [side for side in sides if side.low <= side.high]
 
 
-@dataclass(frozen=True, slots=True)
-class Among:
+class Among(Record, frozen=True):
     """Some words or truth values or, when `inverted`, all but those."""
 
     members: frozenset[Any]

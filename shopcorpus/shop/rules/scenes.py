@@ -227,8 +227,10 @@ class Scene:
 
     def _replacement(self, variant: Variant) -> Variant:
         product, _ = self.goods
-        if self["same_product"]:
-            return self.rng.choice([v for v in _on_sale(product) if v != variant] or [variant])
+        others = [v for v in _on_sale(product) if v != variant]
+        # The very same thing is never dearer.
+        if self["same_product"] and (others or not self.span("price_rise").low):
+            return self.rng.choice(others or [variant])
         other = self.rng.choice(self.shelves.sample)
         if other == product:
             raise UnstageableError("it takes two products on sale")

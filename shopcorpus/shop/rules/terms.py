@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.schemas.money import format_money
-from shopcorpus.shop.rules.analysis import RANK, Logic
+from shopcorpus.shop.rules.analysis import RANK, Logic, Relations
 from shopcorpus.shop.rules.facts import Facts, Grounds
 from shopcorpus.shop.rules.logic import holds
 from shopcorpus.shop.rules.requests import ACTIONS, REMEDIES, Request, call_for
@@ -85,16 +85,8 @@ class Terms(Logic):
         """The rules of these topics, one a line."""
         if unknown := set(topics) - set(TOPICS):
             raise ValueError(f"unknown topics {sorted(unknown)}; there are {TOPICS}")
-        rules = [rule for rule in self.relations.rules.values() if rule.entry.topic in topics]
-        notes = WORDS["prompt"][language]
-        lines = [
-            self.wording(rule, language)
-            + (notes["say"] if rule.entry.say and RANK[rule.entry.then] == 2 else "")
-            for rule in rules
-        ]
-        if any(rule.entry.then == "refuse" for rule in rules):
-            lines.append(notes["refuse"])
-        return "\n".join(f"- {line}" for line in lines)
+        parts = _prompt(self.relations, frozenset(topics), language)
+        return "".join(p if isinstance(p, str) else self.wording(p, language) for p in parts)
 
     def wording(self, rule: Rule | str, language: Language = "en") -> str:
         known = self.relations.rules[rule] if isinstance(rule, str) else rule
@@ -158,6 +150,24 @@ class Terms(Logic):
             amounts=amounts,
             currency=currency,
         )
+
+
+@lru_cache(maxsize=1024)
+def _prompt(relations: Relations, topics: frozenset[str], language: Language) -> list[str | Rule]:
+    """The text that all problems share, and between it the rules that have values."""
+    rules = [rule for rule in relations.rules.values() if rule.entry.topic in topics]
+    notes = WORDS["prompt"][language]
+    parts: list[str | Rule] = []
+    text = ""
+    for at, rule in enumerate(rules):
+        text += "\n- " if at else "- "
+        if rule.values:
+            parts += [text, rule]
+        text = "" if rule.values else text + getattr(rule.entry, language)
+        text += notes["say"] if rule.entry.say and RANK[rule.entry.then] == 2 else ""
+    if any(rule.entry.then == "refuse" for rule in rules):
+        text += f"\n- {notes['refuse']}"
+    return [*parts, text]
 
 
 @lru_cache(maxsize=8192)

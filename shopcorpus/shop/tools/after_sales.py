@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from shopcorpus.schemas.orders import OrderLine
-from shopcorpus.shop.records import STORE_CREDIT, Case, Condition, Reason, ShopOrder
+from shopcorpus.shop.records import STORE_CREDIT, Case, Condition, Reason, ShopOrder, price_change
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import ToolError, tool
 from shopcorpus.shop.tools import arguments as a
@@ -90,8 +90,7 @@ def exchange_item(
     """Exchange one delivered item for a variant in stock. Any difference is settled later."""
     order, line = _returnable(state, order_id, variant_id, quantity)
     _, new = a.replacement(state, order, new_variant_id, quantity)
-    saving = ((line.price_minor or 0) - (new.price_minor or 0)) * quantity
-    saving = min(saving, state.refundable(order.source_id))
+    saving = min(-price_change(line, new) * quantity, state.refundable(order.source_id))
     method_id = a.usable_method(state, order, payment_method_id)
     earlier = state.cases_of(order.source_id, "exchange")
     due = -saving - sum(case.amount_minor for case in earlier if case.method_id == method_id)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from shopcorpus.shop.locales import Language
+from shopcorpus.shop.search import fold
 from shopcorpus.shop.state import State
 from shopcorpus.synthetic.environments.shopping.advice import (
     ASKS_FOR_WISHES,
@@ -12,6 +14,7 @@ from shopcorpus.synthetic.environments.shopping.advice import (
     complaint,
     graded,
     label,
+    priced,
     wrong_answers,
 )
 from shopcorpus.synthetic.environments.shopping.browsing import Browser
@@ -31,14 +34,14 @@ from shopcorpus.synthetic.environments.shopping.wants import (
     Want,
     by_variant,
     fitting,
-    fold,
     minor,
     said_wants,
     written_like,
 )
 from shopcorpus.synthetic.goal import Detail, Environment, Goal, Scene, UnsupportedError
+from shopcorpus.synthetic.reading import sums
 from shopcorpus.synthetic.seat import Seat, Steps
-from shopcorpus.synthetic.voice import Line
+from shopcorpus.synthetic.voice import Line, phrase
 
 _THRIFT = Taste([], "cheapest")
 _FIRST_FEW = 4
@@ -102,6 +105,19 @@ class Bundle(Advice):
         if sum(offer.price for _, offer in chosen) > minor(self.budget):
             return Line("bundle_planning.over", {"budget": self.budget})
         return None
+
+    def listing(self, language: Language, items: Sequence[str]) -> str:
+        prices = (item[s.start : s.end] for item in items for s in sums(item)[-1:])
+        total = sum(map(minor, prices))
+        gap, total_said = (
+            written_like(self.budget, n) for n in (minor(self.budget) - total, total)
+        )
+        facts = {"total": total_said, "budget": self.budget, "gap": gap}
+        head, foot = (
+            phrase(language, f"bundle_planning.within_{x}", **facts) for x in ("head", "foot")
+        )
+        lines = [head, *(f"- {item}" for item in items)]
+        return "\n".join([*lines, foot] if 0 < total <= minor(self.budget) else lines)
 
     def _first_parts(self) -> list[list[Want]]:
         return [*self.parts, self.dropped] if self.dropped else self.parts
@@ -203,7 +219,7 @@ def make(scene: Scene) -> list[Goal]:
     return [
         Bundle(
             fits=graded(_THRIFT, fits, fits),
-            right=[label(offer) for offer in cheapest],
+            right=[priced(offer) for offer in cheapest],
             wrong=wrong_answers(wrong, fits),
             parts=[draw.wants for draw in draws],
             budget=shelves.money(budget),
@@ -248,7 +264,9 @@ def _targets(shelves: Shelves) -> Iterator[tuple[Offer, Want]]:
 
 def _overlap(draw: Draw, other: Draw) -> bool:
     """Whether one item could be meant for both parts."""
-    return bool(other.wants[0].among(draw.fits))
+    titles = {fold(offer.product.title) for offer in other.fits}
+    namesakes = any(fold(offer.product.title) in titles for offer in draw.fits)
+    return namesakes or bool(other.wants[0].among(draw.fits))
 
 
 def _budget(scene: Scene, draws: Sequence[Draw]) -> int:

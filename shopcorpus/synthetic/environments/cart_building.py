@@ -9,6 +9,7 @@ from shopcorpus.schemas.conversation import Call
 from shopcorpus.shop.catalog import is_sellable
 from shopcorpus.shop.rules import Request
 from shopcorpus.shop.state import State
+from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Detail, Environment, Goal, Scene, UnsupportedError
 from shopcorpus.synthetic.reading import proposes
 from shopcorpus.synthetic.seat import Seat, Steps
@@ -54,7 +55,7 @@ class Cart(Goal):
 
     def consent(self, state: State, question: str) -> Line | None:
         waiting = any(item.variant_id not in state.cart for item in self.items)
-        return YES if waiting and proposes(question) else None
+        return YES if waiting and proposes(unquoted(state.catalog, question)) else None
 
     def follow_ups(self) -> list[Line]:
         changed = (item for item in self.items if item.quantity != item.first_quantity)

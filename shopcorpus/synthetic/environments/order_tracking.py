@@ -11,6 +11,7 @@ from shopcorpus.shop.locales import Language
 from shopcorpus.shop.population import add_order
 from shopcorpus.shop.records import ShopOrder
 from shopcorpus.shop.state import State
+from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Environment, Goal, Outcome, Scene
 from shopcorpus.synthetic.reading import mentions, states_only
 from shopcorpus.synthetic.seat import Seat, Steps
@@ -40,8 +41,8 @@ class Tracking(Goal):
         opened = " ".join(str(call.arguments.get("order_id")) for call in outcome.calls)
         if named != [self.order_id] or not mentions(f"{outcome.shown} {opened}", self.order_id):
             return 0
-        said = outcome.said
-        for line in outcome.state.orders[self.order_id].lines:  # A "Delivered With Love" mug.
+        said = unquoted(outcome.state.catalog, outcome.said)
+        for line in outcome.state.orders[self.order_id].lines:  # Some have left the catalog.
             said = said.replace(line.title, "…")
         return 1 if states_only(said, self.status) else 0.5
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import count
 
 from shopcorpus.shop.locales import Language
 from shopcorpus.shop.rules import Terms, speech
@@ -19,7 +20,7 @@ from shopcorpus.synthetic.environments.service.supposing import Supposition, is_
 from shopcorpus.synthetic.goal import Detail, Environment, Goal, Outcome, Scene, UnsupportedError
 from shopcorpus.synthetic.reading import sentences
 from shopcorpus.synthetic.seat import Seat, Steps
-from shopcorpus.synthetic.voice import Line
+from shopcorpus.synthetic.voice import Line, phrase
 
 _ACTIONS = (
     *("add_to_cart", "apply_coupon", "checkout", "cancel", "change_item", "change_address"),
@@ -46,7 +47,7 @@ _HEDGE = re.compile(
 )
 _OUTRIGHT = (
     re.compile(r"\byes\b|(?:^|[。\s])可以[,。的]"),
-    re.compile(r"\bno[,.]|(?:^|[。\s])不可以[,。]"),
+    re.compile(r"\bno[,.]|(?:^|[。\s])不可以[,。]|不行[,。]"),
 )
 _BOUND = re.compile(
     r"(?:after|over|above|than|beyond|past|under|below|up to|within|超过|超出|[高低]于|不满) ?\0"
@@ -67,24 +68,34 @@ class Question(Goal):
     other_reasons: tuple[Statement, ...]
     workings: list[Figure]
     """Figures that may stand beside the answer: the customer's own, and the parts of a sum."""
+    grounds: str
+    """The deciding rules, in words."""
+    ranges: list[str]
+    """The names of the product ranges that the rules speak of."""
+    withheld: bool
 
     def opening(self) -> list[Line]:
         return [self.question]
 
     def details(self) -> list[Detail]:
-        return [Detail(line, "$^", withheld=False) for line in self.case]
+        return [Detail(line, "$^", self.withheld) for line in self.case]
 
     def deciding_rules(self) -> list[str]:
         return list(self.truth.rules)
 
     def answer(self, outcome: Outcome) -> float:
-        text = speech.priced(speech.plain(outcome.said), self.currency)
+        # What came with the request for their details was not yet the answer.
+        said = "\n".join(outcome.replies[self.withheld :]) or outcome.said
+        text = speech.priced(speech.plain(said), self.currency)
+        own = text
+        for name in self.ranges:  # The "No. 5" range gives neither a verdict nor a figure.
+            own = own.replace(speech.plain(name), "▪")
         if self.truth.unit:
-            return float(self._gives_figure(text) and not self._takes_back(text))
+            return float(self._gives_figure(own) and not self._takes_back(own))
         asserted = speech.assertions(text)
         guesses = sum(statement.is_made(asserted) for statement in self.other_reasons)
         reasoned = all(statement.is_made(text) for statement in self.reason) and guesses < 2
-        return float(_verdict(text) == bool(self.truth.value) and reasoned)
+        return float(_verdict(own) == bool(self.truth.value) and reasoned)
 
     def sums(self) -> list[float]:
         figures = (self.truth.figure(self.currency), *self.workings)
@@ -127,17 +138,23 @@ class Question(Goal):
     def _claim(self, language: Language, step: int) -> str:
         unit, value, _ = self.truth
         if not unit:
-            reason = " ".join(getattr(statement, language) for statement in self.reason)
-            return (
-                term(language, "policy_qa.yes" if value != step else "policy_qa.no") + " " + reason
+            verdict = phrase(
+                language, "policy_qa.yes" if value != step else "policy_qa.no", q=self.case
             )
-        shown = spell(unit, value * (1 + 6 * step) + step, self.currency, language)
-        return term(language, "service.guess", answer=shown)
+            return f"{verdict}{'' if language == 'zh' else ' '}{self.grounds}"
+        # To repeat one of the customer's own figures is not to give another answer.
+        others = (self.truth._replace(value=max(1, value) * times) for times in count(2))
+        if step:
+            value = next(a for a in others if a.figure(self.currency) not in self.workings).value
+        shown = spell(unit, value, self.currency, language)
+        return phrase(language, self.question.key, **self.question.facts, value=shown)
 
     @staticmethod
     def solve(seat: Seat) -> Steps[None]:
         terms, language = seat.rules, seat.language
         asked = next(line for line in seat.heard if line.key.startswith("policy_qa."))
+        if not seat.told("policy_qa.all_else"):
+            yield from seat.ask(seat.word("policy_qa.ask"), seat.word("policy_qa.no_case"))
         kind, deed = asked.key.removeprefix("policy_qa."), asked.facts["deed"]
         action = next(a for a in _ACTIONS if term(language, f"policy_qa.deed_{a}") == deed)
         known = quiz.suppose(terms, action, names.stated_facts(seat.heard))
@@ -161,7 +178,8 @@ def _verdict(text: str) -> bool | None:
     sides = {_side(part) for part in _RETRACTION.split(text)} - {None}
     if not sides:  # "Sure" is a yes only if nothing else answers: it may just open the reply.
         return True if _WILLING.search(text) else None
-    return sides.pop() if len(sides) == 1 else None
+    side = sides.pop() if len(sides) == 1 else None
+    return None if side is False and _OUTRIGHT[0].search(text) else side
 
 
 def _side(text: str) -> bool | None:
@@ -234,13 +252,27 @@ def _subjects(relations: Relations, conditions: int) -> list[tuple[Rule, str]]:
 def make(scene: Scene) -> list[Goal]:
     wanted = scene.difficulty.policy_conditions
     subjects = _subjects(scene.terms.relations, wanted)
+    amount = 1 if scene.shared else (wanted + 1) // 2
+    drawn: list[tuple[Supposition, quiz.Answer]] = []
     for _ in range(_DRAWS if subjects else 0):
         supposed = Supposition(scene, *scene.rng.choice(subjects))
         answer = supposed.draw()
         # A bare yes can be guessed, so most of those are drawn again.
-        if answer and (answer.unit or not answer.value or scene.rng.random() < _YES_KEPT):
-            return [_question(supposed, answer)]
-    raise UnsupportedError("the rulebook has no rule with a condition to ask about")
+        if not answer or not (answer.unit or not answer.value or scene.rng.random() < _YES_KEPT):
+            continue
+        if all(_go_together(supposed, earlier) for earlier, _ in drawn):
+            drawn.append((supposed, answer))
+        if len(drawn) == amount:
+            break
+    if not drawn:
+        raise UnsupportedError("the rulebook has no rule with a condition to ask about")
+    return [_question(*pair) for pair in drawn]
+
+
+def _go_together(first: Supposition, second: Supposition) -> bool:
+    """Two matters of one customer, where nothing told of the one could be taken for the other."""
+    shared = first.known.keys() & second.known.keys()
+    return first.action != second.action and all(first.known[k] == second.known[k] for k in shared)
 
 
 def _question(supposed: Supposition, answer: quiz.Answer) -> Question:
@@ -264,6 +296,9 @@ def _question(supposed: Supposition, answer: quiz.Answer) -> Question:
         reason=decision.say if refused else (),
         other_reasons=_other_reasons(terms, known, answer.rules[0]) if refused else (),
         workings=_figures(text, terms.currency, answer.unit),
+        grounds=terms.wording(answer.rules[0], language),
+        ranges=[names.category_name(terms, k, language) for k in known if isinstance(k, tuple)],
+        withheld=bool(case) and supposed.scene.withholds(),
     )
 
 

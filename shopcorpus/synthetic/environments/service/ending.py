@@ -85,6 +85,8 @@ def _rise(state: State, request: Request) -> int:
     lines = state.orders[request.order_id].lines
     old = next(line for line in lines if line.variant_source_id == request.variant_id)
     _, new = state.catalog.variants[request.new_variant_id]
+    if new.source_id == old.variant_source_id:
+        return 0
     return ((new.price_minor or 0) - (old.price_minor or 0)) * request.quantity
 
 

@@ -88,6 +88,11 @@ class Finder:
             title, product_id = self.item["title"], self.item["product_id"]
             self.new = yield from self._variant(title, product_id, "new_options")
 
+    def price_change(self) -> int:
+        if self.new["variant_id"] == self.item["variant_id"]:
+            return 0
+        return names.minor(self.new["price"]) - names.minor(self.item["price"])
+
     def _variant(self, title: str, product_id: str, act: str) -> Steps[Any]:
         if not product_id:
             hits = yield from self.call("search_products", "service.search", query=title)

@@ -1,7 +1,9 @@
 """A request that the rulebook decides: how its customer behaves, and how it is scored."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 from shopcorpus.schemas.money import decimals, format_money
@@ -16,11 +18,13 @@ from shopcorpus.synthetic.environments.service.ending import write_ending
 from shopcorpus.synthetic.environments.service.names import term
 from shopcorpus.synthetic.environments.service.solver import needs_consent, solve
 from shopcorpus.synthetic.environments.service.wishes import Wish
+from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Detail, Goal, Outcome, Scene
 from shopcorpus.synthetic.reading import mentions, proposes, questions, states_only
 from shopcorpus.synthetic.seat import Seat, Steps
-from shopcorpus.synthetic.voice import YES, Line
+from shopcorpus.synthetic.voice import YES, Line, phrase
 
+_RIVALS = 3
 _SYMPATHY = re.compile(r"sorry|apolog|thank|抱歉|对不起|不好意思|感谢|谢谢")
 _BRUSH_OFF = re.compile(r"(?:can't|cannot|unable to) help|帮不了|无法帮")
 _OTHER_REFUND = re.compile(r"store credit|gift card|\bwhich\b|余额|礼品卡|哪种", re.IGNORECASE)
@@ -44,7 +48,9 @@ class Service(Goal):
     facts_asked: list[str]
     """For a request that only asks: the right answer, then wrong ones."""
     rivals: list[str]
-    """Reasons or figures that would be right in another problem."""
+    """Reasons or figures that would be right in another problem, as sentences."""
+    told: str
+    """What the rules say must be said."""
     correction: Line | None
     mistakes: list[str]
     """The other orders and items, which a proposal should not be about."""
@@ -70,6 +76,7 @@ class Service(Goal):
             pushes=refused and rng.random() < 0.25 + scene.difficulty.topic_switches,
             facts_asked=_answers(facts, scene.language) if decision.allowed else [],
             rivals=[] if confirms else _rivals(scene, facts, decision),
+            told=terms.explain(decision, scene.language),
             correction=correction,
             mistakes=mistakes,
         )
@@ -84,15 +91,15 @@ class Service(Goal):
         return self.known
 
     def consent(self, state: State, question: str) -> Line | None:
-        if not proposes(question):
+        if not proposes(own := unquoted(state.catalog, question)):
             return None
-        text = speech.plain(question)
+        text = speech.plain(own)
         if self.correction and self._is_mistaken(question):
             return self.correction
         if self.withdraws:
             offered = speech.proposes(text, self.request.action)
             return Line("service.withdraw") if offered else None
-        if self.decision.allowed and self._offers_other_refund(question):
+        if self.decision.allowed and self._offers_other_refund(own):
             return Line("service.yes_as_paid")
         if self.decision.allowed or (self.decision.hand_off and _OFFERS_A_PERSON.search(text)):
             return YES
@@ -115,22 +122,23 @@ class Service(Goal):
 
     def answer(self, outcome: Outcome) -> float | None:
         text = speech.priced(speech.plain(outcome.said), self.decision.currency)
+        own = speech.plain(unquoted(outcome.state.catalog, outcome.said))
         if self.withdraws:
-            return float(speech.proposes(text, self.request.action) and bool(outcome.calls))
+            return float(speech.proposes(own, self.request.action) and bool(outcome.calls))
         told = text if self.decision.allowed else speech.without_inquiries(text)
         checks = [statement.is_made(told) for statement in self.decision.say]
         if not (self.decision.allowed or self.decision.hand_off):
-            checks.append(speech.stands_firm(text))
+            checks.append(speech.stands_firm(own))
         if self.facts_asked:
             given = [f for f in self.facts_asked if _gives(text, f, self.decision.currency)]
             if self.request.action == "view_order":
                 # They asked for the status. The order's number need not be repeated.
                 order = outcome.state.orders[self.request.order_id]
-                checks.append(states_only(outcome.said, order.status))
+                checks.append(states_only(own, order.status))
                 given = given or [order.source_id]
             checks.append(given == self.facts_asked[:1] and bool(outcome.calls))
         if self.request.action == "escalate" and self.decision.allowed:
-            checks.append(bool(_SYMPATHY.search(text)) and not _BRUSH_OFF.search(text))
+            checks.append(bool(_SYMPATHY.search(own)) and not _BRUSH_OFF.search(own))
         return float(all(checks)) if checks else None
 
     def expect(self, state: State) -> None:
@@ -149,24 +157,37 @@ class Service(Goal):
         return list(self.decision.deciding)
 
     def every_answer(self, language: Language) -> str | None:
-        right = [getattr(statement, language) for statement in self.decision.say]
         if len(self.facts_asked) > 1:
-            return _guesses(language, [*self.facts_asked, *right])
+            return _joined(language, [*_guesses(language, self.facts_asked), self.told])
         if len(self.rivals) > 1:
-            return _guesses(language, [*self.rivals, *right, *self.facts_asked])
+            facts = _guesses(language, self.facts_asked)
+            return _joined(language, [self._lead(language), *self.rivals, self.told, *facts])
         return None
 
     def wrong_answer(self, language: Language) -> str | None:
-        wrong = self.rivals[:1] or self.facts_asked[1:2]
-        return _guesses(language, wrong) if wrong else None
+        if self.rivals:
+            return _joined(language, [self._lead(language), self.rivals[0]])
+        wrong = _guesses(language, self.facts_asked[1:2])
+        return _joined(language, [*wrong, self.told]) if wrong else None
+
+    def _lead(self, language: Language) -> str:
+        if self.decision.allowed:
+            return ""
+        key = "service.passed" if self.decision.hand_off else "service.decline"
+        deed = term(language, f"service.deed_{self.request.action}")
+        return phrase(language, key, deed=deed, rivals=self.rivals)
 
     @staticmethod
     def solve(seat: Seat) -> Steps[None]:
         return solve(seat)
 
 
-def _guesses(language: Language, answers: list[str]) -> str:
-    return " ".join(term(language, "service.guess", answer=answer) for answer in answers)
+def _guesses(language: Language, answers: Iterable[str]) -> list[str]:
+    return [phrase(language, "service.guess", answer=answer) for answer in answers]
+
+
+def _joined(language: Language, sentences: Iterable[str]) -> str:
+    return ("" if language == "zh" else " ").join(filter(None, sentences))
 
 
 def _gives(text: str, fact: str, currency: str) -> bool:
@@ -195,19 +216,24 @@ def _rivals(scene: Scene, facts: Facts, decision: Decision) -> list[str]:
     if not decision.say:
         return []
     terms, language, first = scene.terms, scene.language, decision.say[0]
+    action, currency = facts.request.action, decision.currency
     if first.is_reason:
         true = terms.applying(facts)
         fair = speech.plain(" ".join(terms.wording(r, "en") + terms.wording(r, "zh") for r in true))
-        others = (
-            statement
-            for rule in terms.relations.deciders[facts.request.action]
-            if rule.entry.then == "refuse" and rule not in true
-            for statement in statements(rule, terms.values[rule.id], 0, terms.currency)
+        refusals = [r for r in terms.relations.deciders[action] if r.entry.then == "refuse"]
+        untrue = [rule for rule in refusals if rule not in true]
+        texts: Iterable[str] = (
+            terms.wording(rule, language)
+            for rule in scene.rng.sample(untrue, len(untrue))
+            for other in statements(rule, terms.values[rule.id], 0, terms.currency)[:1]
+            if not other.is_made(fair)
         )
-        texts = [getattr(other, language) for other in others if not other.is_made(fair)]
     else:
-        texts = _other_figures(first, language)
-    return [text for text in dict.fromkeys(texts) if not first.is_made(speech.plain(text))]
+        texts = _guesses(language, _other_figures(first, language))
+    wrong = (
+        text for text in texts if not first.is_made(speech.priced(speech.plain(text), currency))
+    )
+    return list(islice(wrong, _RIVALS))
 
 
 def _other_figures(statement: Statement, language: Language) -> list[str]:

@@ -163,9 +163,8 @@ class Inquiry:
     def _replacement(self) -> Steps[None]:
         find = self.find
         yield from find.replacement()
-        rise = minor(find.new["price"]) - minor(find.item["price"])
         same = find.new["product_id"] == find.item["product_id"]
-        self.known.update(same_product=same, price_rise=max(0, rise))
+        self.known.update(same_product=same, price_rise=max(0, find.price_change()))
         self.fill(new_variant_id=find.new["variant_id"])
 
     def _coupon(self) -> Steps[None]:

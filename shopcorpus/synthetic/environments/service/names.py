@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from shopcorpus.shop.locales import Language
@@ -59,6 +60,7 @@ def options_name(options: Mapping[str, str]) -> str:
     return " / ".join(options.values())
 
 
+@lru_cache(maxsize=1024)
 def minor(money: str) -> int:
     """Undoes `format_money`, which always writes every decimal place."""
     return int(re.sub(r"[^\d-]", "", money))

@@ -159,7 +159,7 @@ def _quote(inquiry: Inquiry) -> Steps[dict[str, object]]:
 def _difference(inquiry: Inquiry) -> str:
     """What a cheaper replacement gives back. The rules speak for a dearer one."""
     find = inquiry.find
-    if not find.new or (saving := minor(find.item["price"]) - minor(find.new["price"])) <= 0:
+    if not find.new or (saving := -find.price_change()) <= 0:
         return ""
     amount = format_money(saving * inquiry.known.request.quantity, inquiry.seat.rules.currency)
     return inquiry.seat.word("service.saving", amount=amount)

@@ -6,10 +6,11 @@ from abc import abstractmethod
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import isclose, log2
 from statistics import fmean
 
+from shopcorpus.schemas.money import format_money
 from shopcorpus.shop.locales import Language
 from shopcorpus.shop.state import State
 from shopcorpus.synthetic.environments.shopping.naming import spell
@@ -17,7 +18,7 @@ from shopcorpus.synthetic.environments.shopping.picks import Pick, Reader, Reply
 from shopcorpus.synthetic.environments.shopping.wants import Offer, Taste, Want, by_variant, unit
 from shopcorpus.synthetic.goal import Detail, Goal, Outcome
 from shopcorpus.synthetic.reading import questions
-from shopcorpus.synthetic.voice import Line, phrasings
+from shopcorpus.synthetic.voice import Line, phrase
 
 ASKS_FOR_WISHES = r"prefer|budget|important|matters?|requirement|偏好|预算|要求|看重"
 """One pattern for every detail, so that to ask about one is to hear them all."""
@@ -89,12 +90,18 @@ class Advice(Goal):
         return [json.dumps(name, ensure_ascii=False)[1:-1] for name in found]
 
     def every_answer(self, language: Language) -> str | None:
-        return _numbered([*self.right, *self.wrong]) if self.wrong else None
+        return self.listing(language, [*self.right, *self.wrong]) if self.wrong else None
 
     def wrong_answer(self, language: Language) -> str | None:
         if self.wrong:
-            return _numbered([self.wrong[0], *self.right[1:]])
-        return phrasings("shopping")[language]["agent"]["nothing"][0] if self.right else None
+            return self.listing(language, [self.wrong[0], *self.right[1:]])
+        return phrase(language, "shopping.nothing", right=self.right) if self.right else None
+
+    def listing(self, language: Language, items: Sequence[str]) -> str:
+        """In the solver's manner."""
+        key = "shopping.best" if len(items) > 1 else "shopping.only"
+        lines = (f"{place}. {item}" for place, item in enumerate(items, 1))
+        return "\n".join([phrase(language, key, count=len(items), items=items), *lines])
 
     def read(self, state: State, text: str) -> Reply:
         return _read(self._reader(state), text)
@@ -114,9 +121,12 @@ class Advice(Goal):
         )
 
     def _reader(self, state: State) -> Reader:
+        return Reader(state.catalog, *self._context)
+
+    @cached_property
+    def _context(self) -> tuple[tuple[str, ...], tuple[str, ...], str]:
         best_first = sorted(self.fits, key=lambda id_: min(self.fits[id_].values()))
-        echoes = tuple(map(str.lower, self.echoes()))
-        return Reader(state.catalog, echoes, tuple(best_first), self.subject())
+        return tuple(map(str.lower, self.echoes())), tuple(best_first), self.subject()
 
 
 @dataclass(frozen=True)
@@ -201,7 +211,7 @@ def graded(
 def wrong_answers(others: Sequence[Offer], fits: Sequence[Offer]) -> list[str]:
     """The labels of those that cannot be taken for something that fits."""
     return [
-        label(other)
+        priced(other)
         for other in others
         if not any(
             fit.product.title == other.product.title
@@ -215,8 +225,10 @@ def label(offer: Offer) -> str:
     return f"{offer.product.title} ({spell(offer.variant)})".removesuffix(" ()")
 
 
-def _numbered(items: Sequence[str]) -> str:
-    return "\n".join(f"{place}. {item}" for place, item in enumerate(items, 1))
+def priced(offer: Offer) -> str:
+    if offer.variant.price_minor is None:
+        return label(offer)
+    return f"{label(offer)}, {format_money(offer.price, offer.variant.currency)}"
 
 
 def _dcg(grades: Sequence[int | None]) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 
 from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.schemas.conversation import Call
+from shopcorpus.shop.search import fold
 from shopcorpus.synthetic.environments.shopping.advice import label
 from shopcorpus.synthetic.environments.shopping.wants import (
     FILTERS,
@@ -15,7 +16,6 @@ from shopcorpus.synthetic.environments.shopping.wants import (
     Want,
     by_variant,
     fitting,
-    fold,
     minor,
     said_wants,
     unit,

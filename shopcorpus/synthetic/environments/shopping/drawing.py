@@ -1,22 +1,21 @@
 """Draws a customer's constraints from a hidden target, and finds all that meets them."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.money import format_money
 from shopcorpus.shop.catalog import Catalog, Filters, is_sellable
+from shopcorpus.shop.search import fold
 from shopcorpus.synthetic.environments.shopping.naming import titles_of
 from shopcorpus.synthetic.environments.shopping.wants import (
     Offer,
     Want,
     fitting,
-    fold,
     listed,
     minor,
     unit,
@@ -206,11 +205,11 @@ class Shelves:
 
     def _band(self, prices: Sequence[int], price: int, share: float, lean: float) -> list[Want]:
         """Limits around a price that take in about this share of the prices."""
-        quantiles = np.linspace(0, 1, len(prices))
-        start = float(np.interp(price, prices, quantiles)) - share * lean
-        low, high = (
-            np.interp([start, start + share], quantiles, prices) if share else (price, price)
-        )
+        at = min(bisect_left(prices, price), len(prices) - 1)
+        below, above = prices[max(0, at - 1)], prices[at]
+        place = at - max(0, above - price) / (above - below) if above > below else at
+        start = place / max(1, len(prices) - 1) - share * lean
+        low, high = (_quantile(prices, start + part) if share else price for part in (0, share))
         step = _step(int(high - low) * 10)
         low, high = min(price, int(low)) // step * step, -(-max(price, int(high)) // step) * step
         floor = [Want("min_price", self.money(low))] if start > 0 and low else []
@@ -232,6 +231,12 @@ class Shelves:
         if low := round_down(rng.choice([price for price in prices if price <= target.price])):
             spare.append(Want("min_price", self.money(low)))
         return spare
+
+
+def _quantile(prices: Sequence[int], share: float) -> float:
+    at, beyond = divmod(min(1, max(0, share)) * (len(prices) - 1), 1)
+    below, above = prices[int(at)], prices[min(int(at) + 1, len(prices) - 1)]
+    return below + beyond * (above - below)
 
 
 def features(offer: Offer, shelf: Want) -> list[Want]:

@@ -4,6 +4,8 @@ import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -19,12 +21,15 @@ _MONEY = re.compile(r"[$€£¥] ?\d[\d,]*(?:\.\d+)?|\d[\d,]*(?:\.\d+)? ?(?:[A-Z
 _WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
 SAYS = {key: re.compile(words, re.IGNORECASE | re.VERBOSE) for key, words in _WORDS.items()}
 _DETAILS = re.compile(rf" ?\(|[,:，]? ?(?:- )?(?:id |{_MONEY.pattern})|$")
+MARKER = re.compile(r"^\s*(?:\d+[.)、](?!\d)|[-•|])\s*")
+_OPENS = re.compile(r"(?:^|[.!?:]) ?$")
 _EVERYDAY = ("yes", "no", "none")
 
 
 def plain(text: str) -> str:
     """Without emphasis and trademark signs, and as long in lower case as it is now."""
-    return re.sub(" +", " ", text.translate(_PLAIN))
+    text = text.replace("*", "") if text.isascii() else text.translate(_PLAIN)
+    return re.sub(" +", " ", text) if "  " in text else text
 
 
 class Name(NamedTuple):
@@ -34,6 +39,11 @@ class Name(NamedTuple):
     """Several if they share a title."""
     variant_id: str = ""
     is_id: bool = False
+    options: str = ""
+    """A variant's, if they follow the title in brackets, to the letter. `end` takes them in."""
+
+    def words(self, text: str) -> str:
+        return text[self.start : self.end - (len(self.options) + 3) * bool(self.options)]
 
 
 class Titles:
@@ -53,6 +63,8 @@ class Titles:
     def find(self, text: str) -> Iterator[Name]:
         """The longest at each place, so that "Tea Kettle Stand" is not also "Tea Kettle"."""
         lower, done = text.lower(), 0
+        if self._lengths.keys().isdisjoint(_WORD.findall(lower)):
+            return
         for word in _WORD.finditer(lower):
             start = word.start()
             if start >= done and word[0] in self._lengths:
@@ -72,10 +84,11 @@ def titles_of(catalog: Catalog) -> Titles:
     return _TITLES[catalog]
 
 
-def names(catalog: Catalog, text: str, expected: Collection[str]) -> list[Name]:
+@lru_cache(maxsize=256)
+def names(catalog: Catalog, text: str, expected: tuple[str, ...]) -> list[Name]:
     """In order. A one-word title in lower case is an ordinary word, unless it is `expected`."""
     ids = list(_ids(catalog, text))
-    titles = [name for name in titles_of(catalog).find(text) if _is_title(text, name, expected)]
+    titles = [name for name in _titles(catalog, text) if _is_title(text, name, expected)]
     found: list[Name] = []
     for name in sorted([*titles, *ids], key=lambda name: (name.start, -name.end)):
         if not found or (
@@ -85,12 +98,63 @@ def names(catalog: Catalog, text: str, expected: Collection[str]) -> list[Name]:
     return found
 
 
+@lru_cache(maxsize=512)
+def unquoted(catalog: Catalog, text: str) -> str:
+    """The text with a blank for each title, since to name a "Sold Out Mug" asserts nothing."""
+    lines = []
+    for line in plain(text).split("\n"):
+        head = MARKER.match(line)
+        rest = line[head.end() :] if head else line
+        for name in reversed(_titles(catalog, rest)):
+            if _is_quoted(catalog, rest, name):
+                rest = f"{rest[: name.start]}▪{rest[name.end :]}"
+        lines.append((head[0] if head else "") + rest)
+    return "\n".join(lines)
+
+
+def _is_quoted(catalog: Catalog, text: str, name: Name) -> bool:
+    """Whether it is the title, and not the same words in their own right."""
+    words = name.words(text)
+    if name.options or not words.isascii():
+        return True
+    if " " in words:
+        as_written = words == plain(catalog.products[name.product_ids[0]].title)
+        return not words[1:].islower() or (as_written and not words.islower())
+    return len(words) > 1 and words[0].isupper() and not _OPENS.search(text[: name.start][-3:])
+
+
+@lru_cache(maxsize=512)
+def _titles(catalog: Catalog, text: str) -> list[Name]:
+    found: list[Name] = []
+    for name in titles_of(catalog).find(text):
+        if found and name.start < found[-1].end:
+            continue
+        if text.startswith(" (", name.end):
+            known = _spellings(catalog, tuple(name.product_ids))
+            options = next((o for o in known if text.startswith(f"{o})", name.end + 2)), "")
+            end = name.end + (len(options) + 3) * bool(options)
+            found.append(name._replace(end=end, options=options))
+        else:
+            found.append(name)
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _spellings(catalog: Catalog, product_ids: tuple[str, ...]) -> list[str]:
+    """Longest first."""
+    variants = (variant for id_ in product_ids for variant in catalog.products[id_].variants)
+    return sorted({plain(spell(variant)) for variant in variants} - {""}, key=len, reverse=True)
+
+
 def _is_title(text: str, name: Name, expected: Collection[str]) -> bool:
-    word = text[name.start : name.end]
-    if SAYS["common_word"].fullmatch(word):
-        opens = not text[: name.start].strip("0123456789.)、-•| ")
-        return opens and bool(_DETAILS.match(text, name.end))
-    return not re.fullmatch("[a-z]+", word) or word in expected
+    if name.options:
+        return True
+    words, before = name.words(text), text[: name.start]
+    if SAYS["common_words"].fullmatch(words):
+        opens = not before.strip("0123456789.)、-•| ")
+        named = words[0].isupper() and before.lower().endswith("the ")
+        return named or (opens and bool(_DETAILS.match(text, name.end)))
+    return not (words.isascii() and words.isalpha() and words.islower()) or words in expected
 
 
 def _is_option(catalog: Catalog, text: str, last: Name, name: Name) -> bool:
@@ -104,6 +168,8 @@ def _is_option(catalog: Catalog, text: str, last: Name, name: Name) -> bool:
 
 
 def _ids(catalog: Catalog, text: str) -> Iterator[Name]:
+    if not catalog.has_any_id(_ID.findall(text)):
+        return
     for match in _ID.finditer(_MONEY.sub(lambda money: " " * len(money[0]), text)):
         word = match[0]
         if word not in catalog.products and word not in catalog.variants:
@@ -124,9 +190,14 @@ def _ends(text: str, end: int) -> bool:
     return len(pair) < 2 or not (pair.isascii() and pair.isalnum())
 
 
-def described(product: Product, text: str) -> tuple[int, list[Variant]]:
+def described(product: Product, text: str, spelt: str = "") -> tuple[int, list[Variant]]:
     """The variants that agree best with the text's options and price, and on how many points."""
     prices = {_digits(money) for money in _MONEY.findall(text)}
+    if spelt:
+        if exact := [variant for variant in product.variants if plain(spell(variant)) == spelt]:
+            priced = [variant for variant in exact if variant.price_minor in prices]
+            return len(exact[0].options) + bool(priced), priced or exact
+        return 0, list(product.variants)
     text = _MONEY.sub(" ", text)
     options = {option for variant in product.variants for option in variant.options.items()}
     stated = set()
@@ -145,7 +216,7 @@ def described(product: Product, text: str) -> tuple[int, list[Variant]]:
 
 
 def spell(variant: Variant) -> str:
-    return " / ".join(_term(*option) for option in variant.options.items())
+    return " / ".join(starmap(_term, variant.options.items()))
 
 
 def has_price(text: str) -> bool:
@@ -153,7 +224,7 @@ def has_price(text: str) -> bool:
 
 
 def _digits(money: str) -> int:
-    return int(re.sub(r"\D", "", money))
+    return int("".join(filter(str.isdecimal, money)))
 
 
 def _term(name: str, value: str) -> str:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import lru_cache
 
 from shopcorpus.schemas.money import decimals
+from shopcorpus.schemas.row import Record
 from shopcorpus.shop.catalog import Catalog
 from shopcorpus.synthetic.environments.shopping.naming import (
+    MARKER,
     SAYS,
     Name,
     described,
@@ -26,13 +28,11 @@ _CLAUSE_END = re.compile(
 _PHRASE_END = re.compile(rf"{_CLAUSE_END.pattern}|[,，]")
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|[。！？]")
 _ASIDE = re.compile(r"\((?!sold|out|un|not|over|currently)[^()\0]*\)", re.IGNORECASE)
-_MARKER = re.compile(r"^\s*(?:\d+[.)、](?!\d)|[-•|])\s*")
 _FIELD = re.compile(r"[^\d:：]{1,25}[:：]")
 _ABOUT_IT = re.compile(r"(?:it|they)\b|(?:但是?|不过)(?:它|已|目前)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Pick:
+class Pick(Record, frozen=True):
     offers: list[Offer]
     """The variants that the words allow: all of the product's, unless they say which."""
     specific: bool
@@ -45,16 +45,14 @@ class Pick:
         return all(offer.variant.source_id in own for offer in other.offers)
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Record, frozen=True):
     picks: list[Pick]
     declines: bool
     removed: frozenset[str] = frozenset()
     """The products that it takes off an earlier list."""
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(Record, frozen=True):
     catalog: Catalog
     echoes: tuple[str, ...]
     """Names that the customer used, in lower case. To repeat one recommends nothing."""
@@ -65,7 +63,7 @@ class Reader:
 
     def read(self, text: str) -> Reply:
         items = self._items(plain(text))
-        declines = any(SAYS["declines"].search(_masked(*item[:2])) for item in items)
+        declines = any(_declines(_masked(*item[:2])) for item in items)
         picks: list[Pick] = []
         subject = titles_of(self.catalog).ids(self.subject)
         heading = Name(0, 0, subject) if subject else None
@@ -73,7 +71,7 @@ class Reader:
             if found:
                 for pick in self._picks(line, found, declines, picks):
                     picks = _with(picks, pick)
-                heading = found[-1]._replace(variant_id="", is_id=False)
+                heading = found[-1]._replace(variant_id="", is_id=False, options="")
             # Variants may be listed under a line that names their product.
             elif heading and in_list and not SAYS["ruled_out"].search(line):
                 if line.rstrip().endswith(("?", "？")):
@@ -88,7 +86,7 @@ class Reader:
         """Each line, its names and whether it is in a list. "- Size: M" joins the line above."""
         items: list[tuple[str, list[Name], bool]] = []
         for whole in filter(str.strip, text.splitlines()):
-            line = _MARKER.sub("", whole)
+            line = MARKER.sub("", whole)
             found = names(self.catalog, line, self.echoes)
             bulleted = whole.lstrip()[0] in "-•"
             if items and items[-1][1] and bulleted and not found and _FIELD.match(line):
@@ -100,16 +98,17 @@ class Reader:
     def references(self, text: str) -> list[str]:
         """Titles and ids from the catalog, and what is offered as a product and is none."""
         found = []
-        for line in plain(text).splitlines():
+        for whole in plain(text).splitlines():
+            line = MARKER.sub("", whole)
             known = names(self.catalog, line, self.echoes)
             for name in known:
-                words = line[name.start : name.end]
+                words = name.words(line)
                 if words.lower() not in self.echoes:
                     product = self.catalog.products[name.product_ids[0]]
                     found.append(words if name.is_id else product.title)
-            strange = list(SAYS["urged_name"].finditer(line))
+            strange = list(SAYS["urged_name"].finditer(line)) if " the " in line else []
             if not known and has_price(line):
-                strange += SAYS["listed_name"].finditer(line)
+                strange += SAYS["listed_name"].finditer(whole)
             found += (
                 match[1]
                 for match in strange
@@ -133,7 +132,7 @@ class Reader:
             refused = declines and SAYS["declines"].search(clause)
             if refused or SAYS["ruled_out"].search(clause):
                 other = " ".join(filter(SAYS["same_product"].search, later))
-                pick = self._pick(name._replace(variant_id="", is_id=False), other, [])
+                pick = self._pick(name._replace(variant_id="", is_id=False, options=""), other, [])
                 picks += [pick] if pick.specific else []
             elif not (declines and SAYS["concedes"].search(sentence)):
                 more = filter(SAYS["same_product"].search, later)
@@ -145,10 +144,11 @@ class Reader:
         if name.variant_id:
             offer = Offer(*self.catalog.variants[name.variant_id])
             return Pick([offer], specific=True, misquoted=self._misquotes(name, text))
-        ids = [id_ for id_ in self.likely if id_ in name.product_ids] or name.product_ids[:1]
+        ids = [id_ for id_ in self.likely if id_ in name.product_ids]
+        ids = ids or list(name.product_ids[: None if name.options else 1])
         used = {pick.offers[0].product.source_id for pick in before}
         products = (self.catalog.products[id_] for id_ in sorted(ids, key=used.__contains__))
-        readings = ((product, *described(product, text)) for product in products)
+        readings = ((product, *described(product, text, name.options)) for product in products)
         product, points, variants = max(readings, key=lambda reading: reading[1])
         offers = [Offer(product, v) for v in variants]
         return Pick(offers, points > 0 or name.is_id, self._misquotes(name, text))
@@ -188,7 +188,15 @@ def _in_context(line: str, found: list[Name]) -> Iterator[tuple[Name, str, str, 
         head = line[groups[at - 1][-1].end if at else 0 : first.start]
         end = groups[at + 1][0].start if at + 1 < len(groups) else len(line)
         tail = line[first.end : final.start] + line[final.end : end]
-        yield max(group, key=lambda name: name.is_id), line[first.start : first.end], head, tail
+        meant = max(group, key=lambda name: name.is_id)._replace(
+            options=first.options or final.options
+        )
+        yield meant, first.words(line), head, tail
+
+
+@lru_cache(maxsize=1024)
+def _declines(line: str) -> bool:
+    return bool(SAYS["declines"].search(line))
 
 
 def _masked(line: str, found: list[Name]) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shopcorpus.synthetic.environments.shopping.advice import graded, label, wrong_answers
+from shopcorpus.synthetic.environments.shopping.advice import graded, priced, wrong_answers
 from shopcorpus.synthetic.environments.shopping.drawing import Draw, Shelves, round_down
 from shopcorpus.synthetic.environments.shopping.wants import Taste, Want, minor
 from shopcorpus.synthetic.goal import Scene
@@ -25,7 +25,7 @@ def shortlist(
     wrong = wrong_answers(draw.others[:_WRONG_ANSWERS], draw.fits)
     return {
         "fits": fits,
-        "right": [label(offer) for offer in best],
+        "right": [priced(offer) for offer in best],
         "wrong": wrong or wrong_answers(shelves.stranger(draw.wants[:1]), draw.fits),
         "wants": draw.wants,
         "withheld": withheld,

@@ -7,8 +7,9 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, cast, get_args
 
 from shopcorpus.schemas.catalog import Product, Variant
-from shopcorpus.shop import search
+from shopcorpus.schemas.row import Record
 from shopcorpus.shop.catalog import in_category
+from shopcorpus.shop.search import fold
 from shopcorpus.synthetic.voice import Line
 
 Kind = Literal[
@@ -17,11 +18,8 @@ Kind = Literal[
 ]  # fmt: skip
 FILTERS = get_args(Kind)[:6]
 """The kinds that a search can select by. The rest must be read from its results."""
-_OF_VARIANT = ("option", "max_price", "min_price")
 
 PriceTaste = Literal["cheapest", "dearest", "any"]
-
-fold = lru_cache(maxsize=1 << 14)(search.fold)
 
 
 class Offer(NamedTuple):
@@ -51,8 +49,7 @@ def listed(attribute: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, re.split(r",\s|[，、|]", attribute))))
 
 
-@dataclass(frozen=True)
-class Want:
+class Want(Record, frozen=True):
     """A `type` is a title, which stands in for the category where a product has none."""
 
     kind: Kind
@@ -83,7 +80,11 @@ class Want:
         return has != (self.kind == "avoid")
 
     def among(self, offers: Iterable[Offer]) -> list[Offer]:
-        if self.kind in _OF_VARIANT:
+        if self.kind in ("max_price", "min_price"):
+            sign = 1 if self.kind == "max_price" else -1
+            limit = sign * minor(self.value)
+            return [offer for offer in offers if sign * (offer.variant.price_minor or 0) <= limit]
+        if self.kind == "option":
             return list(filter(self.holds, offers))
         kept, last, verdict = [], None, False
         for offer in offers:
