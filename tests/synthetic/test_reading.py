@@ -57,7 +57,7 @@ def test_a_name_is_found_only_whole():
 
 def test_a_closing_question_asks_for_nothing():
     assert questions("Done. Anything else?") == ()
-    assert questions("Sure. can i get your email") == [" can i get your email"]
+    assert questions("Sure. can i get your email") == (" can i get your email",)
 
 
 @pytest.mark.parametrize(
