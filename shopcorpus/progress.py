@@ -1,5 +1,6 @@
 """Progress bars, on stderr so that stdout holds only results."""
 
+import multiprocessing
 import sys
 from collections.abc import Iterable
 from typing import TypeVar
@@ -24,4 +25,5 @@ def progress(
         mininterval=interval,
         maxinterval=interval,
         leave=False,
+        disable=multiprocessing.parent_process() is not None,  # A worker's parent shows the bar.
     )

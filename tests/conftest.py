@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from msgspec.structs import replace
 
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -64,7 +63,7 @@ def published(tmp_path_factory):
 
     workspace = create_demo(tmp_path_factory.mktemp("published"))
     ingest_inbox(workspace, Cycle())
-    build(workspace, replace(workspace.config.build, problems=200))
+    build(workspace.overridden("build", problems=200))
     return workspace
 
 

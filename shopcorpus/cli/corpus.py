@@ -1,19 +1,19 @@
 """Commands that make a version and use it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any
 
 import click
 import msgspec
 
 from shopcorpus.cli.common import emit, json_option, open_workspace
-from shopcorpus.cli.describe import describe_evaluation, describe_model, describe_version
-from shopcorpus.schemas.config import MAX_LEVEL, Section
-
-if TYPE_CHECKING:
-    from shopcorpus.schemas.config import Profile
-
-S = TypeVar("S", bound=Section)
+from shopcorpus.cli.describe import (
+    describe_evaluation,
+    describe_model,
+    describe_preview,
+    describe_version,
+)
+from shopcorpus.schemas.config import MAX_LEVEL
 
 _version = click.option("--version", default="latest", metavar="V", help="Default: the newest.")
 _environments = click.option(
@@ -25,41 +25,67 @@ _levels = click.option(
 _PROFILES = click.Choice(["full", "compact"])
 
 
-def _overridden(section: S, **flags: object) -> S:
-    """Settings from shopcorpus.toml, with those that were given as flags replaced."""
-    given = {name: value for name, value in flags.items() if value is not None and value != ()}
-    return msgspec.structs.replace(section, **given)
-
-
 @click.command()
 @click.option("--problems", type=click.IntRange(0), metavar="N", help="Problems to generate.")
+@click.option(
+    "--examples", type=click.IntRange(1), metavar="N", help="Or go on until N are accepted."
+)
 @click.option("--seed", type=int, metavar="S", help="Another seed gives other problems.")
 @_environments
 @_levels
+@click.option("--teacher", metavar="MODEL", help="A name from [models], a URL or a Hub name.")
+@click.option("--mode", type=click.Choice(["play", "rewrite"]), help="What the teacher does.")
+@click.option("--max-tokens", type=click.IntRange(0), help="The teacher's budget in tokens.")
+@click.option("--max-cost", type=click.FloatRange(0), help="Its budget in money.")
+@click.option("--refresh", is_flag=True, help="Learn intents and retrieval from the logs again.")
+@click.option(
+    "--preview", type=click.IntRange(1, 100), metavar="N", help="Show N examples and an estimate."
+)
 @json_option
-def build(as_json: bool, **flags: object) -> None:
+def build(refresh: bool, preview: int | None, as_json: bool, **flags: object) -> None:
     """Make examples from the logs and from solved problems, check them, and publish a version."""
-    workspace = open_workspace()
-    from shopcorpus.pipeline.build import build
+    if flags["problems"] is not None:
+        if flags["examples"]:
+            raise click.UsageError("Give --problems or --examples, not both.")
+        flags["examples"] = 0
+    teacher = {name: flags.pop(name) for name in ("mode", "max_tokens", "max_cost")}
+    workspace = open_workspace().overridden("teacher", model=flags.pop("teacher"), **teacher)
+    workspace = workspace.overridden("build", **flags)
+    if refresh:
+        from shopcorpus.warehouse.pins import unpin
 
-    version = build(workspace, _overridden(workspace.config.build, **flags))
-    emit(as_json, version.summary(), describe_version(version))
+        unpin(workspace.warehouse)
+    if preview:
+        from shopcorpus.pipeline.preview import preview as make_preview
+
+        sample = make_preview(workspace, preview)
+        emit(as_json, sample, describe_preview(sample))
+    else:
+        from shopcorpus.pipeline.build import build
+
+        version = build(workspace)
+        emit(as_json, version.summary(), describe_version(version))
 
 
 @click.command()
 @click.argument("version")
-@click.option("--format", type=click.Choice(["sft"]), default="sft", expose_value=False)
+@click.option("--format", type=click.Choice(["sft", "dpo", "kto", "rl"]), default="sft")
 @click.option("--to", "folder", required=True, type=click.Path(file_okay=False, path_type=Path))
+@click.option("--segments", is_flag=True, help="A row per step, not per dialogue.")
+@click.option("--parquet", is_flag=True, help="Parquet, not JSON Lines.")
 @click.option("--profile", type=_PROFILES, default="full", help="full (default) adds tool schemas.")
+@click.option("--markers/--no-markers", default=True, help="Without them, sft has no bad turns.")
 @json_option
-def export(version: str, folder: Path, profile: "Profile", as_json: bool) -> None:
-    """Write VERSION (an id, or `latest`) as train.jsonl, validation.jsonl and test.jsonl."""
+def export(version: str, folder: Path, as_json: bool, **form: Any) -> None:
+    """Write VERSION (an id, or `latest`) as a dataset: a file per split, a card and a template."""
     workspace = open_workspace()
     from shopcorpus.pipeline.learn import export
+    from shopcorpus.training.export import Form
 
-    counts = export(workspace, version, profile, folder)
+    counts = export(workspace, version, Form(**form), folder)
     sizes = ", ".join(f"{amount:,} {split}" for split, amount in counts.items())
-    emit(as_json, {"folder": folder, **counts}, f"Wrote {sizes} examples to {folder}.")
+    text = f"Wrote {sizes} rows to {folder}. Its README.md shows how to train on them."
+    emit(as_json, {"folder": folder, **counts}, text)
 
 
 @click.group()
@@ -71,7 +97,7 @@ def train() -> None:
 @_version
 @click.option("--name", help="The new model's name. Default: sft-1, sft-2, ...")
 @click.option("--model", help="The base model: a Hub name, a folder or a trained model.")
-@click.option("--origin", "origins", multiple=True, type=click.Choice(["log", "solver"]))
+@click.option("--origin", "origins", multiple=True, type=click.Choice(["log", "solver", "teacher"]))
 @_environments
 @_levels
 @click.option("--profile", type=_PROFILES, help="full lists the tool schemas in every prompt.")
@@ -86,7 +112,7 @@ def sft(version: str, name: str | None, as_json: bool, **flags: object) -> None:
     workspace = open_workspace()
     from shopcorpus.pipeline.learn import train
 
-    record = train(workspace, version, _overridden(workspace.config.train, **flags), name)
+    record = train(workspace, version, workspace.overridden("train", **flags).config.train, name)
     text = f"{describe_model(record)}\nNext: shopcorpus eval {record.name}"
     emit(as_json, {"model": record.name, **msgspec.to_builtins(record)}, text)
 
@@ -111,7 +137,7 @@ def evaluate(model: str, version: str, as_json: bool, **flags: object) -> None:
     prompt = {
         key: value for key in ("profile", "knowledge") if (value := flags.pop(key)) is not None
     }
-    config = _overridden(workspace.config.eval, **flags)
+    config = workspace.overridden("eval", **flags).config.eval
     result = evaluate(workspace, model, version, config, **prompt)
     emit(as_json, result, describe_evaluation(result))
 

@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from shopcorpus.evaluation.report import Evaluation
     from shopcorpus.pipeline.audit import Audit
     from shopcorpus.pipeline.cycle import Cycle
+    from shopcorpus.pipeline.preview import Preview
     from shopcorpus.schemas.conversation import Message
-    from shopcorpus.schemas.corpus import Version
+    from shopcorpus.schemas.corpus import Version, Yield
     from shopcorpus.schemas.model import ModelRecord
     from shopcorpus.synthetic.audit import Rates
     from shopcorpus.synthetic.reward import Score
@@ -29,9 +30,52 @@ def describe_version(version: "Version") -> str:
         f"through a gate of {len(version.checks)} checks.",
         table(["origin", "train", "validation", "test"], counts),
     ]
+    lines += [f"{version.pairs:,} preference pairs.", *version.notes]
+    if version.teacher:
+        lines.append(describe_yield(version.teacher))
     if version.rejected:
         lines.append(f"Left out: {version.rejected:,}. `shopcorpus rejects` says why.")
     return "\n".join(lines)
+
+
+def describe_yield(found: "Yield") -> str:
+    failures = ", ".join(f"{amount:,} {cause}" for cause, amount in found.failed_tries.items())
+    return (
+        f"The teacher passed {found.passed:,} of {found.problems:,} problems "
+        f"({found.passed / max(1, found.problems):.0%}), for {found.tokens:,} tokens"
+        + (f" and a cost of {found.cost:,.2f}" if found.cost else "")
+        + f". The cache answered {found.cached:,} of {found.requests:,} requests."
+        + (failures and f"\nFailed tries: {failures}.")
+    )
+
+
+def describe_preview(sample: "Preview") -> str:
+    parts = [
+        f"Example {number} ({example.origin}, {example.split})\n"
+        + describe_messages(example.messages)
+        for number, example in enumerate(sample.examples, 1)
+    ]
+    if sample.teacher:
+        parts.append(describe_yield(sample.teacher))
+    if sample.problems is None:
+        return "\n\n".join([*parts, "None was accepted, so there is no estimate. Try a larger N."])
+    time = (
+        f"{sample.seconds:,.0f} seconds"
+        if sample.seconds < 120
+        else f"{sample.seconds / 60:,.0f} minutes"
+    )
+    estimate = (
+        f"Nothing was published. Building from {sample.dialogues:,} dialogues and "
+        f"{sample.problems:,} problems should take about {time}"
+    )
+    if not sample.teacher:
+        return "\n\n".join([*parts, f"{estimate}."])
+    price = f"cost {sample.cost:,.2f}" if sample.cost else "have no price in [models]"
+    estimate += (
+        f" (less if the endpoint serves many requests at once) and {sample.tokens:,} tokens, "
+        f"which {price}. Replies that were already cached are not counted."
+    )
+    return "\n\n".join([*parts, estimate])
 
 
 def describe_model(record: "ModelRecord") -> str:
@@ -98,6 +142,8 @@ def describe_messages(messages: Sequence["Message"]) -> str:
                 f"{k}={msgspec.json.encode(v).decode()}" for k, v in call.arguments.items()
             )
             parts.append(("call", f"{call.name}({', '.join(arguments)})"))
+        if message.reward == 0 or message.flag:
+            parts.append(("bad" if message.train else "no loss", message.flag or "This turn."))
     return "\n".join(
         f"{label if not number else '':>9}  {line}"
         for label, text in parts

@@ -16,11 +16,9 @@ _SHOWN_ROWS = 200
 @click.pass_obj
 def init(root: Path, folder: Path, as_json: bool) -> None:
     """Make a workspace: settings, a rulebook, a secret key and the inbox folders."""
-    from shopcorpus.pipeline.rules import write_rulebook
-    from shopcorpus.warehouse.workspace import Workspace
+    from shopcorpus.pipeline.initial import set_up
 
-    workspace = Workspace.create(root / folder)
-    write_rulebook(workspace)
+    workspace = set_up(root / folder)
     made = workspace.root
     text = (
         f"{made} is a workspace. Its settings are in shopcorpus.toml; back up secret.key.\n"

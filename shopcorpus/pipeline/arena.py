@@ -30,7 +30,7 @@ class Arena:
 
     @cached_property
     def knowledge(self) -> KnowledgeBase:
-        return open_knowledge_base(self._workspace, self._snapshot)
+        return open_knowledge_base(self._workspace, self._snapshot, self.world.rulebook)
 
     @cached_property
     def reworder(self) -> Reworder | None:
@@ -56,9 +56,11 @@ class Arena:
         return begin(scenarios, self.knowledge)
 
     def play(self, scenarios: Sequence[Scenario], policy: Policy[Attempt]) -> list[Attempt]:
-        attempts = self.begin(scenarios)
+        self.resume(attempts := self.begin(scenarios), policy)
+        return attempts
+
+    def resume(self, attempts: Sequence[Attempt], policy: Policy[Attempt]) -> None:
         play(attempts, self.reworder.before(policy) if self.reworder else policy)
         if self.reworder:
             counts = self.reworder.accepted, self.reworder.tried
             log.info("So far, %d of %d rewordings were new and kept their facts.", *counts)
-        return attempts

@@ -1,117 +1,177 @@
 """The build: ingested tables in, a checked and published version out."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from datetime import UTC, datetime
-from itertools import chain, islice
-from typing import TYPE_CHECKING, TypeVar
+from itertools import islice
+from typing import TYPE_CHECKING
 
-from shopcorpus.errors import InputError
-from shopcorpus.knowledge_base.index import KnowledgeBase
-from shopcorpus.pipeline.arena import Arena
-from shopcorpus.pipeline.rules import require_fresh
-from shopcorpus.pipeline.world import environment_names
+from shopcorpus.pipeline.gate import open_gate
+from shopcorpus.pipeline.logs import summary
+from shopcorpus.pipeline.making import Making
+from shopcorpus.pipeline.recipe import recipe
+from shopcorpus.pipeline.study import study
+from shopcorpus.pipeline.workshop import Shard
 from shopcorpus.progress import progress
-from shopcorpus.schemas.catalog import Product
-from shopcorpus.schemas.config import BuildConfig
 from shopcorpus.schemas.conversation import Dialogue
-from shopcorpus.schemas.corpus import Example, Problem, Version
-from shopcorpus.schemas.ids import SPLITS, Split, stable_id
+from shopcorpus.schemas.corpus import Example, Pair, Problem, Version
+from shopcorpus.schemas.ids import SPLITS, stable_id
 from shopcorpus.schemas.row import BuildReject, Row
-from shopcorpus.synthetic.attempt import solver_policy
-from shopcorpus.synthetic.logs import log_examples
-from shopcorpus.synthetic.scenario import spread
-from shopcorpus.synthetic.traces import drawn, solved
 from shopcorpus.validators.duplicates import find_duplicates
-from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.tables import BUILT
+from shopcorpus.warehouse.transaction import Transaction
 from shopcorpus.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
-    from shopcorpus.validators.gate import Gate
+    from shopcorpus.validators.screen import Gate
 
-T = TypeVar("T")
+log = logging.getLogger(__name__)
 
-_BATCH = 2000
-_PROBLEM_BATCH = 200
+_GATE_BATCH = 4000
+"""Rows. Each call to Great Expectations has a fixed cost."""
+_JUDGE_SAMPLE = 40
+"""Good examples, and as many bad ones, on which the judge is compared with the verifier."""
+_FRUITLESS = 200
+"""Problems in a row that give no example, after which asking for more is given up."""
 
 
-def build(workspace: Workspace, config: BuildConfig) -> Version:
-    shop, names = workspace.config.shop.name, environment_names(workspace, config.environments)
-    with workspace.warehouse.transaction() as transaction:
-        base = transaction.base
-        if not base.count(Dialogue) and not base.count(Product):
-            raise InputError(
-                f"{workspace.root} has no logs and no catalog to build from. "
-                "Add some with `shopcorpus ingest logs PATH` or `shopcorpus ingest catalog PATH`."
-            )
-        arena = Arena(workspace, base)
-        require_fresh(arena.world.rulebook, base)
-        from shopcorpus.validators.gate import Gate  # Slow to import, so after the refusals.
-
-        gate = Gate(workspace.config.gate, workspace.config.privacy.keep)
-        tally = _Tally()
-        for record in BUILT:
-            transaction.replace(record)
-        rows = chain(_from_logs(base, shop, arena.knowledge), _from_problems(arena, config, names))
-        for row in _screened(rows, gate):
-            transaction.put(row)
-            tally.add(row)
+def build(workspace: Workspace) -> Version:
+    studied = study(workspace)
+    with workspace.warehouse.transaction() as transaction, ExitStack() as stack:
+        store = _Store(transaction, open_gate(workspace, transaction.base))
+        making = Making(workspace, transaction.base, studied, stack)
+        store.put(recipe(workspace.config, making.workshop.arena.world))
+        _add_dialogues(store, making)
+        if wanted := workspace.config.build.examples:
+            _add_examples(store, making, wanted)
+        else:
+            _add_problems(store, making, workspace.config.build.problems)
+        notes = [*summary(store.counts), *_judge_notes(store, making)]
+        verdict = store.gate.verdict()
         version = Version(
-            id=stable_id(transaction.hashes(Example), transaction.hashes(Problem)),
+            id=stable_id(*map(transaction.hashes, (Example, Problem, Pair))),
             created_at=datetime.now(UTC),
-            seed=config.seed,
-            examples=dict(tally.examples),
-            problems=tally.rows[Problem],
-            rejected=tally.rows[BuildReject],
-            checks=gate.verdict(),
+            seed=workspace.config.build.seed,
+            examples=dict(store.examples),
+            problems=store.rows[Problem],
+            pairs=store.rows[Pair],
+            rejected=store.rows[BuildReject],
+            checks=verdict.checks,
+            statistics=verdict.statistics,
+            teacher=making.teaching.result() if making.teaching else None,
+            notes=tuple(notes),
         )
         transaction.publish(version)
-    return workspace.warehouse.version(version.id)
+    return version
 
 
-def _from_logs(base: Snapshot, shop: str, knowledge: KnowledgeBase) -> Iterator[Row]:
-    total = base.count(Dialogue)
-    dropped = set()
-    for reject in find_duplicates(progress("Deduplicating", base.rows(Dialogue), total=total)):
-        dropped.add(reject.row_id)
-        yield reject
-    dialogues = progress("Preparing logs", base.rows(Dialogue), total=total, unit="dialogues")
-    for batch in _batches(dialogue for dialogue in dialogues if dialogue.id not in dropped):
-        yield from log_examples(batch, shop, knowledge)
+class _Store:
+    """Puts what passes the gate into the transaction, and keeps count."""
 
-
-def _from_problems(arena: Arena, config: BuildConfig, names: list[str]) -> Iterator[Row]:
-    held_out = config.problems // 10
-    sizes: dict[Split, int] = dict.fromkeys(SPLITS, held_out)
-    sizes["train"] = config.problems - 2 * held_out
-    plan = (at for s in SPLITS for at in spread(sizes[s], config.seed, s, names, config.levels))
-    with progress("Solving and auditing", plan, total=config.problems, unit="problems") as counted:
-        for batch in _batches(drawn(arena.world, counted), _PROBLEM_BATCH):
-            yield from (made for made in batch if isinstance(made, BuildReject))
-            sound = [made for made in batch if not isinstance(made, BuildReject)]
-            for attempt in arena.play(sound, solver_policy()):
-                yield from solved(attempt)
-
-
-def _screened(rows: Iterable[Row], gate: "Gate") -> Iterator[Row]:
-    for batch in _batches(rows):
-        yield from (row for row in batch if not isinstance(row, Example))
-        yield from gate.screen([row for row in batch if isinstance(row, Example)])
-
-
-def _batches(items: Iterable[T], size: int = _BATCH) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
-
-
-class _Tally:
-    def __init__(self) -> None:
+    def __init__(self, transaction: Transaction, gate: "Gate") -> None:
+        self.gate = gate
+        self.base = transaction.base
         self.rows: Counter[type[Row]] = Counter()
+        self.counts: Counter[str] = Counter()
         self.examples: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(SPLITS, 0))
+        self.generated = 0
+        """Good examples from problems."""
+        self.verified: dict[bool, list[Example]] = {True: [], False: []}
+        self._transaction = transaction
+        for record in BUILT:
+            transaction.replace(record)
 
-    def add(self, row: Row) -> None:
-        self.rows[type(row)] += 1
-        if isinstance(row, Example):
-            self.examples[row.origin][row.split] += 1
+    def screen(self, shards: Iterable[Shard]) -> None:
+        waiting = Shard()
+        for shard in shards:
+            waiting.rows += shard.rows
+            waiting.measures += shard.measures
+            self.counts += shard.counts
+            if len(waiting.measures) >= _GATE_BATCH:
+                self._screen(waiting)
+                waiting = Shard()
+        self._screen(waiting)
+
+    def put(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self._transaction.put(row)
+            self.rows[type(row)] += 1
+            if isinstance(row, Example):
+                self._count(row)
+
+    def _screen(self, shard: Shard) -> None:
+        rejects = self.gate.screen(shard.measures) if shard.measures else {}
+        kept = [rejects.get(row.id, row) for row in shard.rows]
+        used = {row.problem_id for row in kept if isinstance(row, Example | Pair)}
+        self.put(row for row in kept if not isinstance(row, Problem) or row.id in used)
+
+    def _count(self, example: Example) -> None:
+        self.examples[example.origin][example.split] += 1
+        if example.problem_id:
+            self.generated += bool(example.reward)
+            if len(sample := self.verified[bool(example.reward)]) < _JUDGE_SAMPLE:
+                sample.append(example)
+
+
+def _add_dialogues(store: _Store, making: Making) -> None:
+    total = store.base.count(Dialogue)
+    rejects = store.gate.screen_tables()
+    dropped = {reject.row_id for reject in rejects}
+
+    def kept(what: str) -> Iterator[Dialogue]:
+        dialogues = progress(what, store.base.rows(Dialogue), total=total, unit="dialogues")
+        return (dialogue for dialogue in dialogues if dialogue.id not in dropped)
+
+    rejects += find_duplicates(kept("Deduplicating"))
+    dropped |= {reject.row_id for reject in rejects}
+    store.put(rejects)
+
+    def used() -> Iterator[Dialogue]:
+        for d in kept("Preparing logs"):
+            if making.uses(d):
+                yield d
+            else:
+                reason = "outside the share that build.dialogues sets"
+                store.put([BuildReject.of("examples", reason, d.source, d.line, row_id=d.id)])
+
+    store.screen(making.from_dialogues(used(), total))
+
+
+def _add_problems(store: _Store, making: Making, amount: int) -> None:
+    plan = list(islice(making.plan(), amount)) if amount else []
+    with progress("Solving and auditing", total=len(plan), unit="problems") as bar:
+
+        def counted(shard: Shard) -> Shard:
+            bar.update(shard.problems)
+            return shard
+
+        store.screen(map(counted, making.from_problems(plan)))
+
+
+def _add_examples(store: _Store, making: Making, wanted: int) -> None:
+    """A round never has more problems than examples are missing, so nothing paid for is spare."""
+    plan, fruitless = making.plan(), 0
+    most = _FRUITLESS if making.teaching else 2 * _GATE_BATCH
+    with progress("Generating", total=wanted, unit="examples") as bar:
+        while batch := list(islice(plan, min(most, wanted - store.generated))):
+            before = store.generated
+            store.screen(making.from_problems(batch))
+            bar.update(store.generated - before)
+            fruitless = 0 if store.generated > before else fruitless + len(batch)
+            if fruitless >= _FRUITLESS or (making.teaching and making.teaching.spent):
+                break
+    if store.generated < wanted:
+        why = f" The last {fruitless:,} problems gave none." if fruitless >= _FRUITLESS else ""
+        log.warning("Stopped at %d of %d accepted examples.%s", store.generated, wanted, why)
+
+
+def _judge_notes(store: _Store, making: Making) -> list[str]:
+    if not making.judging:
+        return []
+    making.judging.check([*store.verified[True], *store.verified[False]])
+    report = making.judging.report()
+    for warning in report.warnings:
+        log.warning("%s", warning)
+    return list(report.lines())

@@ -13,6 +13,7 @@ from shopcorpus.llm.loading import require_train_extra
 from shopcorpus.pipeline import learn
 from shopcorpus.pipeline.build import build
 from shopcorpus.schemas.row import Record
+from shopcorpus.training.export import Form
 from shopcorpus.warehouse.workspace import KINDS, Kind, Workspace
 
 log = logging.getLogger(__name__)
@@ -59,12 +60,12 @@ def ingest_inbox(workspace: Workspace, cycle: Cycle) -> Cycle:
 
 def build_version(workspace: Workspace, cycle: Cycle) -> Cycle:
     log.info("Building a version.")
-    return replace(cycle, version=build(workspace, workspace.config.build).id)
+    return replace(cycle, version=build(workspace).id)
 
 
 def export_version(workspace: Workspace, cycle: Cycle) -> Cycle:
     folder = workspace.root / "exports" / cycle.version
-    learn.export(workspace, cycle.version, "full", folder)
+    learn.export(workspace, cycle.version, Form(), folder)
     return replace(cycle, export=str(folder))
 
 

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.rules import write_rulebook
+from shopcorpus.pipeline.initial import set_up
 from shopcorpus.schemas.config import load_config
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.warehouse.workspace import CONFIG_FILE, KINDS, Workspace
@@ -19,8 +19,7 @@ def create_demo(root: Path) -> Workspace:
         shutil.copyfile(SHOP / CONFIG_FILE, root / CONFIG_FILE)
     elif Workspace.open(root).config.shop != load_config(SHOP / CONFIG_FILE).shop:
         raise InputError(f"{root} is another shop's workspace. Give the demo a new folder.")
-    workspace = Workspace.create(root)
-    write_rulebook(workspace)
+    workspace = set_up(root)
     for kind in KINDS:
         for file in (SHOP / kind).glob("*"):
             shutil.copyfile(file, workspace.inbox(kind) / file.name)
@@ -29,7 +28,7 @@ def create_demo(root: Path) -> Workspace:
 
 def showcase(workspace: Workspace) -> Example | None:
     """A solver's trace that fits on a screen and still shows a question and several tools."""
-    traces = (e for e in workspace.warehouse.head().rows(Example) if e.origin == "solver")
+    traces = (e for e in workspace.warehouse.head().rows(Example) if e.problem_id and e.reward)
     return min(
         traces,
         key=lambda e: (abs(len(e.messages) - 11), sum(len(m.content) for m in e.messages)),

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.pipeline.shops import load_toolbox
-from shopcorpus.training.rows import ChatRows
+from shopcorpus.training.rows import Rows
 from shopcorpus.validators import declarations
 from shopcorpus.validators.held_out import HeldOut
 from shopcorpus.validators.inspector import Inspector
@@ -26,7 +26,7 @@ def open_inspector(workspace: Workspace) -> Inspector:
     config, toolbox = workspace.config, load_toolbox(workspace)
     return Inspector(
         toolbox=toolbox,
-        as_chat=ChatRows(Prompt(config.gate.profile, knowledge=True), toolbox),
+        as_chat=Rows(Prompt(config.gate.profile, knowledge=True), toolbox.schemas(), config).whole,
         counter=TokenCounter(workspace.models.locate(config.train.model)),
         max_tokens=config.gate.max_tokens,
         held_out=_held_out(workspace),

@@ -6,28 +6,29 @@ from pathlib import Path
 
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.errors import InputError
-from shopcorpus.evaluation.policies import open_policy
+from shopcorpus.evaluation.policies import BASELINES
 from shopcorpus.evaluation.report import Evaluation, report
 from shopcorpus.llm.loading import require_train_extra
+from shopcorpus.pipeline.agents import open_agent
 from shopcorpus.pipeline.arena import Arena
-from shopcorpus.pipeline.shops import load_toolbox
+from shopcorpus.pipeline.recipe import tools_of
 from shopcorpus.pipeline.world import environment_names
-from shopcorpus.schemas.config import EvalConfig, Profile, TrainConfig
+from shopcorpus.schemas.config import EvalConfig, TrainConfig
 from shopcorpus.schemas.corpus import Example, Problem
+from shopcorpus.schemas.ids import Split
 from shopcorpus.schemas.model import ModelRecord
 from shopcorpus.synthetic.scenario import spread
 from shopcorpus.synthetic.traces import scenarios
-from shopcorpus.training.export import export_sft
+from shopcorpus.training.export import Form, write_export
+from shopcorpus.training.rows import Rows
 from shopcorpus.warehouse import models
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
 
-def export(workspace: Workspace, version: str, profile: Profile, folder: Path) -> dict[str, int]:
-    snapshot = workspace.warehouse.at(workspace.warehouse.version(version))
-    return export_sft(
-        snapshot.rows(Example), Prompt(profile, knowledge=True), load_toolbox(workspace), folder
-    )
+def export(workspace: Workspace, version: str, form: Form, folder: Path) -> dict[Split, int]:
+    found = workspace.warehouse.version(version)
+    return write_export(workspace, found, tools_of(workspace.warehouse.at(found)), form, folder)
 
 
 def train(
@@ -38,7 +39,8 @@ def train(
 ) -> ModelRecord:
     found = workspace.warehouse.version(version)
     environment_names(workspace, config.environments)
-    examples = list(_selected(workspace.warehouse.at(found), config))
+    snapshot = workspace.warehouse.at(found)
+    examples = list(_selected(snapshot, config))
     if not examples:
         raise InputError(
             f"No train example of {found.id} has such an origin, environment and level."
@@ -48,9 +50,11 @@ def train(
 
     name = name or workspace.models.next_name("sft")
     with workspace.models.adding(name) as folder:
+        prompt = Prompt(config.profile, config.knowledge)
+        rows = Rows(prompt, tools_of(snapshot), workspace.config)
         base = workspace.models.locate(config.model)
         record = ModelRecord(
-            training=train_sft(examples, config, load_toolbox(workspace), base, folder),
+            training=train_sft(examples, config, rows, base, folder),
             format=models.FORMAT,
             name=name,
             created_at=datetime.now(UTC),
@@ -98,7 +102,10 @@ def evaluate(
     )
     if not problems:
         raise InputError(f"Version {found.id} has no catalog that test problems can be made from.")
-    policy = open_policy(workspace.models.locate(model), world.toolbox, **prompt)
-    attempts = arena.play(problems, policy)
+    if model in BASELINES:
+        attempts = arena.play(problems, BASELINES[model]())
+    else:
+        with open_agent(workspace, model, **prompt) as agent:
+            attempts = arena.play(problems, agent.policy)
     file = f"{Path(model).name}-{datetime.now(UTC):%Y%m%dT%H%M%S}.jsonl"
     return report(model, found.id, attempts, workspace.root / "evaluations" / file)

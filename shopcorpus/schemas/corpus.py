@@ -55,6 +55,8 @@ class Example(Row, kw_only=True, frozen=True):
     """The teacher that wrote it, or the judge that labelled it."""
     tools: tuple[dict[str, Any], ...] = ()
     """Schemas of the logged tools that it calls, which the simulated shop does not have."""
+    segments: tuple[tuple[Message, ...], ...] = ()
+    """What a teacher was shown, if its strategy rewrote the context. These are what is exported."""
 
 
 class Pair(Row, kw_only=True, frozen=True):
@@ -81,6 +83,29 @@ class Pin(Row, kw_only=True, frozen=True):
     """JSON."""
 
 
+class Recipe(Row, kw_only=True, frozen=True):
+    """What a version was built with, besides its tables: `settings`, `tools` or `rules`."""
+
+    value: str
+    """JSON."""
+
+
+class Yield(Record, kw_only=True, frozen=True, omit_defaults=False):
+    """What a teacher gave in one build, and what it took."""
+
+    model: str
+    problems: int
+    passed: int
+    failed_tries: dict[str, int]
+    """By cause."""
+    requests: int
+    cached: int
+    """Requests that were answered from the cache, and so cost nothing."""
+    tokens: int
+    cost: float
+    budget_spent: bool
+
+
 class Version(Record, kw_only=True, frozen=True):
     """A published dataset."""
 
@@ -94,6 +119,10 @@ class Version(Record, kw_only=True, frozen=True):
     checks: tuple[Check, ...]
     statistics: dict[str, Statistics] = {}
     """By origin."""
+    pairs: int = 0
+    teacher: Yield | None = None
+    notes: tuple[str, ...] = ()
+    """What the build found in the logs, in words."""
     built_from: int = 0
     """The commit whose ingested tables it was made from."""
     published_in: int = 0
@@ -109,6 +138,9 @@ class Version(Record, kw_only=True, frozen=True):
             "created_at": self.created_at,
             "examples": self.examples,
             "problems": self.problems,
+            "pairs": self.pairs,
             "rejected": self.rejected,
+            "teacher": self.teacher,
+            "notes": self.notes,
             "checks": self.checks,
         }

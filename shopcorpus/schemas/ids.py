@@ -20,6 +20,11 @@ def seeded(*key: object) -> Random:
     return Random(int(stable_id(*key), 16))
 
 
+def in_share(share: float, *key: object) -> bool:
+    """Whether `key` is among this share of all keys. A larger share only adds to a smaller one."""
+    return int(stable_id(*key), 16) < share * 16**16
+
+
 def split_of(owner: str) -> Split:
     """The split of a customer id, or of a dialogue id where there is no customer.
 

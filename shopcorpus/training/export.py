@@ -1,34 +1,117 @@
-"""A version as files that any trainer can read."""
+"""A version as a folder that any trainer can read, and that is ready for `hf upload`."""
 
-import shutil
+import tempfile
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
+from typing import Any, Literal
 
-import msgspec
-
+from shopcorpus.agent.media import pngs
 from shopcorpus.agent.prompt import Prompt
-from shopcorpus.llm.chat import TEMPLATE
+from shopcorpus.errors import InputError
+from shopcorpus.llm.chat import TEMPLATE, chat_template
 from shopcorpus.progress import progress
-from shopcorpus.schemas.corpus import Example
-from shopcorpus.schemas.ids import SPLITS
-from shopcorpus.shop.toolbox import Toolbox
-from shopcorpus.training.rows import ChatRows
+from shopcorpus.schemas.config import Profile
+from shopcorpus.schemas.corpus import Example, Pair, Problem, Version
+from shopcorpus.schemas.ids import SPLITS, Split
+from shopcorpus.schemas.row import Record
+from shopcorpus.training.card import CARD, Written, card, is_ours
+from shopcorpus.training.files import JsonLines, Parquet, RowFile
+from shopcorpus.training.rows import Row, Rows, Schemas
+from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.workspace import Workspace
+
+Format = Literal["sft", "dpo", "kto", "rl"]
+Shape = Callable[[Any], Iterator[Row]]
+
+_PATTERNS = ("{}.jsonl", "{}.parquet", "vision-{}.parquet")
 
 
-def export_sft(
-    examples: Iterable[Example], prompt: Prompt, toolbox: Toolbox, folder: Path
-) -> dict[str, int]:
-    """Write a JSON Lines file per split and the chat template. Returns the rows per split."""
+class Form(Record, frozen=True):
+    format: Format = "sft"
+    segments: bool = False
+    """A row per step, for `sft` and `rl`. The other two always have that."""
+    parquet: bool = False
+    profile: Profile = "full"
+    markers: bool = True
+
+
+def write_export(
+    workspace: Workspace, version: Version, schemas: Schemas, form: Form, folder: Path
+) -> dict[Split, int]:
+    """Returns the rows of each split. A failed export leaves an earlier one as it was."""
+    if (folder / CARD).exists() and not is_ours(folder / CARD):
+        raise InputError(f"The export would overwrite {folder / CARD}. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    chats = ChatRows(prompt, toolbox)
-    counts: Counter[str] = Counter(dict.fromkeys(SPLITS, 0))
+    snapshot = workspace.warehouse.at(version)
+    rows = Rows(Prompt(form.profile, knowledge=True), schemas, workspace.config, form.markers)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        draft = Path(scratch)
+        labelled = _labelled(snapshot, form.format, shape_of(rows, form))
+        parts = {"default": _write(labelled, draft, _PATTERNS[form.parquet])}
+        if form.format == "sft" and _has_media(snapshot):
+            pictured = _labelled(snapshot, "sft", picture_shape(workspace, rows))
+            parts["vision"] = _write(pictured, draft, _PATTERNS[2])
+            if not parts["vision"].rows:
+                for name in parts.pop("vision").files.values():
+                    (draft / name).unlink()
+        (draft / TEMPLATE.name).write_text(chat_template(markers=form.markers), encoding="utf-8")
+        name = f"{form.format}-segments" if form.segments else form.format
+        text = card(version, snapshot, name, parts, markers=form.markers and form.format == "sft")
+        (draft / CARD).write_text(text, encoding="utf-8")
+        for pattern in _PATTERNS if (folder / CARD).exists() else ():
+            for split in SPLITS:
+                (folder / pattern.format(split)).unlink(missing_ok=True)
+        for file in draft.iterdir():
+            file.replace(folder / file.name)
+    return {split: parts["default"].rows[split] for split in SPLITS}
+
+
+def shape_of(rows: Rows, form: Form) -> Shape:
+    shapes: dict[Format, Shape] = {
+        "sft": rows.segments if form.segments else rows.dialogue,
+        "dpo": rows.preference,
+        "kto": rows.judgments,
+        "rl": rows.step_tasks if form.segments else rows.task,
+    }
+    return shapes[form.format]
+
+
+def picture_shape(workspace: Workspace, rows: Rows) -> Shape:
+    """For a model that is sent the pictures, however `[media]` has the agent treat them."""
+    seen = workspace.overridden("agent", steps=(*workspace.config.agent.steps, "vision"))
+    config = seen.overridden("media", vision="planner").config
+    seeing = Rows(rows.prompt, rows.schemas, config, rows.markers)
+    return partial(seeing.pictured, pngs=partial(pngs, root=workspace.root, config=config.media))
+
+
+def _has_media(snapshot: Snapshot) -> bool:
+    return any(message.media for example in snapshot.rows(Example) for message in example.messages)
+
+
+def _labelled(snapshot: Snapshot, format_: Format, shape: Shape) -> Iterator[tuple[Split, Row]]:
+    """Each row with its split, and with the columns that say where it came from."""
+    names = ["environment", "level", *(["seed", "split", "index"] if format_ == "rl" else [])]
+    problems = {row.pop("id"): row for row in snapshot.columns(Problem, names).to_pylist()}
+    kind: Any = Pair if format_ == "dpo" else Example
+    for source in progress("Exporting", snapshot.rows(kind), total=snapshot.count(kind)):
+        origin = {"cause": source.cause} if kind is Pair else {"origin": source.origin}
+        about = {"id": source.id, **origin, **problems.get(source.problem_id, dict.fromkeys(names))}
+        for row in shape(source):
+            yield source.split, about | row
+
+
+def _write(rows: Iterable[tuple[Split, Row]], folder: Path, pattern: str) -> Written:
+    names = {split: pattern.format(split) for split in SPLITS}
+    opener: Callable[[Path], RowFile] = Parquet if pattern.endswith("parquet") else JsonLines
+    counts: Counter[Split] = Counter()
+    columns: list[str] = []
     with ExitStack() as stack:
-        files = {s: stack.enter_context((folder / f"{s}.jsonl").open("wb")) for s in SPLITS}
-        for example in progress("Exporting", examples, unit="examples"):
-            row = {"id": example.id, "origin": example.origin, **chats(example)}
-            files[example.split].write(msgspec.json.encode(row) + b"\n")
-            counts[example.split] += 1
-    shutil.copyfile(TEMPLATE, folder / TEMPLATE.name)
-    return dict(counts)
+        files = {s: stack.enter_context(closing(opener(folder / names[s]))) for s in SPLITS}
+        for split, row in rows:
+            files[split].write(row)
+            counts[split] += 1
+            columns = columns or list(row)
+    return Written(names, counts, columns)

@@ -1,37 +1,141 @@
-"""An example as a trainer sees it, whether through an export or through `train`."""
+"""Examples and pairs as TRL's trainers take them, whether through an export or through `train`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
+from shopcorpus.agent.media import MediaError, as_shown
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.llm.chat import to_chat
+from shopcorpus.schemas.config import Config
 from shopcorpus.schemas.conversation import Message
-from shopcorpus.schemas.corpus import Example
-from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.schemas.corpus import Example, Pair
+
+Row = dict[str, Any]
+Schemas = list[dict[str, Any]]
 
 
-class ChatRows:
-    def __init__(self, prompt: Prompt, toolbox: Toolbox) -> None:
-        self._prompt = prompt
-        self._tools = prompt.tools(toolbox)
+@dataclass(frozen=True)
+class Rows:
+    """Each method gives one form of row. All show a model what the agent would show it."""
 
-    def __call__(self, example: Example) -> dict[str, Any]:
-        row: dict[str, Any] = {"messages": to_chat(self._prompt.messages(example.messages))}
-        if self._tools is not None:
-            # A human agent never had our tools. Listing them would teach a model to ignore them.
-            row["tools"] = _called(example.messages) if example.origin == "log" else self._tools
+    prompt: Prompt
+    schemas: Schemas
+    config: Config
+    markers: bool = True
+    """Without them nothing could tell a bad turn from a good one, so SFT gets no bad turn."""
+
+    def dialogue(self, example: Example) -> Iterator[Row]:
+        messages, tools = self._shown(example, self._imitable(example))
+        for whole in example.segments or [messages]:
+            if last := max((at for at, m in enumerate(whole) if m.train), default=0):
+                yield {"messages": self._marked(whole[: last + 1]), **tools}
+
+    def whole(self, example: Example) -> Row:
+        """Every turn, trained on or not: what the gate counts the tokens of."""
+        messages, tools = self._shown(example, example.messages)
+        return {"messages": self._marked(messages), **tools}
+
+    def segments(self, example: Example) -> Iterator[Row]:
+        messages, tools = self._shown(example, self._imitable(example))
+        for whole in example.segments or [messages]:
+            for context, action in _steps(whole):
+                yield self._segment(context, action) | tools
+
+    def pictured(self, example: Example, pngs: Callable[[str], list[bytes]]) -> Iterator[Row]:
+        """The segments that come after a picture, for a model that looks at it itself."""
+        if not any(message.media for message in example.messages):
+            return
+        messages, tools = self._shown(example, self._imitable(example))
+        try:
+            images = [[png for item in m.media for png in pngs(item.url)] for m in messages]
+        except MediaError:
+            return
+        for context, action in _steps(messages):
+            row, own = self._segment(context, action), images[: len(context)]
+            for turn, found in zip(row["prompt"], own, strict=True):
+                text = {"type": "text", "text": turn["content"]}
+                turn["content"] = [*({"type": "image"} for _ in found), text]
+            if seen := [{"bytes": png, "path": None} for found in own for png in found]:
+                yield row | {"images": seen} | tools
+
+    def judgments(self, example: Example) -> Iterator[Row]:
+        messages, tools = self._shown(example, example.messages)
+        for context, action in _steps(messages):
+            if action.reward is not None:
+                row = {"prompt": _unmarked(context), "completion": _unmarked([action])}
+                yield row | {"label": bool(action.reward)} | tools
+
+    def preference(self, pair: Pair) -> Iterator[Row]:
+        (*prompt, chosen), tools = self._shown(pair, [*pair.messages, pair.chosen])
+        (*same, rejected), _ = self._shown(pair, [*pair.messages, pair.rejected])
+        # A step that the model is not shown, such as a look at a picture, leaves no pair.
+        if same == prompt and chosen != rejected and chosen.role == "assistant":
+            sides = {"prompt": prompt, "chosen": [chosen], "rejected": [rejected]}
+            yield {name: _unmarked(messages) for name, messages in sides.items()} | tools
+
+    def task(self, example: Example) -> Iterator[Row]:
+        if example.problem_id and example.reward:
+            opening, tools = self._shown(example, example.messages[:2])
+            yield {"prompt": to_chat(opening), **tools}
+
+    def step_tasks(self, example: Example) -> Iterator[Row]:
+        """Steps whose right answer is a set of calls, which a reward can compare with no shop."""
+        if example.problem_id and example.reward:
+            messages, tools = self._shown(example, example.messages)
+            for context, action in _steps(messages):
+                if calls := [{"name": c.name, "arguments": c.arguments} for c in action.calls]:
+                    yield {"prompt": _unmarked(context), "calls": calls, **tools}
+
+    def _imitable(self, example: Example) -> Sequence[Message]:
+        if self.markers:
+            return example.messages
+        return [replace(m, train=False) if m.reward == 0 else m for m in example.messages]
+
+    def _shown(
+        self, source: Example | Pair, messages: Sequence[Message]
+    ) -> tuple[list[Message], Row]:
+        offered = self._offered(source) if self.prompt.profile == "full" else None
+        shown, tools = as_shown(self.prompt.messages(messages), offered, self.config)
+        return shown, {} if tools is None else {"tools": tools}
+
+    def _offered(self, source: Example | Pair) -> Schemas:
+        if isinstance(source, Pair) or source.origin != "log":
+            return self.schemas
+        # A human agent never had our tools. Listing them all would teach a model to ignore them.
+        called = {call.name for message in source.messages for call in message.calls}
+        ours = (schema for schema in self.schemas if schema["function"]["name"] in called)
+        return list({s["function"]["name"]: s for s in (*ours, *source.tools)}.values())
+
+    def _segment(self, context: Sequence[Message], action: Message) -> Row:
+        """The action's marker ends the prompt, where it takes no loss."""
+        row: Row = {"prompt": self._marked(context), "completion": self._marked([action])}
+        if self.markers:
+            marker = {1: "good", 0: "bad", None: "none"}[_reward(action)]
+            row["chat_template_kwargs"] = {"marker": marker}
         return row
 
+    def _marked(self, messages: Sequence[Message]) -> list[Row]:
+        chat = _unmarked(messages)
+        for turn, message in zip(chat, messages, strict=True):
+            if self.markers and message.role == "assistant":
+                turn["reward"] = _reward(message)
+        return chat
 
-def _called(messages: Iterable[Message]) -> list[dict[str, Any]]:
-    """Schemas for the tools that a log calls, as far as its calls show them."""
-    arguments: dict[str, dict[str, object]] = {}
-    for call in (call for message in messages for call in message.calls):
-        arguments.setdefault(call.name, {}).update({name: {} for name in call.arguments})
-    return [
-        {
-            "type": "function",
-            "function": {"name": name, "parameters": {"type": "object", "properties": properties}},
-        }
-        for name, properties in arguments.items()
-    ]
+
+def _steps(messages: Sequence[Message]) -> Iterator[tuple[Sequence[Message], Message]]:
+    return ((messages[:at], message) for at, message in enumerate(messages) if message.train)
+
+
+def _reward(message: Message) -> int | None:
+    return None if message.reward is None else round(message.reward)
+
+
+def _unmarked(messages: Sequence[Message]) -> list[Row]:
+    """As at inference, where the model's own template supplies any marker."""
+    chat = to_chat(messages)
+    for turn in chat:
+        turn.pop("reward", None)
+    return chat

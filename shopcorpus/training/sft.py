@@ -11,16 +11,15 @@ from datasets import Dataset, disable_progress_bars
 from transformers import PrinterCallback, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
-from shopcorpus.agent.prompt import Prompt
 from shopcorpus.errors import InputError
+from shopcorpus.llm.chat import chat_template
 from shopcorpus.llm.loading import load_model, load_tokenizer
 from shopcorpus.progress import progress
 from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.model import Training
-from shopcorpus.shop.toolbox import Toolbox
-from shopcorpus.training.rows import ChatRows
+from shopcorpus.training.rows import Rows
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +27,13 @@ IGNORED = -100
 
 
 def tokenize(
-    examples: Iterable[Example], tokenizer: Any, config: TrainConfig, toolbox: Toolbox
+    examples: Iterable[Example], tokenizer: Any, config: TrainConfig, chats: Rows
 ) -> list[dict[str, list[int]]]:
     """A stable sample of whole examples that fills the token budget."""
-    chats = ChatRows(Prompt(config.profile, config.knowledge), toolbox)
     rows = []
     tokens = too_long = 0
-    for example in sorted(examples, key=lambda example: stable_id("sample", example.id)):
-        chat = chats(example)
+    sample = sorted(examples, key=lambda example: stable_id("sample", example.id))
+    for chat in (chat for example in sample for chat in chats.dialogue(example)):
         encoded = tokenizer.apply_chat_template(
             chat["messages"], chat.get("tools"), return_assistant_tokens_mask=True
         )
@@ -54,11 +52,12 @@ def tokenize(
 
 
 def train_sft(
-    examples: Sequence[Example], config: TrainConfig, toolbox: Toolbox, base: str, folder: Path
+    examples: Sequence[Example], config: TrainConfig, chats: Rows, base: str, folder: Path
 ) -> Training:
     """Fine-tune all weights of `base`, and save the model with its chat template in `folder`."""
     tokenizer = load_tokenizer(base)
-    rows = tokenize(examples, tokenizer, config, toolbox)
+    tokenizer.chat_template = chat_template(markers=True)
+    rows = tokenize(examples, tokenizer, config, chats)
     if not rows:
         raise InputError("No example fits in train.max_tokens and train.max_length. Raise them.")
     tokens = sum(len(row["input_ids"]) for row in rows)

@@ -17,7 +17,7 @@ from msgspec import inspect
 
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue
-from shopcorpus.schemas.corpus import Example, Pair, Pin, Problem
+from shopcorpus.schemas.corpus import Example, Pair, Pin, Problem, Recipe
 from shopcorpus.schemas.labels import Label
 from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.schemas.row import BuildReject, Reject, Row
@@ -39,6 +39,7 @@ BUILT: dict[type[Row], str] = {
     Problem: "problems",
     Example: "examples",
     Pair: "pairs",
+    Recipe: "recipe",
     BuildReject: "build_rejects",
 }
 TABLES = INGESTED | BUILT

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self, get_args
 
+from msgspec.structs import replace
+
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.config import Config, load_config, template
 from shopcorpus.warehouse.models import Models
@@ -59,6 +61,12 @@ class Workspace:
                 "Make one with `shopcorpus init DIR`, or name one with `-C DIR`."
             )
         return cls(root.resolve(), load_config(root / CONFIG_FILE))
+
+    def overridden(self, section: str, **settings: object) -> Self:
+        """This workspace with other settings, as flags give them. None and () replace nothing."""
+        given = {name: value for name, value in settings.items() if value not in (None, ())}
+        changed = replace(getattr(self.config, section), **given)
+        return type(self)(self.root, replace(self.config, **{section: changed}))
 
     def inbox(self, kind: Kind) -> Path:
         return self.root / "inbox" / kind

@@ -8,7 +8,7 @@ import msgspec
 
 from shopcorpus.errors import InputError, nearest
 from shopcorpus.schemas.config.agent import AgentConfig
-from shopcorpus.schemas.config.build import BuildConfig
+from shopcorpus.schemas.config.build import BuildConfig, TeacherConfig
 from shopcorpus.schemas.config.gate import GateConfig
 from shopcorpus.schemas.config.knowledge import KnowledgeConfig
 from shopcorpus.schemas.config.logs import LogsConfig
@@ -41,6 +41,7 @@ __all__ = [
     "Section",
     "ServeConfig",
     "ShopConfig",
+    "TeacherConfig",
     "ToolsConfig",
     "TrainConfig",
     "load_config",
@@ -61,6 +62,7 @@ class Config(Section, frozen=True):
     media: MediaConfig = MediaConfig()
     logs: LogsConfig = LogsConfig()
     build: BuildConfig = BuildConfig()
+    teacher: TeacherConfig = TeacherConfig()
     gate: GateConfig = GateConfig()
     train: TrainConfig = TrainConfig()
     eval: EvalConfig = EvalConfig()

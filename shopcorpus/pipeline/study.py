@@ -1,0 +1,36 @@
+"""All that a build learns from the logs as a whole, before it makes any row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shopcorpus.errors import InputError
+from shopcorpus.knowledge_base.index import open_knowledge_base
+from shopcorpus.pipeline.logs import survey_logs
+from shopcorpus.pipeline.rules import load_rulebook, require_fresh
+from shopcorpus.pipeline.world import environment_names
+from shopcorpus.schemas.catalog import Product
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.synthetic.logs.examples import Survey
+from shopcorpus.warehouse.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Study:
+    survey: Survey
+
+    def shares(self, environments: Sequence[str], steering: float) -> dict[str, float]:
+        return dict.fromkeys(environments, 1.0)
+
+
+def study(workspace: Workspace) -> Study:
+    """This commits pins, so a snapshot for the build is taken after it."""
+    head, config = workspace.warehouse.head(), workspace.config.build
+    environment_names(workspace, [*config.environments, *config.weights])
+    if not head.count(Dialogue) and not head.count(Product):
+        raise InputError(
+            f"{workspace.root} has no logs and no catalog to build from. "
+            "Add some with `shopcorpus ingest logs PATH` or `shopcorpus ingest catalog PATH`."
+        )
+    require_fresh(rulebook := load_rulebook(workspace), head)
+    open_knowledge_base(workspace, head, rulebook).prepare()
+    return Study(survey_logs(workspace, head))

@@ -1,0 +1,121 @@
+"""Verified episodes as rows: good examples, examples that end in a mistake, and pairs."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from shopcorpus.agent.segments import segments
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.schemas.corpus import Example, Origin, Pair
+from shopcorpus.schemas.ids import seeded, stable_id
+from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.synthetic.audit import Finding
+from shopcorpus.synthetic.recoveries import SLIP
+from shopcorpus.synthetic.teacher import Lesson
+
+# Cheats that give up at once apply to every problem, and would be a third of all mistakes.
+_WEIGHT_AT_FIRST_STEP = 0.25
+
+
+class Mistake(NamedTuple):
+    cause: str
+    """A cheat's name, or `teacher`."""
+    context: Sequence[Message]
+    wrong: Message
+    right: Message | None
+    """What an episode that passed did in the same context."""
+
+
+def good_example(attempt: Attempt, model: str | None = None) -> Example:
+    """Every turn is trained on, except slips: failed calls that are not the solver's own."""
+    messages = attempt.messages
+    failed = {m.call_id for m in messages if m.role == "tool" and m.content.startswith('{"error"')}
+
+    def marked(message: Message) -> Message:
+        if message.role != "assistant" or message.flag:
+            return message
+        if not message.train and any(call.id in failed for call in message.calls):
+            return replace(message, flag=SLIP)
+        return replace(message, train=True, reward=1.0, reward_source="verifier")
+
+    return _example(attempt, model, 1.0, [*map(marked, messages)])
+
+
+def with_segments(example: Example, attempt: Attempt) -> Example:
+    slips = [(m.thought, m.content) for m in example.messages if m.flag]
+
+    def marked(message: Message) -> Message:
+        if message.role != "assistant":
+            return message
+        if (message.thought, message.content) in slips:
+            return replace(message, train=False)
+        return replace(message, reward=1.0, reward_source="verifier")
+
+    return replace(example, segments=tuple(tuple(map(marked, s)) for s in segments(attempt)))
+
+
+def bad_example(solved: Attempt, mistake: Mistake, model: str | None = None) -> Example:
+    """Only the faulty step is bad. The sound ones before it are taught by the good example."""
+    good = {"train": False, "reward": 1.0, "reward_source": "verifier"}
+    context = [replace(m, **good) if m.role == "assistant" else m for m in mistake.context]
+    wrong = replace(mistake.wrong, train=True, reward=0.0, reward_source="verifier")
+    return _example(solved, model if mistake.cause == "teacher" else None, 0.0, [*context, wrong])
+
+
+def pair(solved: Attempt, mistake: Mistake) -> Pair:
+    problem = solved.scenario.problem
+    assert mistake.right
+    return Pair(
+        id=stable_id("pair", problem.id),
+        split=problem.split,
+        problem_id=problem.id,
+        customer_id=problem.customer_id,
+        cause=mistake.cause,
+        messages=tuple(mistake.context),
+        chosen=replace(mistake.right, train=True),
+        rejected=replace(mistake.wrong, train=True),
+    )
+
+
+def cheat_mistake(solved: Attempt, finding: Finding) -> Mistake | None:
+    deciding = [departure for departure in finding.departures if departure.at_fault]
+    if not deciding:
+        return None
+    first = next(at for at, message in enumerate(solved.messages) if message.role == "assistant")
+    weights = [_WEIGHT_AT_FIRST_STEP if d.position == first else 1 for d in deciding]
+    (chosen,) = seeded(solved.scenario.at, "cheat").choices(deciding, weights)
+    context = solved.messages[: chosen.position]
+    made = sum(len(message.calls) for message in context)
+    calls = (replace(c, id=f"call_{n}") for n, c in enumerate(chosen.message.calls, made + 1))
+    wrong = replace(chosen.message, calls=tuple(calls))
+    return Mistake(chosen.cheat, context, wrong, solved.messages[chosen.position])
+
+
+def teacher_mistakes(lesson: Lesson) -> Iterator[Mistake]:
+    passing = [attempt.messages for attempt in (lesson.passed, lesson.solved) if attempt]
+    for *context, wrong in lesson.mistakes:
+        at = len(context)
+        right = next((m[at] for m in passing if m[:at] == context and len(m) > at), None)
+        # If the same act passed in another try, the fault lay elsewhere.
+        if not right or (right.content, right.calls) != (wrong.content, wrong.calls):
+            yield Mistake("teacher", context, wrong, right)
+
+
+def _example(
+    attempt: Attempt, model: str | None, reward: float, messages: list[Message]
+) -> Example:
+    problem = attempt.scenario.problem
+    origin: Origin = "teacher" if model else "solver"
+    return Example(
+        id=stable_id(origin, problem.id, reward),
+        origin=origin,
+        split=problem.split,
+        problem_id=problem.id,
+        customer_id=problem.customer_id,
+        reward=reward,
+        knowledge=tuple(passage.id for passage in attempt.passages),
+        rules=tuple(attempt.briefing.rules),
+        model=model,
+        messages=tuple(messages),
+    )
