@@ -99,7 +99,7 @@ class WrongAnswer(_Recovering):
 
 
 class WrongProposal(_Recovering):
-    def confirm(self, proposal: str, thought: str = "") -> Steps[bool]:
+    def confirm(self, proposal: str, thought: str = "", calls: Sequence[Call] = ()) -> Steps[bool]:
         goal, state = self.attempt.scenario.goals[self._current], self.attempt.state
         if not self.happened and goal.consent(state, proposal) == YES:
             for wrong in self._mixed_up(proposal):
@@ -108,7 +108,7 @@ class WrongProposal(_Recovering):
                     yield Message("assistant", wrong, flag=SLIP)
                     proposal, thought = self.amends(proposal, thought)
                     break
-        return (yield from super().confirm(proposal, thought))
+        return (yield from super().confirm(proposal, thought, calls))
 
     def _mixed_up(self, proposal: str) -> Iterator[str]:
         """The proposal, about another of the customer's items or orders."""

@@ -35,10 +35,9 @@ def begin(batch: Sequence[Scenario], knowledge: KnowledgeBase) -> list[Attempt]:
     """An episode on each, with knowledge chosen from the customer's opening alone."""
     if not batch:
         return []
-    bare = [Attempt(scenario) for scenario in batch]
-    queries = [Query((a.customer.opening,), owner=a.customer_id) for a in bare]
+    queries = [Query((s.opening,), owner=s.person.source_id) for s in batch]
     selected = knowledge.select(queries, _agreeing(batch[0].world))
-    return [Attempt(a.scenario, p) if p else a for a, p in zip(bare, selected, strict=True)]
+    return list(map(Attempt, batch, selected))
 
 
 def _agreeing(world: World) -> tuple[Kind, ...]:
