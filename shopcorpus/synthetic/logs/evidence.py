@@ -165,8 +165,7 @@ class Evidence:
         return Figure("count", figure.value) in self._own_figures
 
     def _lacks(self, sentence: str) -> str:
-        if not (words := stems(sentence) | hanzi_pairs(sentence)):
-            return "unsupported deed" if _claims("deed", sentence) and not self._actions else ""
+        words = stems(sentence) | hanzi_pairs(sentence)
         if CLAIMS["referral"].search(sentence) and not self._is_policy(words):
             return "deflection"
         if _claims("deed", sentence):
@@ -239,7 +238,7 @@ class Evidence:
 
     def _is_policy(self, words: set[str]) -> bool:
         """Whether one line of knowledge, or one result, has a good part of these words."""
-        needed = max(min(2, len(words)), len(words) / 3)
+        needed = max(1, min(2, len(words)), len(words) / 3)
         return any(len(words & line) >= needed for line in self._lines)
 
 

@@ -24,7 +24,7 @@ from shopcorpus.synthetic.logs.evidence import (
     statements,
 )
 from shopcorpus.synthetic.logs.figures import codes
-from shopcorpus.synthetic.logs.words import WORDS, hanzi_pairs, lowered, stems
+from shopcorpus.synthetic.logs.words import READING, WORDS, hanzi_pairs, lowered, stems
 from shopcorpus.synthetic.reading import mentions, sentences, sums
 
 _REFERENCES = ("search_products", "get_product", "search_policies")
@@ -82,11 +82,10 @@ class Grounder:
     def _on_orders(self, context: list[Message], reply: Message) -> Iterator[list[_Lookup]]:
         if not (orders := list(self._state.orders.values())):
             return
-        shown = [m.content for m in reversed(context) if m.role in ("user", "tool")]
-        known = [o for text in shown for o in orders if _names(text, o.source_id)]
+        shown = [m.content for m in context if m.role in ("user", "tool")]
+        known = [order for order in orders if any(_names(text, order.source_id) for text in shown)]
         named = [order for order in orders if _names(reply.content, order.source_id)]
-        # A reply that names no order is about the one named last, or about the only one.
-        if not (meant := named or known[:1] or (orders if len(orders) == 1 else [])):
+        if not (meant := named or _under_discussion(orders, context)):
             return
         if len(meant) == 1 and _contradicts(reply.content, meant[0]):
             return
@@ -162,6 +161,15 @@ def _names(text: str, order_id: str) -> bool:
     # A short number may be a size or a count, unless it is marked as an order's.
     number = order_id.removeprefix("#")
     return mentions(text, number) and (len(number) > 3 or f"#{number}" in text)
+
+
+def _under_discussion(orders: list[ShopOrder], context: list[Message]) -> list[ShopOrder]:
+    """Those that the customer named last, which may be none of theirs; or else their only one."""
+    for text in (m.content for m in reversed(context) if m.role == "user"):
+        named = [order for order in orders if _names(text, order.source_id)]
+        if named or READING["order_number"].search(lowered(text)):
+            return named
+    return orders if len(orders) == 1 else []
 
 
 def _has_total(order: ShopOrder) -> bool:
