@@ -1,5 +1,8 @@
 """Sentence embeddings on ONNX Runtime, so that the default install needs no torch."""
 
+import hashlib
+import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -11,10 +14,14 @@ from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
+from shopcorpus.errors import InputError
 from shopcorpus.progress import progress
 
 _MAX_TOKENS = 256
 _BATCH_TOKENS = 2048
+_LATIN = re.compile(r"[A-Za-z]+")
+_OTHER_SCRIPT = re.compile(r"[^\W\d_\u0000-\u024f]")
+_CHINESE_PROBE = "退货运费由谁承担"
 
 
 class ModelUnavailableError(Exception):
@@ -25,16 +32,34 @@ class Embedder:
     """Mean-pooled unit vectors from a model with `onnx/model.onnx` and `tokenizer.json`."""
 
     def __init__(self, model: str) -> None:
-        self._tokenizer = Tokenizer.from_file(_fetch(model, "tokenizer.json"))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        vocabulary, weights = _fetch(model, "tokenizer.json"), _fetch(model, "onnx/model.onnx")
         options = onnxruntime.SessionOptions()
         # Spinning threads starve whatever else runs on a small machine.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(
-            _fetch(model, "onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
-        )
-        self.width = self._pool([self._tokenizer.encode("")]).shape[1]
+        if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+            options.intra_op_num_threads = int(threads)
+        try:
+            self._tokenizer = Tokenizer.from_file(vocabulary)
+            self._session = onnxruntime.InferenceSession(
+                weights, options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # Neither library's errors have a base class of their own.
+            raise InputError(
+                f"{model} is not a usable embedding model ({error}). "
+                "Correct knowledge.embedding_model in shopcorpus.toml."
+            ) from error
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        self.width = self._pool([self._tokenizer.encode("a")]).shape[1]
+        with Path(weights).open("rb") as file:
+            self.fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        pieces = self._tokenizer.encode(_CHINESE_PROBE).tokens
+        self._multilingual = not any("unk" in piece.lower() for piece in pieces)
+
+    def reads(self, text: str) -> bool:
+        """To an English model all Chinese looks alike, so its vectors would match everything."""
+        others = len(_OTHER_SCRIPT.findall(text))
+        return self._multilingual or others <= len(_LATIN.findall(text))
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         encodings = self._tokenizer.encode_batch(list(texts))

@@ -1,4 +1,4 @@
-from shopcorpus.knowledge_base.passages import MAX_CHARACTERS, policy_passages, product_passage
+from shopcorpus.knowledge_base.passages import MAX_TOKENS, policy_passages, product_passage, tokens
 from shopcorpus.schemas.catalog import Document, Product, Variant
 
 
@@ -19,7 +19,7 @@ def test_a_long_section_is_cut_between_sentences_and_loses_nothing():
     text = "".join(f"第{number}条规则适用于所有订单。" for number in range(400))
     pieces = [passage.text for passage in passages(text)]
     assert "".join(pieces) == text
-    assert all(len(piece) <= MAX_CHARACTERS and piece.endswith("。") for piece in pieces)
+    assert all(tokens(piece) <= MAX_TOKENS and piece.endswith("。") for piece in pieces)
 
 
 def test_a_product_lists_its_options_and_prices():
