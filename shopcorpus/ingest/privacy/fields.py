@@ -77,7 +77,7 @@ def _unescape(match: re.Match[str]) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _kind_of(key: str) -> str:
+def kind_of(key: str) -> str:
     plain = "".join(filter(str.isalnum, key[-60:])).lower()
     if plain == "name":
         return SOME_NAME
@@ -85,4 +85,4 @@ def _kind_of(key: str) -> str:
     return next((_KINDS[e] for e in endings if e in _KINDS), "")
 
 
-_KIND_OF: Memo[str, str] = Memo(_kind_of, size=20_000)
+_KIND_OF: Memo[str, str] = Memo(kind_of, size=20_000)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -13,6 +14,7 @@ from shopcorpus.ingest.privacy.fields import Field, escape, fields, looks_like_j
 from shopcorpus.ingest.privacy.finder import Finder
 from shopcorpus.ingest.privacy.ner import NameModel
 from shopcorpus.ingest.privacy.rules import Rules, holds_detail, id_kind
+from shopcorpus.ingest.privacy.seal import Sealed
 from shopcorpus.ingest.privacy.shop import Shop
 from shopcorpus.ingest.privacy.stand_ins import StandIns
 from shopcorpus.ingest.privacy.text import KEEP, Text
@@ -45,9 +47,10 @@ class _Json(NamedTuple):
 class Redactor:
     def __init__(self, key: bytes, config: PrivacyConfig, stored: Snapshot) -> None:
         self._stand_ins = StandIns(key)
-        self._shop = Shop(stored, self._stand_ins)
+        self.shop = Shop(stored, self._stand_ins)
+        self.key, self._keep = key, config.keep
         self._model = NameModel(config.ner_model) if config.ner_model else None
-        self._rules = Rules(self._shop, config.keep)
+        self._rules = Rules(self.shop, config.keep)
 
     def rows(self, rows: Sequence[Row]) -> list[Row]:
         """The same rows in the same order, fit to be stored."""
@@ -58,7 +61,48 @@ class Redactor:
         kind = id_kind(identifier)
         return self._stand_ins.of(kind, identifier) if kind else identifier
 
+    def private(self, stand_ins: StandIns) -> "Redactor":
+        """A redactor with caches of its own, so that what it has read goes when it does."""
+        twin = copy(self)
+        twin._stand_ins, twin.shop = stand_ins, self.shop.using(StandIns(self.key))
+        twin._rules = Rules(twin.shop, self._keep)
+        return twin
+
+    def finder(self) -> Finder:
+        return Finder(self._rules)
+
+    def messages(
+        self, finder: Finder, given: Sequence[Message], customer_id: str | None
+    ) -> list[Message]:
+        """Messages with their stand-ins. `finder` knows what the dialogue showed before them."""
+        contents = [
+            self._read(finder, m.content, m.role)
+            if m.content[:1] in _JSON_STARTS
+            else finder.message(m.content, m.role)
+            for m in given
+        ]
+        extras = {
+            index: self._read_other_texts(finder, message)
+            for index, message in enumerate(given)
+            if message.thought or message.calls or message.media
+        }
+        if customer_id and (name := self.shop.name_of(customer_id)):
+            self._recognise(finder, name)
+        self._finish(finder)
+
+        messages = list(given)
+        for index, text in enumerate(contents):
+            if isinstance(text, _Json) or text.finds:
+                content, spans = self._write(text)
+                messages[index] = replace(messages[index], content=content, stand_ins=tuple(spans))
+        for index, texts in extras.items():
+            messages[index] = _with_other_texts(messages[index], [self._write(t)[0] for t in texts])
+        return messages
+
     def _row(self, row: Row) -> Row:
+        if isinstance(row, Sealed):
+            dialogue = row.opened()
+            return dialogue if row.is_intact(self.key) else self._dialogue(dialogue)
         if isinstance(row, Dialogue):
             return self._dialogue(row)
         if isinstance(row, Customer):
@@ -98,28 +142,7 @@ class Redactor:
         if private_id:
             finder.known.add(private_id, id_kind(private_id))
         people = [self._read_person(finder, person) for person in row.people]
-        contents = [
-            self._read(finder, m.content, m.role)
-            if m.content[:1] in _JSON_STARTS
-            else finder.message(m.content, m.role)
-            for m in row.messages
-        ]
-        extras = {
-            index: self._read_other_texts(finder, message)
-            for index, message in enumerate(row.messages)
-            if message.thought or message.calls or message.media
-        }
-        if customer_id and (name := self._shop.name_of(customer_id)):
-            self._recognise(finder, name)
-        self._finish(finder)
-
-        messages = list(row.messages)
-        for index, text in enumerate(contents):
-            if isinstance(text, _Json) or text.finds:
-                content, spans = self._write(text)
-                messages[index] = replace(messages[index], content=content, stand_ins=tuple(spans))
-        for index, texts in extras.items():
-            messages[index] = _with_other_texts(messages[index], [self._write(t)[0] for t in texts])
+        messages = self.messages(finder, row.messages, customer_id)
         source_id = self._source_id(row, private_id)
         return replace(
             row,
@@ -185,7 +208,7 @@ class Redactor:
 
     def _finish(self, finder: Finder) -> None:
         if self._model:
-            self._model.examine(finder.texts, self._shop)
+            self._model.examine(finder.texts, self.shop)
         finder.spread()
 
     def _write(self, text: Text | _Json) -> tuple[str, list[Span]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
 
@@ -30,6 +31,16 @@ class Shop:
         self._stand_ins = stand_ins
         self._has_products = stored.count(Product) > 0
         self.has_customers = stored.count(Customer) > 0
+
+    def using(self, stand_ins: StandIns) -> "Shop":
+        """The same tables, read once, while the values that are looked up stay in `stand_ins`."""
+        if self._has_products:
+            _ = self._catalog
+        if self.has_customers:
+            _ = self._names, self._phones
+        twin = copy(self)
+        twin._stand_ins = stand_ins
+        return twin
 
     def has_pair(self, first: str, second: str) -> bool:
         """Whether two words follow each other in some product's title or brand."""

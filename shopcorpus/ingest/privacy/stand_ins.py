@@ -19,6 +19,9 @@ _POOLS = {
     ).items()
 }
 _SCRIPTS = {"CYRILLIC": _POOLS["cyrillic"], "GREEK": _POOLS["greek"]}
+_POOLED = frozenset(
+    word.lower() for pool in ("names", "cyrillic", "greek") for word in _POOLS[pool]
+)
 _STREET_WORDS = frozenset().union(
     *(words for name, words in WORDS["streets"].items() if name not in ("measures", "regions"))
 ) - {"broadway"}
@@ -26,12 +29,12 @@ _STREET_TYPES = WORDS["streets"]["suffixes"] | WORDS["streets"]["weak_suffixes"]
 _ENDINGS = sorted(WORDS["streets"]["endings"], key=len, reverse=True)
 
 _LETTER = rf"(?:[^\W\d_{HAN}]|[\u0300-\u036f])"
-_NAME_WORD = re.compile(rf"[{HAN}]+|{_LETTER}+(?:['’]{_LETTER}{{2,}})?")
-_ADDRESS_PART = re.compile(rf"(\d+)((?i:st|nd|rd|th)\b)?|[{HAN}]+|{_LETTER}+(?:['’]{_LETTER}+)?")
+NAME_WORD = re.compile(rf"[{HAN}]+|{_LETTER}+(?:['’]{_LETTER}{{2,}})?")
+ADDRESS_PART = re.compile(rf"(\d+)((?i:st|nd|rd|th)\b)?|[{HAN}]+|{_LETTER}+(?:['’]{_LETTER}+)?")
 _NEXT_WORD = re.compile(r" ([A-Za-z]+)")
 _DIGITS = re.compile(r"\d+")
 _NOT_DIGIT = re.compile(r"\D")
-_EXTENSION = re.compile(r"(?i)(?<=\d) ?(?:x|ext)")
+EXTENSION = re.compile(r"(?i)(?<=\d) ?(?:x|ext)")
 _COUNTRY_CODE = re.compile(r"\(?\+(\d{1,3})\D")
 _SPELLED = re.compile(r" ?[(\[ ](at|dot)[)\] ] ?")
 _DOMAINS = ("example.com", "example.net", "example.org")
@@ -73,7 +76,7 @@ class StandIns:
 
     def _pick(self, pool: Sequence[str], value: str) -> str:
         index = self._hash(value) % len(pool)
-        return pool[index - 1] if _fold(pool[index]) == value else pool[index]
+        return pool[index - 1] if fold(pool[index]) == value else pool[index]
 
     def _permute(self, number: int, rows: int, columns: int, context: str) -> int:
         """A keyed permutation of `range(rows * columns)` that moves every number.
@@ -101,12 +104,12 @@ class StandIns:
         return f"{self._permute(int(digits), 10**size // columns, columns, context):0{size}}"
 
     def _name(self, name: str) -> str:
-        return _NAME_WORD.sub(lambda match: self._word[match[0]], name)
+        return NAME_WORD.sub(lambda match: self._word[match[0]], name)
 
     def _name_word(self, word: str) -> str:
         if chinese.is_chinese(word):
             return self._chinese_name(word)
-        folded = _fold(word)
+        folded = fold(word)
         pool = _SCRIPTS.get(unicodedata.name(word[0], "").partition(" ")[0], _POOLS["names"])
         if len(folded) == 1:
             pool = sorted({name[0] for name in pool})
@@ -129,7 +132,7 @@ class StandIns:
         stem = handle[:-9] + handle[-9:].rstrip("0123456789")
         context = f"{stem}@{domain}"
         tail = self._padded(("1" + handle[len(stem) :]).zfill(_TAIL_DIGITS), context)
-        words = [self._word[word] for word in _NAME_WORD.findall(stem)[:2]]
+        words = [self._word[word] for word in NAME_WORD.findall(stem)[:2]]
         if len(words) < 2:
             words.insert(0, self._pick(ascii_lowercase, context))
             return "".join(words) + tail
@@ -137,10 +140,7 @@ class StandIns:
         return separator.join(words) + (separator if stem.endswith(separator) else "") + tail
 
     def _email(self, email: str) -> str:
-        email = email.strip().lower().replace("%40", "@").replace("＠", "@")
-        if "@" not in email:
-            email = _SPELLED.sub(lambda match: "@" if match[1] == "at" else ".", email)
-        local, _, domain = email.replace(" ", "").rpartition("@")
+        local, _, domain = plain_email(email.lower()).rpartition("@")
         local = self._handle(local, domain)
         if not local.isascii():
             local = self._pick(_POOLS["names"], local).lower() + local[-_TAIL_DIGITS:]
@@ -148,7 +148,7 @@ class StandIns:
 
     def _phone(self, phone: str) -> str:
         """The last nine digits change, so a number agrees with and without its country code."""
-        if extension := _EXTENSION.search(phone):
+        if extension := EXTENSION.search(phone):
             cut = extension.start()
             return self._phone(phone[:cut]) + self._numbers(phone[cut:])
         digits = _NOT_DIGIT.sub("", phone)
@@ -169,7 +169,7 @@ class StandIns:
 
     def _address(self, address: str) -> str:
         """Part by part, so that it does not matter how an address is cut into lines."""
-        return _ADDRESS_PART.sub(self._address_part, address)
+        return ADDRESS_PART.sub(self._address_part, address)
 
     def _address_part(self, match: re.Match[str]) -> str:
         part = match[0]
@@ -250,7 +250,20 @@ class StandIns:
         )
 
 
-def _fold(word: str) -> str:
+def plain_email(email: str) -> str:
+    """As a program takes it, however it was spelled out."""
+    email = email.strip().replace("%40", "@").replace("＠", "@")
+    if "@" not in email:
+        email = _SPELLED.sub(lambda match: "@" if match[1] == "at" else ".", email)
+    return email.replace(" ", "")
+
+
+def is_stand_in_word(word: str) -> bool:
+    """Whether a folded word is one that names and streets are replaced with."""
+    return word in _POOLED or any(word.removesuffix(ending) in _POOLED for ending in _ENDINGS)
+
+
+def fold(word: str) -> str:
     """Without case or accents, since `Müller` is also typed `muller`."""
     if word.isascii():
         return word.lower().replace("'", "")

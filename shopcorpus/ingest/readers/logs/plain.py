@@ -4,14 +4,14 @@ OpenAI's reader reads it, so that a tool call far down a file is not lost.
 """
 
 from shopcorpus.ingest.reader import Reader
-from shopcorpus.ingest.readers.logs import openai, tau2
+from shopcorpus.ingest.readers.logs import openai, served, tau2
 from shopcorpus.ingest.readers.logs.chats import first_messages
 from shopcorpus.ingest.readers.logs.words import COLUMNS
 from shopcorpus.ingest.source import Source
 
 
 def _detect(source: Source) -> bool:
-    if tau2.READER.detect(source):
+    if tau2.READER.detect(source) or served.READER.detect(source):
         return False
     if messages := first_messages(source, "messages"):
         # Messages that keep their words under another key are a table's rows.

@@ -1,0 +1,60 @@
+"""The logs that `serve` and `chat` write: the plain format with our own messages, and a seal."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from shopcorpus.ingest.privacy.seal import Sealed, seal
+from shopcorpus.ingest.reader import Reader, ReadOptions, convert
+from shopcorpus.ingest.source import Source
+from shopcorpus.schemas.conversation import Dialogue, Message, Person
+from shopcorpus.schemas.row import Row
+
+_MARK = "served_format"
+
+
+class Served(Struct, kw_only=True, frozen=True):
+    served_format: Literal[1] = 1
+    id: str
+    model: str
+    channel: Literal["serve", "simulation"]
+    """Whether a client or the simulated shop ran the calls."""
+    started_at: datetime
+    customer_id: str | None = None
+    rating: str | None = None
+    messages: tuple[Message, ...]
+    seal: str = ""
+
+    def dialogue(self) -> Dialogue:
+        return Dialogue(
+            id="",
+            source_id=self.id,
+            messages=self.messages,
+            customer_id=self.customer_id,
+            people=(Person("assistant", username=self.model),),
+            started_at=self.started_at,
+            channel=self.channel,
+            rating=self.rating,
+        )
+
+    def sealed(self, key: bytes) -> "Served":
+        return replace(self, seal=seal(self.dialogue(), key))
+
+
+def _detect(source: Source) -> bool:
+    return any(isinstance(record, dict) and _MARK in record for record in source.peek())
+
+
+def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
+    def make(log: Served, line: int) -> Sealed:
+        place = {"id": options.row_id("served", log.id), "source": source.name, "line": line}
+        return Sealed(**asdict(log.dialogue()) | place, seal=log.seal)
+
+    for source in sources:
+        yield from convert(source, source.records(), Served, make)
+
+
+READER = Reader(name="served", detect=_detect, read=_read)
