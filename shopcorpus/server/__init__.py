@@ -1,1 +1,1 @@
-"""The agent's HTTP API."""
+"""The agent behind an OpenAI-compatible HTTP API."""

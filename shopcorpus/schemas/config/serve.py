@@ -1,7 +1,13 @@
 """Settings for serving."""
 
-from shopcorpus.schemas.config.section import Section
+from shopcorpus.schemas.config.section import Count, Positive, Section
 
 
 class ServeConfig(Section, frozen=True):
-    pass
+    enforce_unconfirmed: bool = True
+    retries: Count = 3
+    write_tools: tuple[str, ...] = ()
+    read_tools: tuple[str, ...] = ()
+    max_request_mb: Positive = 8
+    max_conversations: Positive = 1000
+    idle_minutes: Positive = 60

@@ -1,0 +1,1 @@
+"""The agent in front of real people: conversations, their checks, and their logs."""

@@ -1,0 +1,259 @@
+"""One conversation with a real person. All that the model writes is checked here before it acts."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy, deepcopy
+from itertools import takewhile
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from shopcorpus.agent.conversation import Scratch
+from shopcorpus.agent.episode import MAX_FAILED_STEPS, MAX_SILENT_STEPS
+from shopcorpus.agent.prompt import Briefing, language_of
+from shopcorpus.ingest.privacy.grounding import UnrestorableError
+from shopcorpus.ingest.privacy.veil import Veil
+from shopcorpus.knowledge_base.query import Query
+from shopcorpus.llm.request import StoppedError
+from shopcorpus.pipeline.serving.client_tools import Offer
+from shopcorpus.pipeline.serving.desk import Desk, ServedAgent
+from shopcorpus.pipeline.serving.markup import defused, is_fit_to_send
+from shopcorpus.pipeline.serving.words import WORDS, refusal
+from shopcorpus.schemas.conversation import Call, Message
+from shopcorpus.schemas.corpus import Passage
+from shopcorpus.schemas.ids import stable_id
+from shopcorpus.shop.toolbox import observation
+
+BLOCKED, SAFE_REPLY = "blocked", "safe reply"
+"""The flags of assistant messages that a log must not pass off as good work."""
+
+
+class ModelError(Exception):
+    """The model's endpoint gave no reply."""
+
+
+class ServedConversation:
+    """The agent's `Conversation`. `messages` hold stand-ins; what comes and goes is real."""
+
+    seed = 0
+
+    def __init__(self, desk: Desk, agent: ServedAgent, customer_id: str = "") -> None:
+        """`customer_id` is the shop's own id of a customer who has signed in."""
+        self.agent = agent
+        self.veil = Veil(desk.redactor, invented=desk.start.emails)
+        self.customer_id = customer_id and self.veil.customer_id(customer_id)
+        self.signed_in = bool(customer_id)
+        self.messages: list[Message] = []
+        self.scratch = Scratch()
+        self.state = desk.start.fork()
+        self.briefing = Briefing("", "en")
+        self.tools: list[dict[str, Any]] = []
+        self.writes: tuple[str, ...] = ()
+        """A mark of each write that has run, or has gone to the client."""
+        self.beyond_recall: frozenset[str] = frozenset()
+        """Of writes that the client made in turns which it has since taken back."""
+        self._desk = desk
+        self._deeds: list[Message] = []
+        """What the rules go by: the words that both sides saw, and the calls that were let by."""
+        self._instructions: tuple[str, ...] = ()
+
+    def fork(self) -> "ServedConversation":
+        twin, terms = copy(self), self._desk.guard.terms
+        twin.messages, twin._deeds = [*self.messages], [*self._deeds]
+        twin.veil, twin.state = self.veil.fork(), self.state.fork()
+        twin.briefing, twin.scratch = deepcopy((self.briefing, self.scratch), {id(terms): terms})
+        return twin
+
+    def hear(self, messages: Sequence[Message]) -> None:
+        """Take in messages from outside. An instruction that is already in force is skipped."""
+        new = [m for m in messages if m.role != "system" or m.content not in self._instructions]
+        self._instructions += tuple(m.content for m in new if m.role == "system")
+        plain = [replace(m, content=defused(m.content), calls=_defused(m.calls)) for m in new]
+        hidden = self.veil.hide(plain, self.customer_id)
+        if not self.messages:
+            hidden = self._open(hidden)
+        for message in hidden:
+            if message.role == "user" and self._said():
+                passages = self._passages(message.content)
+                self.messages += self.briefing.update(message.content, passages)
+            self._add(message)
+
+    def forget_deeds(self) -> None:
+        """For a history whose calls were lost: any yes but the newest may have been acted on."""
+        spoken = [n for n, message in enumerate(self._deeds) if message.role == "assistant"]
+        recent = self._deeds[spoken[-1] :] if spoken else self._deeds
+        self._deeds = [replace(message, calls=()) for message in recent]
+
+    def answer(self, offer: Offer | None = None, salt: str = "") -> Message:
+        """Words for the customer or, given an offer, calls for the client. Raises `ModelError`.
+
+        The same `salt` gives the same call the same id.
+        """
+        self.tools = [defused(s) for s in offer.schemas] if offer else self._desk.schemas
+        if offer and offer.required:
+            self._note(refusal("must_call", names=", ".join(offer.names)))
+        refused = failed = 0
+        for _ in range(MAX_SILENT_STEPS):
+            draft = self._draft()
+            if not draft.calls:
+                if not (fault := self._fault(draft.content, offer)):
+                    return self._say(draft)
+                self._note(fault)
+                refused += 1
+            elif offer:
+                if sent := self._hand(draft, offer, salt):
+                    return sent
+                refused += 1
+            else:
+                blocked, all_failed = self._run(draft)
+                refused, failed = refused + blocked, failed + 1 if all_failed else 0
+            if refused > self._desk.workspace.config.serve.retries or failed >= MAX_FAILED_STEPS:
+                break
+        apology = WORDS["safe_reply"][self.briefing.language]
+        return self._say(Message("assistant", apology, flag=SAFE_REPLY))
+
+    def _draft(self) -> Message:
+        try:
+            [action] = self.agent.agent.act([self])
+        except StoppedError as error:
+            raise ModelError(str(error)) from error
+        if action.error:
+            raise ModelError(action.error)
+        message = action.message
+        # Words that come with a call are written before its result is known, so none is sent.
+        content = "" if message.calls else message.content
+        return Message("assistant", content, defused(message.thought), message.calls)
+
+    def _open(self, messages: list[Message]) -> list[Message]:
+        """Write the first system message, with the client's own in it. Returns the others."""
+        first = next((message.content for message in messages if message.role == "user"), "")
+        shop = self._desk.workspace.config.shop.name
+        self.briefing = Briefing(shop, language_of(first), self._desk.guard.terms)
+        opening = self.briefing.opening(first, self._passages(first))
+        own = [m.content for m in takewhile(lambda m: m.role == "system", messages)]
+        # Only our own sections may have top headings: some models are shown none of those.
+        extra = "".join(f"\n\n{text.strip()}" for text in own).replace("\n# ", "\n## ")
+        head, mark, sections = opening.content.partition("\n\n# ")
+        self.messages.append(Message("system", head + extra + mark + sections))
+        return messages[len(own) :]
+
+    def _said(self) -> list[str]:
+        return [message.content for message in self.messages if message.role == "user"]
+
+    def _passages(self, text: str) -> list[Passage]:
+        if self._desk.knowledge is None:
+            return []
+        query = Query((*self._said(), text), shown=tuple(self.briefing.passages))
+        return self._desk.knowledge.select([query], kinds=("policy", "product"))[0]
+
+    def _add(self, message: Message) -> None:
+        self.messages.append(message)
+        self._deeds.append(message)
+        if message.role == "tool" and not self.customer_id:
+            self.customer_id = _customer_in(message.content)
+
+    def _note(self, text: str) -> None:
+        self.messages.append(Message("system", text))
+
+    def _fault(self, text: str, offer: Offer | None) -> str:
+        if offer and offer.required:
+            return refusal("must_call", names=", ".join(offer.names))
+        if not is_fit_to_send(text):
+            return refusal("unusable")
+        return refusal("quotes") if self._desk.guard.quotes_unconfirmed(text, self.messages) else ""
+
+    def _say(self, message: Message) -> Message:
+        self._add(message)
+        return Message("assistant", self.veil.show(message.content))
+
+    def _run(self, draft: Message) -> tuple[bool, bool]:
+        """Run calls in the simulated shop. Returns whether any was blocked, and all failed."""
+        desk, calls, results, blocked = self._desk, self._numbered(draft.calls), [], False
+        for call in calls:
+            if why := self._slip(call) or desk.guard.objection(desk.start, self._deeds, call):
+                results.append(_refused(call, why))
+                blocked = True
+                continue
+            content = defused(desk.toolbox.call(self.state, call))
+            results.append(Message("tool", content, call_id=call.id, observation="executed"))
+            self._deeds += [Message("assistant", "", calls=(call,)), results[-1]]
+            if ours := not _is_error(results[-1]) and desk.toolbox.canonical(call):
+                self.writes += (_mark(call),) * (desk.toolbox.tools[ours.name].effect == "write")
+                if ours.name == "find_customer":
+                    self.customer_id = self.customer_id or _customer_in(content)
+        flag = BLOCKED if blocked else ""
+        self.messages += [replace(draft, calls=_defused(calls), flag=flag), *results]
+        return blocked, all(map(_is_error, results))
+
+    def _hand(self, draft: Message, offer: Offer, salt: str) -> Message | None:
+        """The calls with real values, for the client. If one is refused, none is sent."""
+        calls = tuple(
+            replace(call, id=f"call_{stable_id(salt, rank, call)}")
+            for rank, call in enumerate(draft.calls if offer.parallel else draft.calls[:1])
+        )
+        checked = [self._checked(call, offer, calls[:rank]) for rank, call in enumerate(calls)]
+        real = tuple(call for call in checked if isinstance(call, Call))
+        if len(real) == len(calls):
+            self._add(replace(draft, calls=calls))
+            self.writes += tuple(_mark(c) for c in calls if self._desk.consent.action(c.name))
+            return Message("assistant", "", calls=real)
+        calls = _defused(self._numbered(calls))
+        self.messages.append(replace(draft, calls=calls, flag=BLOCKED))
+        for call, why in zip(calls, checked, strict=True):
+            self.messages.append(_refused(call, why if isinstance(why, str) else ""))
+        return None
+
+    def _checked(self, call: Call, offer: Offer, beside: Sequence[Call]) -> Call | str:
+        """The call as the client is to get it, or why it must not."""
+        if why := offer.misnamed(call) or self._slip(call, beside):
+            return why
+        try:
+            real = replace(call, arguments=self.veil.arguments(call.arguments))
+        except UnrestorableError as error:
+            return refusal("stand_in", path=str(error))
+        if why := offer.misfit(real):
+            return why
+        if _mark(call) in self.beyond_recall:
+            return refusal("repeat")
+        return real if self._desk.consent.is_given(self._deeds, call) else refusal("consent")
+
+    def _slip(self, call: Call, beside: Sequence[Call] = ()) -> str:
+        """What is wrong with a call whoever runs it. One yes does not pay for a write twice."""
+        if defused(call) != call:
+            return refusal("markup")
+        turn = list(takewhile(lambda message: message.role != "user", reversed(self._deeds)))
+        failed = {message.call_id for message in turn if _is_error(message)}
+        made = [*beside, *(c for message in turn for c in message.calls if c.id not in failed)]
+        if self._desk.consent.action(call.name) and _mark(call) in map(_mark, made):
+            return refusal("repeat")
+        return ""
+
+    def _numbered(self, calls: Sequence[Call]) -> tuple[Call, ...]:
+        done = sum(len(message.calls) for message in self.messages)
+        return tuple(replace(call, id=f"call_{n}") for n, call in enumerate(calls, done + 1))
+
+
+def _defused(calls: Sequence[Call]) -> tuple[Call, ...]:
+    return tuple(map(defused, calls))
+
+
+def _mark(call: Call) -> str:
+    return stable_id(call.name, msgspec.json.encode(call.arguments, order="sorted"))
+
+
+def _refused(call: Call, why: str) -> Message:
+    content = observation({"error": defused(why) or refusal("other_call")})
+    return Message("tool", content, call_id=call.id, observation="logged")
+
+
+def _is_error(message: Message) -> bool:
+    return message.role == "tool" and message.content.lstrip('{" \n').lower().startswith("error")
+
+
+def _customer_in(result: str) -> str:
+    with suppress(msgspec.DecodeError, RecursionError):
+        fields = msgspec.json.decode(result, type=dict[str, Any])
+        found = fields.get("customer_id", fields.get("user_id"))
+        return str(found) if isinstance(found, str | int) else ""
+    return ""

@@ -1,0 +1,120 @@
+"""The simulated shop, its guard, and the rules that nobody has confirmed."""
+
+import json
+
+import pytest
+
+CANCEL = ("cancel_order", {"order_id": "#W1001", "reason": "ordered_by_mistake"})
+LOOK = ("get_order", {"order_id": "#W1001"})
+
+
+def status(chat, model, order="#W1001"):
+    model.will(("get_order", {"order_id": order}))
+    chat.say("And now?")
+    return json.loads(model.last)["status"]
+
+
+def test_a_real_e_mail_address_finds_its_ingested_account(server, model):
+    model.will(lambda m: ("find_customer", {"email": m[-1]["content"]}))
+    model.will(lambda m: f"Hello {json.loads(m[-1]['content'])['name']}.")
+    assert server.chat().say("Orla.Finch@gmail.com") == "Hello Orla Finch."
+    assert "orla" not in model.sent.lower()
+
+
+def test_the_customer_whom_a_newcomer_is_invited_to_be_can_be_found(server, model):
+    [email] = [word.strip(",") for word in server.desk.invitation().split() if "@" in word]
+    model.will(lambda m: ("find_customer", {"email": m[-1]["content"]}))
+    server.chat().say(email)
+    assert "customer_id" in json.loads(model.last)
+    assert "#W1001" in server.desk.invitation()
+
+
+def test_a_write_by_the_rules_takes_effect_in_that_conversation_alone(start, model, agreed):
+    server = start(enforce_unconfirmed=False)
+    chat = agreed(server.chat())
+    model.will(CANCEL, "Cancelled.")
+    assert chat.say("Yes") == "Cancelled."
+    assert (status(chat, model), status(server.chat(), model)) == ("cancelled", "pending")
+
+
+@pytest.mark.parametrize(
+    ("reply", "order", "rule"),
+    [("No", "#W1001", "get a yes"), ("Yes", "#W2001", "Look an order up")],
+)
+def test_a_write_against_a_rule_is_blocked_before_it_takes_effect(
+    server, model, agreed, reply, order, rule
+):
+    chat = agreed(server.chat(), "Shall I cancel it?")
+    model.will(("cancel_order", CANCEL[1] | {"order_id": order}))
+    chat.say(reply)
+    assert rule in json.loads(model.last)["error"]
+    assert status(chat, model, order) == "pending"
+
+
+def test_nobody_can_write_to_anothers_order_or_without_being_identified(server, model, agreed):
+    theirs = {"order_id": "#W2001"}
+    chat = agreed(server.chat(), "Shall I cancel it?")
+    model.will(("get_order", theirs), ("cancel_order", CANCEL[1] | theirs))
+    chat.say("Yes")
+    assert "their own account" in model.last
+    model.will(LOOK, "Shall I cancel it?", CANCEL)
+    (stranger := server.chat()).say("Cancel #W1001")
+    stranger.say("Yes")
+    assert "Identify the customer" in model.last
+
+
+def test_a_model_that_keeps_trying_ends_in_a_safe_reply_in_the_customers_language(server, model):
+    model.otherwise = CANCEL
+    assert "人工客服" in server.chat().say("取消订单")
+    assert len(model.requests) == 4
+    model.otherwise = LOOK
+    assert "couldn't finish" in server.chat().say("Hello")
+
+
+def add_eleven(server, model):
+    model.will(("add_to_cart", {"variant_id": "71", "quantity": 11}))
+    server.chat().say("Put eleven lamps in my cart")
+    return json.loads(model.last)
+
+
+def test_an_unconfirmed_rule_holds_a_write_back_without_being_told(server, model):
+    assert "only a person can approve" in add_eleven(server, model)["error"]
+    server.chat().say(
+        "Can I return, exchange or cancel it? It is late, damaged, and I have a coupon"
+    )
+    unconfirmed = server.desk.guard.unconfirmed
+    terms = server.desk.guard.terms
+    wordings = [terms.wording(rule) for rule in unconfirmed]
+    assert "An order can hold at most 10 of one item." in wordings
+    assert [wording for wording in wordings if wording in model.sent] == []
+    assert f"Unconfirmed rules: {len(unconfirmed)}." in server.desk.rules_notice()
+    assert "rules confirm" in server.desk.rules_notice()
+
+
+def test_a_confirmed_rule_is_in_the_prompt_and_is_given_as_the_reason(start, model):
+    server = start(confirmed=["quantity_limit"], enforce_unconfirmed=False)
+    assert "at most 10 of one item" in add_eleven(server, model)["error"]
+    assert "at most 10 of one item" in model.requests[0]["messages"][0]["content"]
+
+
+def test_unconfirmed_rules_can_be_left_unenforced(start, model):
+    assert "Blocked" not in str(add_eleven(start(enforce_unconfirmed=False), model))
+
+
+def test_a_model_cannot_recite_an_unconfirmed_rule_from_memory(start, model):
+    unsure, sure = start(), start(confirmed=["return_window", "used_items"])
+    for recital in [
+        "You have 30 days to return it.",
+        "Returns are accepted for two weeks.",
+        "Sorry. A used item cannot be returned or exchanged.",
+    ]:
+        model.will(recital, "Let me ask a colleague.")
+        assert unsure.chat().say("Can I return it?") == "Let me ask a colleague."
+        assert "has not confirmed" in model.last
+    model.will(
+        fact := "You have 30 days to return it. A used item cannot be returned or exchanged."
+    )
+    assert sure.chat().say("Can I return it?") == fact
+    model.will(fact := "You have 30 days to return it.")
+    own = [{"role": "system", "content": "Returns: 30 days."}]
+    assert unsure.chat(own).say("Can I return it?") == fact
