@@ -81,7 +81,7 @@ def load_declarations(path: Path, config: GateConfig) -> dict[str, list[Declarat
                 Declaration(
                     id=f"{suite}.{name}",
                     about=keys.about or f"{suite}.{name} holds",
-                    expect=keys.expect,
+                    expect="".join(w[:1].upper() + w[1:] for w in keys.expect.split("_")),
                     arguments=arguments,
                     where=keys.where,
                     severity=keys.severity or ("reject" if suite in REJECTING else "fail"),

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from math import isfinite
 from typing import Any
 
 from msgspec.structs import replace
@@ -147,7 +148,10 @@ class Inspector:
         )
 
     def _tokens(self, example: Example) -> int:
-        return self.counter.count(self.as_chat(example)) if example.messages else 0
+        """0 if it cannot be rendered, for which other checks reject it."""
+        if not example.messages or not all(isfinite(m.reward or 0) for m in example.messages):
+            return 0
+        return self.counter.count(self.as_chat(example))
 
     def _fitted(self, example: Example) -> tuple[Example, int]:
         """The longest start of it that fits and ends at a trained turn, or else all of it."""

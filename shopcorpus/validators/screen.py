@@ -17,7 +17,7 @@ from shopcorpus.schemas.row import BuildReject, Record
 from shopcorpus.validators.columns import ExampleColumns, Measures, OverlapColumns, PairColumns
 from shopcorpus.validators.declarations import Declaration, load_declarations
 from shopcorpus.validators.overlaps import Ledger
-from shopcorpus.validators.suite import Failures, Suite
+from shopcorpus.validators.suite import Failures, Suite, select
 from shopcorpus.validators.totals import CorpusColumns, OriginColumns, Totals
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.sql import query
@@ -118,7 +118,7 @@ class Gate:
         if shortened := sum(figures.shortened for figures in statistics.values()):
             lost = sum(figures.lost_turns for figures in statistics.values())
             log.warning(
-                "To fit gate.max_tokens, %d examples end early, without %d trained turns.",
+                "Examples over gate.max_tokens, which end early: %d. Trained turns lost: %d.",
                 shortened,
                 lost,
             )
@@ -180,10 +180,7 @@ def _with_figures(declared: Declaration, check: Check, table: pa.Table) -> Check
         or column in ("id", "origin")
     ):
         return check
-    frame = table.to_pandas()
-    figures = (
-        (frame.query(declared.where) if declared.where else frame).set_index("id")[column].dropna()
-    )
+    figures = select(table, declared).set_index("id")[column].dropna()
     worst = figures[list(check.failing)] if check.failing else figures
     shown = (f"{v:.3g}" if id_ == "corpus" else f"{v:.3g} for {id_}" for id_, v in worst.items())
     bounds = (

@@ -1,6 +1,7 @@
 """Runs declared checks through Great Expectations, on a table that arrives in batches."""
 
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,6 +15,7 @@ import pyarrow as pa
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations import expectation as bases
 from great_expectations.expectations.row_conditions import PassThroughCondition
+from msgspec.structs import replace
 
 from shopcorpus.errors import InputError, nearest
 from shopcorpus.schemas.checks import Check
@@ -35,6 +37,8 @@ _NOT_OFFERED = frozenset(bases.Expectation.__fields__) | {
     "condition_parser",
 }
 _FAILING = 10
+_ONE_FRAME = threading.Lock()
+"""The context holds one frame at a time, whichever thread gave it."""
 
 Failures = dict[int, list[tuple[Declaration, object]]]
 """By a row's position: the checks that reject it, each with the value that it found."""
@@ -61,16 +65,18 @@ class Suite:
         )
         self._columns = [name for name in schema.names if name == "id" or name in waiting]
         self._kept: list[pa.Table] = []
-        sample = {f.name: [_sample(f.type)] for f in schema}
-        trial = [run for run in self._runs if run.declared.changed]
-        list(self._validate(pa.Table.from_pydict(sample, schema), trial))
+        self._try([run for run in self._runs if run.declared.changed])
 
     def screen(self, table: pa.Table) -> Failures:
         failures: Failures = {}
         for run, outcome in self._validate(table, [run for run in self._runs if run.row_wise]):
-            for position, value in _count(run, outcome.result, table):
-                if run.declared.severity == "reject":
-                    failures.setdefault(position, []).append((run.declared, value))
+            failed, column = (
+                _count(run, outcome.result, table),
+                run.declared.arguments.get("column"),
+            )
+            for at in failed if run.declared.severity == "reject" else ():
+                value = table[column][at].as_py() if column else None
+                failures.setdefault(at, []).append((run.declared, value))
         if not all(run.row_wise for run in self._runs):
             kept = pa.array([at not in failures for at in range(len(table))], pa.bool_())
             self._kept.append(table.select(self._columns).filter(kept))
@@ -80,15 +86,37 @@ class Suite:
         whole = pa.concat_tables([self._schema.empty_table().select(self._columns), *self._kept])
         self._kept = []
         late = {}
-        for run, outcome in self._validate(whole, [run for run in self._runs if not run.row_wise]):
+        rows = {
+            run.declared.id: len(select(whole, run.declared))
+            for run in self._runs
+            if not run.row_wise
+        }
+        for run, outcome in self._validate(
+            whole, [r for r in self._runs if rows.get(r.declared.id)]
+        ):
             if "unexpected_index_list" in outcome.result:
                 _count(run, outcome.result, whole)
             else:
-                late[run.declared.id] = _aggregate(run.declared, outcome, len(whole))
+                late[run.declared.id] = _aggregate(run.declared, outcome, rows[run.declared.id])
         return [(run.declared, late.get(run.declared.id) or _counted(run)) for run in self._runs]
 
+    def _try(self, runs: Sequence[_Run]) -> None:
+        """Run them on a made-up row, without a `where` that could keep it from them."""
+        row = {field.name: [_sample(field.type)] for field in self._schema}
+        sample = pa.Table.from_pydict(row, self._schema)
+        for declared in (run.declared for run in runs):
+            try:
+                chosen = sample.to_pandas().eval(declared.where or "id == id")
+                if getattr(chosen, "dtype", None) != "bool":
+                    raise ValueError("it is neither true nor false of a row")
+            except Exception as error:  # As many types as there are ways to go wrong in Python.
+                columns = ", ".join(self._schema.names)
+                cause = f"`where` is wrong: {error}. The columns are: {columns}."
+                raise self._mistake(declared, cause) from error
+        list(self._validate(sample, [self._prepared(replace(r.declared, where="")) for r in runs]))
+
     def _prepared(self, declared: Declaration) -> _Run:
-        spelled = declared.expect.replace("_", "").lower()
+        spelled = declared.expect.lower()
         name = nearest(spelled, (name.lower() for name in _KINDS))
         name, kind = next((n, kind) for n, kind in _KINDS.items() if n.lower() == name)
         if name.lower() != spelled:
@@ -131,13 +159,10 @@ class Suite:
         suite = gx.ExpectationSuite("gate")
         # Given to the constructor, two that differ only in severity would become one.
         suite.expectations = [run.expectation for run in runs]
-        outcomes = (
-            _frames()
-            .get_batch({"dataframe": frame})
-            .validate(
-                suite, result_format={"result_format": "COMPLETE", "partial_unexpected_count": 0}
-            )
-        )
+        complete = {"result_format": "COMPLETE", "partial_unexpected_count": 0}
+        with _ONE_FRAME:
+            batch = _frames().get_batch({"dataframe": frame})
+            outcomes = batch.validate(suite, result_format=complete)
         by_id = {outcome.expectation_config.meta["id"]: outcome for outcome in outcomes.results}
         for run in runs:
             if crash := _crash(outcome := by_id[run.declared.id]):
@@ -146,6 +171,12 @@ class Suite:
 
     def _mistake(self, declared: Declaration, cause: str) -> InputError:
         return InputError(f"{self._file}: [{declared.id}]: {cause}")
+
+
+def select(table: pa.Table, declared: Declaration) -> pd.DataFrame:
+    """The rows that a check is about."""
+    frame = table.to_pandas()
+    return frame.query(declared.where) if declared.where else frame
 
 
 @cache
@@ -169,11 +200,16 @@ def _crash(outcome: Any) -> str:
     return ""
 
 
-def _count(run: _Run, result: dict[str, Any], table: pa.Table) -> list[tuple[int, object]]:
-    failed = list(zip(result["unexpected_index_list"], result["unexpected_list"], strict=True))
+def _count(run: _Run, result: dict[str, Any], table: pa.Table) -> list[int]:
+    failed: list[int] = result["unexpected_index_list"]
+    # It shortens its other lists, and a shortened list of rows would let bad ones through.
+    if len(failed) != result["unexpected_count"]:
+        raise RuntimeError(
+            f"Great Expectations did not list every row that fails {run.declared.id}"
+        )
     run.rows += result["element_count"] - (result.get("missing_count") or 0)
     run.failed += len(failed)
-    run.failing += [table["id"][at].as_py() for at, _ in failed[: _FAILING - len(run.failing)]]
+    run.failing += [table["id"][at].as_py() for at in failed[: _FAILING - len(run.failing)]]
     return failed
 
 

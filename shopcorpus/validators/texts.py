@@ -19,14 +19,14 @@ _DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="ut
 _FOREIGN_MARKUP, _NOTE = re.compile(_DATA["markup"]), re.compile(_DATA["note"])
 _DEGENERATE = {fault: re.compile(text) for fault, text in _DATA["degenerate"].items()}
 
-_MAY_HOLD_DETAILS = re.compile(r"[@＠]|\d(?:[ .()-]{0,2}\d){5}|\d\.\d+\.\d")
+_MAY_HOLD_DETAILS = re.compile(r"[@＠]|\d(?:[ .()-]{0,2}\d){5}|\d\.\d+\.\d|[(\[ ]dot[)\] ]")
 _DETAILS = ("email", "phone", "card", "iban", "national_id", "ip")
 _NOBODY = re.compile(r"@example\.(?:com|net|org)$|555\D?01\d\d$")
 """The addresses and numbers that are reserved for fiction."""
 
 _DISTINCTIVE = 30
 """Letters that two people do not write alike by chance."""
-_LOOP_CHARACTERS, _LOOP_TIMES, _PROBE = 40, 4, 12
+_LOOP_BYTES, _LOOP_TIMES, _PROBE = 40, 4, 12
 
 
 def markup(messages: Sequence[Message]) -> Faults:
@@ -69,6 +69,7 @@ def _details(text: str, keep: Sequence[str]) -> Iterator[tuple[str, str]]:
         text = re.sub(re.escape(kept), " ", text, flags=re.IGNORECASE)
     for start, end, kind in (
         *patterns.emails(text),
+        *(patterns.spelled_emails(text) if "dot" in text else ()),
         *patterns.codes(text),
         *patterns.numbers(text),
     ):
@@ -140,14 +141,18 @@ def degenerate_turns(messages: Sequence[Message]) -> Faults:
 
 def _loops(text: str) -> bool:
     """Whether some stretch stands several times in a row."""
-    for start in range(0, len(text) - _LOOP_CHARACTERS, _PROBE):
-        again = text.find(text[start : start + _PROBE], start + 1)
-        if again > 0:
-            unit = text[start:again]
-            times = max(_LOOP_TIMES, _LOOP_CHARACTERS // len(unit))
-            # A rule of dashes is not a loop.
-            if text.startswith(unit * times, start) and any(map(str.isalnum, unit)):
-                return True
+    for start in range(0, len(text) - _PROBE, _PROBE):
+        period = text.find(text[start : start + _PROBE], start + 1) - start
+        if period <= 0:
+            continue
+        first = start
+        while first > max(0, start - _PROBE) and text[first - 1] == text[first - 1 + period]:
+            first -= 1
+        unit = text[first : first + period]
+        times = max(_LOOP_TIMES, _LOOP_BYTES // len(unit.encode()))
+        # A ruled line is not a loop.
+        if text.startswith(unit * times, first) and unit.strip("-=_*~|:─ \n"):
+            return True
     return False
 
 
