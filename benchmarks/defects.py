@@ -157,7 +157,7 @@ def imagined_result(host, rng):
 
 @defect("examples.replay")
 def altered_result(host, rng):
-    for at in pick(host, rng, executed) if host.origin == "solver" else ():
+    for at in pick(host, rng, executed):
         text = host.messages[at].content
         others = {text.replace("1", "7", 1), text.replace("true", "false"), text[:-3], "{}"}
         others.add(json.dumps(json.loads(text), indent=1))
@@ -166,7 +166,7 @@ def altered_result(host, rng):
 
 @defect("examples.replay")
 def result_of_another_call(host, rng):
-    for at in pick(host, rng, executed) if host.origin == "solver" else ():
+    for at in pick(host, rng, executed):
         own = host.messages[at].content
         for other in pick(host, rng, lambda m, own=own: result(m) and m.content != own):
             yield edit(host, at, content=host.messages[other].content)

@@ -27,7 +27,9 @@ from shopcorpus.pipeline.gate import open_gate, open_inspector
 from shopcorpus.pipeline.world import load_world
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.corpus import Example, Problem
+from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.schemas.row import BuildReject
+from shopcorpus.synthetic.logs.records import Records
 from shopcorpus.synthetic.scenario import Coordinates, Scenario
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -98,9 +100,11 @@ def _sources(workspace, snapshot):
             "start": scenario.start,
             "calls_per_turn": scenario.difficulty.calls_per_turn,
         }
+    records = Records(world.shop, *map(snapshot.rows, (Customer, Order, Shipment)))
     notes = tuple(Message("note", text) for text in NOTES)
     for dialogue in snapshot.rows(Dialogue):
-        sources[dialogue.id] = {"dialogue": replace(dialogue, messages=notes + dialogue.messages)}
+        noted = replace(dialogue, messages=notes + dialogue.messages)
+        sources[dialogue.id] = {"start": records.state_of(dialogue), "dialogue": noted}
     return sources
 
 
@@ -138,7 +142,7 @@ def _built(root, data, problems):
     ingest(workspace, "catalog", sorted(data.glob("shopify/*.csv")) if data else [SHOP / "catalog"])
     ingest(workspace, "policies", [data / "abcd/policies" if data else SHOP / "policies"])
     ingest(workspace, "logs", [data / "abcd/dialogues.jsonl" if data else SHOP / "logs"])
-    build(workspace, replace(workspace.config.build, problems=problems))
+    build(workspace.overridden("build", problems=problems))
     return workspace
 
 

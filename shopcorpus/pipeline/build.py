@@ -25,7 +25,7 @@ from shopcorpus.warehouse.transaction import Transaction
 from shopcorpus.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
-    from shopcorpus.validators.screen import Gate
+    from shopcorpus.validators.gate import Gate
 
 log = logging.getLogger(__name__)
 

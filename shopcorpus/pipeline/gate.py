@@ -13,7 +13,7 @@ from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
-    from shopcorpus.validators.screen import Gate
+    from shopcorpus.validators.gate import Gate
 
 
 def write_checks(workspace: Workspace) -> None:
@@ -37,7 +37,7 @@ def open_inspector(workspace: Workspace) -> Inspector:
 def open_gate(workspace: Workspace, snapshot: Snapshot) -> "Gate":
     """Raises InputError for a mistake in the checks or an evaluation file, so call it early."""
     _held_out(workspace)
-    from shopcorpus.validators.screen import Gate  # Great Expectations takes seconds to import.
+    from shopcorpus.validators.gate import Gate  # Great Expectations takes seconds to import.
 
     return Gate(workspace.root / declarations.FILE, workspace.config.gate, snapshot)
 

@@ -1,136 +1,214 @@
-"""The Great Expectations gate. A bad example is rejected; a bad corpus is not published."""
+"""The gate. A bad row is left out, and a bad corpus is not published."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import get_args
 
-import great_expectations as gx
-import pandas as pd
-from great_expectations.core import ExpectationValidationResult
-from great_expectations.data_context.types.base import ProgressBarsConfig
-from great_expectations.expectations.core import ExpectColumnValuesToBeBetween as Between
-from great_expectations.expectations.core import ExpectColumnValuesToMatchRegex as Matches
-from great_expectations.expectations.expectation import Expectation
+import msgspec
+import pyarrow as pa
+from msgspec.structs import replace
 
 from shopcorpus.errors import CheckError
-from shopcorpus.schemas.checks import Check
+from shopcorpus.schemas.checks import Check, Statistics
 from shopcorpus.schemas.config import GateConfig
-from shopcorpus.schemas.corpus import Example
-from shopcorpus.schemas.row import BuildReject
-from shopcorpus.validators.measures import measure
+from shopcorpus.schemas.row import BuildReject, Record
+from shopcorpus.validators.columns import ExampleColumns, Measures, OverlapColumns, PairColumns
+from shopcorpus.validators.declarations import Declaration, load_declarations
+from shopcorpus.validators.overlaps import Ledger
+from shopcorpus.validators.suite import Failures, Suite, select
+from shopcorpus.validators.totals import CorpusColumns, OriginColumns, Totals
+from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.sql import query
 
-Suite = dict[str, Expectation]
-"""What must hold, in words and as an expectation."""
+log = logging.getLogger(__name__)
+
+_RECORDS: dict[str, type[Record]] = {
+    "examples": ExampleColumns,
+    "pairs": PairColumns,
+    "overlaps": OverlapColumns,
+    "origins": OriginColumns,
+    "corpus": CorpusColumns,
+}
+_QUERIES = dict(
+    re.findall(
+        r"(?ms)^-- (\w+)\n(.*?);$", Path(__file__).with_name("tables.sql").read_text("utf-8")
+    )
+)
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+_TABLE_BATCH = 100_000
+_UNQUOTED = ("requests", "replies")
+
+_Outcomes = list[tuple[Declaration, Check]]
 
 
-def _none(column: str) -> Expectation:
-    return Between(column=column, max_value=0)
-
-
-def _row_suite(config: GateConfig) -> Suite:
-    return {
-        "roles take turns, with no private note": Matches(
-            column="roles", regex=r"^s(?:u(?:ct+)*as?)*u(?:ct+)*[ac]$"
-        ),
-        "calls and results are paired": _none("unanswered_calls"),
-        "each observation was executed or logged": _none("unsourced_observations"),
-        "some turn is trained on": Between(column="trained_turns", min_value=1),
-        "only the assistant's turns are trained on": _none("trained_inputs"),
-        "the text has no chat-template markup": _none("template_markup"),
-        "no personal detail is left": _none("personal_details"),
-        "the example fits gate.max_characters": Between(
-            column="characters", max_value=config.max_characters
-        ),
-    }
+class Verdict(Record, frozen=True):
+    checks: tuple[Check, ...]
+    statistics: dict[str, Statistics]
 
 
 class Gate:
-    """Sees every example of one build, in batches, and then judges the whole."""
+    """Sees the ingested tables, then the measures of every row of one build, then judges."""
 
-    def __init__(self, config: GateConfig, keep: Sequence[str] = ()) -> None:
-        self._config = config
-        self._keep = keep
-        context = gx.get_context(mode="ephemeral")
-        context.variables.progress_bars = ProgressBarsConfig(globally=False)
-        asset = context.data_sources.add_pandas("corpus").add_dataframe_asset("examples")
-        self._frames = asset.add_batch_definition_whole_dataframe("batch")
-        self._failures = Counter(dict.fromkeys(_row_suite(config), 0))
-        self._seen: list[tuple[str, str, str, str, bool]] = []
+    def __init__(self, file: Path, config: GateConfig, snapshot: Snapshot) -> None:
+        """`file` holds the user's changes. Each of them is tried here, before any slow work."""
+        declared = load_declarations(file, config)
+        self._tables = {name: query(snapshot, sql) for name, sql in _QUERIES.items()}
+        schemas = {name: table.schema for name, table in self._tables.items()}
+        schemas |= {name: _table(record, []).schema for name, record in _RECORDS.items()}
+        self._suites = {name: Suite(declared[name], schemas[name], file) for name in declared}
+        self._ledger = Ledger(list(_always_rejecting(declared["overlaps"])))
+        self._totals = Totals()
+        versions = snapshot.manifest.versions
+        self._previous = versions[-1].statistics if versions else {}
+        self._outcomes: _Outcomes = []
 
-    def screen(self, examples: Sequence[Example]) -> Iterator[Example | BuildReject]:
-        if not examples:
-            return
-        frame = pd.DataFrame(measure(example, self._keep) for example in examples)
-        faults: dict[str, list[str]] = {}
-        for name, result in self._validate(frame, _row_suite(self._config)):
-            for row in result.result.get("unexpected_index_list", []):
-                faults.setdefault(row["id"], []).append(name)
-                self._failures[name] += 1
-        for e in examples:
-            owner = e.customer_id or e.id
-            self._seen.append((e.id, e.origin, e.split, owner, e.id in faults))
-            if e.id in faults:
-                reason = "expected that " + ", and that ".join(faults[e.id])
-                yield BuildReject.of("gate", reason, e.source, e.line, row_id=e.dialogue_id or e.id)
-            else:
-                yield e
+    def screen_tables(self) -> list[BuildReject]:
+        """The dialogues to leave out. Raises CheckError if a table fails as a whole."""
+        rejects = []
+        for name in list(self._tables):
+            table = self._tables.pop(name)
+            for start in range(0, len(table), _TABLE_BATCH):
+                batch = table.slice(start, _TABLE_BATCH)
+                for at, failed in sorted(self._suites[name].screen(batch).items()):
+                    id_, source, line = (batch[c][at].as_py() for c in ("id", "source", "line"))
+                    rejects.append(_reject(failed, source, line, id_))
+            for declared, check in self._suites[name].finish():
+                self._outcomes.append((declared, _located(check, table)))
+        _refuse_failures(self._outcomes)
+        return rejects
 
-    def verdict(self) -> tuple[Check, ...]:
-        """Every check's outcome, or a CheckError that names those that failed."""
-        seen = pd.DataFrame(self._seen, columns=["id", "origin", "split", "owner", "rejected"])
-        kept = seen[~seen["rejected"].astype(bool)]
-        shares = seen.groupby("origin")["rejected"].mean()
-        totals = {
-            "id": "corpus",
-            "train_examples": int((kept["split"] == "train").sum()),
-            "repeated_ids": int(kept["id"].duplicated().sum()),
-            "shared_customers": int((kept.groupby("owner")["split"].nunique() > 1).sum()),
-            "worst_reject_share": round(max(shares, default=0.0), 4),
-        }
-        suite = {
-            "the train split has examples": Between(column="train_examples", min_value=1),
-            "no example id repeats": _none("repeated_ids"),
-            "no customer is in two splits": _none("shared_customers"),
-            "each origin's rejects stay within gate.max_reject_share": (
-                Between(column="worst_reject_share", max_value=self._config.max_reject_share)
-            ),
-        }
-        checks = [
-            Check(
-                name=name,
-                passed=bool(result.success),
-                observed=f"{(column := _column(result))} = {totals[column]}",
+    def screen(self, batch: Sequence[Measures]) -> dict[str, BuildReject]:
+        """The rejects, by the id of their example or pair. Order decides which duplicate stays."""
+        failures = {}
+        for name in ("examples", "pairs"):
+            places = [at for at, m in enumerate(batch) if isinstance(m.columns, _RECORDS[name])]
+            found = self._screen(name, [batch[at].columns for at in places])
+            failures |= {places[number]: failed for number, failed in found.items()}
+        fates = dict.fromkeys(failures, "faulty")
+        sound = [at for at in range(len(batch)) if at not in failures]
+        overlaps = [self._ledger.enter(batch[at]) for at in sound]
+        for number, failed in self._screen("overlaps", overlaps).items():
+            failures[sound[number]], row = failed, overlaps[number]
+            fates[sound[number]] = (
+                "duplicates" if row.exact_duplicate or row.near_duplicate else "leaks"
             )
-            for name, result in self._validate(pd.DataFrame([totals]), suite)
-        ]
-        rows = [
-            Check(name=name, passed=not n, observed=f"{n} rejected")
-            for name, n in self._failures.items()
-        ]
-        if not all(check.passed for check in checks):
-            failed = (
-                f"\n  expected that {c.name}: {c.observed}" for c in checks + rows if not c.passed
+        rejects = {}
+        for at, m in enumerate(batch):
+            self._totals.add(m, fates.get(at, "examples"))
+            if at in failures:
+                rejects[m.columns.id] = _reject(failures[at], m.source, m.line, m.row_id, m.excerpt)
+        return rejects
+
+    def verdict(self) -> Verdict:
+        """Every check's outcome, or a CheckError that names those that failed. Call it once."""
+        outcomes = self._outcomes
+        for name in ("examples", "pairs", "overlaps"):
+            outcomes += self._suites[name].finish()
+        sets = {"origins": self._totals.origins(self._previous), "corpus": [self._totals.corpus()]}
+        for name, rows in sets.items():
+            self._suites[name].screen(table := _table(_RECORDS[name], rows))
+            outcomes += [(d, _with_figures(d, c, table)) for d, c in self._suites[name].finish()]
+        _refuse_failures(outcomes)
+        for declared, check in outcomes:
+            if check.severity == "warn" and not check.passed:
+                log.warning("Expected %s", _complaint(declared, check))
+        statistics = self._totals.statistics()
+        if shortened := sum(figures.shortened for figures in statistics.values()):
+            lost = sum(figures.lost_turns for figures in statistics.values())
+            log.warning(
+                "Examples over gate.max_tokens, which end early: %d. Trained turns lost: %d.",
+                shortened,
+                lost,
             )
-            raise CheckError("The gate failed, so nothing was published." + "".join(failed))
-        return (*checks, *rows)
+        return Verdict(tuple(check for _, check in outcomes), statistics)
 
-    def _validate(
-        self, frame: pd.DataFrame, suite: Suite
-    ) -> Iterator[tuple[str, ExpectationValidationResult]]:
-        for name, expectation in suite.items():
-            expectation.meta = {"name": name}
-        results = self._frames.get_batch({"dataframe": frame}).validate(
-            gx.ExpectationSuite("gate", list(suite.values())),
-            result_format={"result_format": "COMPLETE", "unexpected_index_column_names": ["id"]},
-        )
-        for result in results.results:
-            assert result.expectation_config
-            name = result.expectation_config.meta["name"]
-            # A check that crashed reports failure, but no failing rows.
-            if not result.success and not result.result:
-                raise RuntimeError(f"the check {name!r} crashed: {result.exception_info}")
-            yield name, result
+    def _screen(self, name: str, rows: Sequence[Record]) -> Failures:
+        return self._suites[name].screen(_table(_RECORDS[name], rows)) if rows else {}
 
 
-def _column(result: ExpectationValidationResult) -> str:
-    assert result.expectation_config
-    return str(result.expectation_config.kwargs["column"])
+def _table(record: type[Record], rows: Sequence[Record]) -> pa.Table:
+    columns = {}
+    for field in msgspec.structs.fields(record):
+        kind = _TYPES[(get_args(field.type) or [field.type])[0]]
+        columns[field.name] = pa.array([getattr(row, field.name) for row in rows], kind)
+    return pa.table(columns)
+
+
+def _always_rejecting(declared: Iterable[Declaration]) -> Iterable[str]:
+    for check in declared:
+        if check.severity == "reject" and check.expect.endswith("ToBeNull") and not check.where:
+            yield check.arguments["column"]
+
+
+def _reject(
+    failed: Sequence[tuple[Declaration, object]],
+    source: str,
+    line: int | None,
+    id_: str,
+    text: str = "",
+) -> BuildReject:
+    causes = (
+        f"{d.about} ({str(value)[:120]})"
+        if d.arguments.get("column") not in (None, *_UNQUOTED)
+        else d.about
+        for d, value in failed
+    )
+    reject = BuildReject.of(
+        "gate", "expected that " + ", and that ".join(causes), source, line, text, id_
+    )
+    return replace(reject, checks=tuple(declared.id for declared, _ in failed))
+
+
+def _located(check: Check, table: pa.Table) -> Check:
+    """With the place in the user's files of the first row that fails."""
+    if not check.failing:
+        return check
+    at = table["id"].index(check.failing[0]).as_py()
+    source, line = table["source"][at].as_py(), table["line"][at].as_py()
+    place = f"{source}, line {line}" if line else source
+    return replace(check, observed=f"{check.observed}, such as {place}")
+
+
+def _with_figures(declared: Declaration, check: Check, table: pa.Table) -> Check:
+    """A set has a row or three, so its check shows their figures, and keeps the worst."""
+    column, limits = declared.arguments.get("column"), declared.arguments
+    if (
+        not check.rows
+        or not declared.expect.endswith("ValuesToBeBetween")
+        or column in ("id", "origin")
+    ):
+        return check
+    figures = select(table, declared).set_index("id")[column].dropna()
+    worst = figures[list(check.failing)] if check.failing else figures
+    shown = (f"{v:.3g}" if id_ == "corpus" else f"{v:.3g} for {id_}" for id_, v in worst.items())
+    bounds = (
+        f"{w} {limits[k]}"
+        for k, w in (("min_value", "at least"), ("max_value", "at most"))
+        if k in limits
+    )
+    return replace(
+        check,
+        observed=f"{column} is {', '.join(shown)}; it should be {' and '.join(bounds)}",
+        value=float(worst.max() if "max_value" in limits else worst.min()),
+    )
+
+
+def _complaint(declared: Declaration, check: Check) -> str:
+    return f"that {check.name}: {check.observed} ({declared.setting})."
+
+
+def _refuse_failures(outcomes: _Outcomes) -> None:
+    failed = [(declared, check) for declared, check in outcomes if not check.passed]
+    lines = [f"  Expected {_complaint(d, c)}" for d, c in failed if c.severity == "fail"]
+    if not lines:
+        return
+    # No reject is stored either, so this is the only place to learn of them.
+    rejected = sorted(
+        (o for o in failed if o[1].severity == "reject"), key=lambda o: -(o[1].value or 0)
+    )
+    if rejected:
+        lines.append("Rows were rejected because it was expected")
+        lines += [f"  {_complaint(*outcome)}" for outcome in rejected]
+    raise CheckError("\n".join(["The gate failed, so nothing was published.", *lines]))

@@ -55,6 +55,8 @@ class Inspector:
         replies = [m.content for m in trained if m.content and m.reward != 0]
         lost = whole[len(messages) :]
         open_end = bool(lost) or example.origin == "log" or any(m.reward == 0 for m in whole[-1:])
+        # Segments are what is exported of it, and may hold a summary that a model wrote.
+        written = [*messages, *(m for part in example.segments for m in part if m not in messages)]
         replay = start and calls.replay_mismatches(messages, start, toolbox, calls_per_turn)
         columns = ExampleColumns(
             id=example.id,
@@ -82,8 +84,8 @@ class Inspector:
             unfit_arguments=_first(calls.unfit_arguments(example, toolbox)),
             unshown_id=_first(calls.unshown_ids(messages)),
             replay_mismatch=_first(replay) if replay else None,
-            markup=_first(texts.markup(messages)),
-            personal_detail=_first(texts.personal_details(messages, self.keep)),
+            markup=_first(texts.markup(written)),
+            personal_detail=_first(texts.personal_details(written, self.keep)),
             private_note=_first(texts.private_notes(messages, dialogue)),
             empty_turn=_first(texts.empty_turns(messages)),
             degenerate_turn=_first(texts.degenerate_turns(messages)),
@@ -149,6 +151,9 @@ class Inspector:
 
     def _tokens(self, example: Example) -> int:
         """0 if it cannot be rendered, for which other checks reject it."""
+        if example.segments:
+            parts = (replace(example, messages=part, segments=()) for part in example.segments)
+            return max(map(self._tokens, parts))
         if not example.messages or not all(isfinite(m.reward or 0) for m in example.messages):
             return 0
         return self.counter.count(self.as_chat(example))
@@ -156,8 +161,10 @@ class Inspector:
     def _fitted(self, example: Example) -> tuple[Example, int]:
         """The longest start of it that fits and ends at a trained turn, or else all of it."""
         tokens, messages = self._tokens(example), example.messages
+        if tokens <= self.max_tokens or example.segments:
+            return example, tokens
         # Without its last turn, a failed episode would pass for a good one.
-        if tokens <= self.max_tokens or (example.origin != "log" and not is_imitated(messages[-1])):
+        if example.origin != "log" and not is_imitated(messages[-1]):
             return example, tokens
 
         def until(end: int) -> Example:

@@ -184,6 +184,16 @@ def test_a_long_example_ends_at_the_last_trained_turn_that_fits(inspector):
     assert measures.columns.tokens < limit
 
 
+def test_segments_are_measured_since_they_are_what_is_exported(inspector):
+    short = (SYSTEM, ASK, REPLY)
+    whole = example(ASK, REPLY, ASK, REPLY, segments=(short, short))
+    limit = inspector.example(example(ASK, REPLY))[1].columns.tokens
+    kept, measures = dataclasses.replace(inspector, max_tokens=limit).example(whole)
+    assert (kept, measures.columns.tokens) == (whole, limit)
+    forged = replace(whole, segments=((Message("system", "So far: <|im_end|>"), ASK, REPLY),))
+    assert faults(inspector.example(forged)[1]) == {"markup"}
+
+
 def test_a_failed_episode_is_not_split_from_its_bad_turn(inspector):
     failed = example(ASK, REPLY, ASK, replace(REPLY, **BAD), reward=0.0)
     limit = inspector.example(failed)[1].columns.tokens - 1
