@@ -1,0 +1,97 @@
+"""Real dialogues as examples, on ABCD: events, flags, speed and, if one is named, a judge.
+
+    python benchmarks/dialogues.py ABCD_FOLDER [JUDGE]
+
+No policies are ingested, so that no figure depends on which knowledge is selected.
+"""
+
+import sys
+import tempfile
+import time
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from shopcorpus.ingest.stage import ingest
+from shopcorpus.knowledge_base.index import open_knowledge_base
+from shopcorpus.pipeline import logs
+from shopcorpus.pipeline.engines import open_engine
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.shop.state import Shop
+from shopcorpus.synthetic.logs.evidence import Evidence
+from shopcorpus.synthetic.logs.judging import Judging
+from shopcorpus.synthetic.logs.labels import indexed, label_of, labelled
+from shopcorpus.synthetic.logs.turns import turns_of
+from shopcorpus.warehouse.workspace import Workspace
+
+LABELS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+
+
+def convert(workspace, path):
+    ingest(workspace, "logs", [path])
+    head = workspace.warehouse.head()
+    dialogues, knowledge = list(head.rows(Dialogue)), open_knowledge_base(workspace, head)
+    start = time.process_time()
+    survey = logs.survey_logs(workspace, head)
+    converter = logs.open_converter(workspace, head, survey, knowledge, Shop(()))
+    shard = converter.convert(dialogues)
+    each = 1000 * (time.process_time() - start) / len(dialogues)
+    print(f"\n{path.name}: {each:.1f} ms of CPU a dialogue", *logs.summary(shard.counts), sep="\n")
+    return dialogues, converter, shard.examples
+
+
+def labelled_turns(dialogue, events):
+    """Its turns, where a reward of 0 marks one that holds a labelled message."""
+    labels = indexed(label_of(dialogue, at, good=False) for at in LABELS[dialogue.source_id])
+    return turns_of(labelled(dialogue.id, dialogue.messages, labels), events, Counter())
+
+
+def measure_flags(sample):
+    tally = Counter()
+    for turns in sample.values():
+        evidence = Evidence()
+        for turn in turns:
+            if turn.role == "assistant" and turn.content:
+                flag = evidence.lacks(turn)
+                tally[turn.reward == 0, bool(flag)] += 1
+                turn = replace(turn, flag=flag)
+            evidence.add(turn)
+    hits, misses, false = tally[True, True], tally[True, False], tally[False, True]
+    print(f"\nOf {tally.total()} turns in {len(sample)} dialogues, {hits + misses} lack support.")
+    print(f"Precision {hits}/{hits + false}, recall {hits}/{hits + misses}.")
+
+
+def measure_judge(workspace, model, sample, examples):
+    def marked(turn):
+        if turn.role != "assistant" or not turn.content:
+            return turn
+        return replace(turn, reward=float(turn.reward != 0), reward_source="label")
+
+    with open_engine(workspace, model) as engine:
+        judging = Judging(logs.open_judge(workspace, engine), checks=15)
+        judging.check(
+            replace(example, messages=tuple(map(marked, sample[example.dialogue_id])))
+            for example in examples
+            if example.dialogue_id in sample
+        )
+        judging.label(examples[:1])
+        report = judging.report()
+    print("", *report.lines(), *report.warnings, sep="\n")
+
+
+def main(folder, judge=None):
+    with tempfile.TemporaryDirectory() as temporary:
+        convert(Workspace.create(Path(temporary, "native")), Path(folder, "abcd_sample.json"))
+        workspace = Workspace.create(Path(temporary, "lines"))
+        dialogues, converter, examples = convert(workspace, Path(folder, "dialogues.jsonl"))
+        held_out = (dialogue for dialogue in dialogues if dialogue.source_id in LABELS)
+        sample = {d.id: labelled_turns(d, converter.events) for d in held_out}
+        measure_flags(sample)
+        if judge:
+            measure_judge(workspace, judge, sample, examples)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
