@@ -66,6 +66,7 @@ class Evidence:
         self._lines: list[set[str]] = []
         """The words of each line of knowledge, and of each result."""
         self._calls: dict[str, Call] = {}
+        self._offers_free = False
         self._records = self._actions = self._told = ""
 
     def after(self, messages: list[Message]) -> "Evidence":
@@ -78,6 +79,8 @@ class Evidence:
 
     def add(self, message: Message) -> None:
         text = lowered(message.content)
+        if message.role in ("system", "tool"):
+            self._offers_free |= any(word in text for word in WORDS["words"]["free"])
         if message.role == "system" or message.call_id.startswith(REFERENCE_PREFIX):
             for found, words in map(_read_line, text.replace("\\n", "\n").splitlines()):
                 self._figures |= found
@@ -115,11 +118,13 @@ class Evidence:
         self._add_own(found)
         self._spoken |= found
         self._stems |= stems(text)
+        stated: set[str] = set()
         for sentence in sentences(text):
             if not READING["wonders"].search(sentence):
                 self._told += sentence
                 self._own_stems |= stems(sentence) | hanzi_pairs(sentence)
-                self._add_statuses(statuses(sentence), codes(text))
+                stated |= statuses(sentence)
+        self._add_statuses(stated, codes(text))
 
     def _add_result(self, result: Message, text: str) -> None:
         call = self._calls[result.call_id]
@@ -176,6 +181,8 @@ class Evidence:
             return "unsupported order fact"
         if _claims("stock", sentence) and not self._shows_stock(sentence):
             return "unsupported stock"
+        if _claims("free", sentence) and not self._offers_free:
+            return "unsupported price"
         if not self._bears_out_promise(sentence, words):
             return "unsupported promise"
         return "" if self._bears_out_words(sentence) else "unsupported statement"

@@ -9,7 +9,10 @@ from shopcorpus.shop.rules.speech import asks_for_secret
 from shopcorpus.synthetic.logs.events import is_event
 from shopcorpus.synthetic.logs.evidence import Evidence
 from shopcorpus.synthetic.logs.grounding import Grounder
-from shopcorpus.synthetic.logs.words import HABITS, lowered
+from shopcorpus.synthetic.logs.words import HABITS, fillers, lowered
+from shopcorpus.synthetic.reading import questions, sentences
+
+_LONGEST_REPLY = 10_000
 
 
 def flagged(
@@ -41,8 +44,10 @@ def _unfit(reply: Message, is_verified: bool) -> str:
         return "bot"
     if reply.media:
         return "attachment"
-    if not reply.content and not reply.calls:
+    if not reply.content.strip() and not reply.calls:
         return "empty"
+    if len(reply.content) > _LONGEST_REPLY:
+        return "too long"
     text = lowered(reply.content)
     if any(
         HABITS["mask"].search(lowered(str(v))) for c in reply.calls for v in c.arguments.values()
@@ -51,4 +56,10 @@ def _unfit(reply: Message, is_verified: bool) -> str:
     for name, pattern in HABITS.items():
         if pattern.search(text) and not (name == "bare nod" and reply.calls):
             return name
+    # Filler that could not be cut, since it shares its sentence with something else.
+    if "introduction" in fillers(reply.content):
+        return "gives a name"
+    last = "" if reply.calls else sentences(reply.content)[-1]
+    if "hold" in fillers(last) and not questions(last):
+        return "stalls"
     return "asks for a secret" if asks_for_secret(text) else ""

@@ -19,7 +19,7 @@ from shopcorpus.synthetic.logs.events import (
     changes_something,
 )
 from shopcorpus.synthetic.logs.figures import figures
-from shopcorpus.synthetic.logs.words import FILLER, lowered
+from shopcorpus.synthetic.logs.words import fillers, lowered
 from shopcorpus.synthetic.reading import questions, sentences
 
 _POST = re.compile(r"(?:@\w+\s+)+(.*?)(?:\s(?:[\^*~][A-Za-z]+|\(?[1-4]/[2-4]\)?)){0,2}", re.DOTALL)
@@ -141,15 +141,17 @@ def _tidied(message: Message) -> Message:
         message = _only(message, [post.span(1)])
     if message.role == "assistant" and message.content.startswith("{"):
         message = _unwrapped(message)
-    text = message.content
-    if message.role != "assistant" or message.calls or not _may_have_filler(text):
+    if message.role != "assistant" or message.calls:
         return message
-    kept, end = [], 0
+    text, kept, end, is_cut = message.content, [], 0, False
     for sentence in sentences(text):
         start, end = end, text.index(sentence, end) + len(sentence)
         if not _is_filler(sentence):
             kept.append((start if kept else end - len(sentence.lstrip()), end))
-    return _only(message, kept)
+        else:
+            is_cut = True
+            kept += [(end - 1, end)] if kept and sentence.endswith("\n") else []
+    return _only(message, kept) if is_cut else message
 
 
 def _unwrapped(message: Message) -> Message:
@@ -166,16 +168,13 @@ def _unwrapped(message: Message) -> Message:
     return replace(message, content=text, stand_ins=tuple(spans))
 
 
-def _may_have_filler(text: str) -> bool:
-    return any(p.search(s) for s in sentences(lowered(text)) for p in FILLER.values())
-
-
 def _is_filler(sentence: str) -> bool:
+    if len(sentence) > _FILLER_CHARACTERS or not (kinds := fillers(sentence)):
+        return False
     text = lowered(sentence)
-    if FILLER["chase"].search(text):
+    if "chase" in kinds:
         return True
-    is_one = len(text) <= _FILLER_CHARACTERS and any(p.search(text) for p in FILLER.values())
-    if not is_one or "?" in text or figures(text):
+    if "?" in text or figures(text):
         return False
     # "Please give me a moment" asks for nothing, but "one moment, and send me the number" does.
     return not questions(re.sub(r"(?:please )?give me (?:just )?(?:a|one) ", "", text))

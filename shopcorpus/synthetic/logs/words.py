@@ -8,12 +8,13 @@ from pathlib import Path
 WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
-def _compiled(table: str) -> dict[str, re.Pattern[str]]:
+def _compiled(table: str, flags: int = 0) -> dict[str, re.Pattern[str]]:
     # In ASCII mode a word also ends where Chinese text begins.
-    return {name: re.compile(pattern, re.ASCII) for name, pattern in WORDS[table].items()}
+    return {name: re.compile(pattern, re.ASCII | flags) for name, pattern in WORDS[table].items()}
 
 
-FILLER, HABITS, CLAIMS, READING = map(_compiled, ("filler", "habits", "claims", "reading"))
+_FILLER = _compiled("filler", re.IGNORECASE)
+HABITS, CLAIMS, READING = map(_compiled, ("habits", "claims", "reading"))
 
 _WORD = re.compile(r"[a-z]{3,}")
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|e|s|y)$")
@@ -23,7 +24,15 @@ _COMMON = frozenset(WORDS["words"]["common"].split())
 
 def lowered(text: str) -> str:
     """The spelling that the patterns expect."""
-    return unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    if not text.isascii():
+        # Half-width marks end a sentence only before a space.
+        text = unicodedata.normalize("NFKC", text.replace("？", "? ").replace("！", "! "))
+    return text.lower().replace("’", "'")
+
+
+def fillers(text: str) -> list[str]:
+    """The kinds of filler in a text that is not lowered."""
+    return [name for name, pattern in _FILLER.items() if pattern.search(text.replace("’", "'"))]
 
 
 def stems(text: str) -> set[str]:

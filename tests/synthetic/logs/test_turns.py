@@ -27,9 +27,9 @@ def test_waiting_names_and_private_notes_are_left_out(convert):
         "A One moment please.",
         "U ok",
         "N difficult customer",
-        "A Hi, my name is Pat. Which jacket? Let me check.",
+        "A This is Pat from Fernhill. Sorry! Hold on\nWhich jacket? Let me check.",
     )
-    assert [m.content for m in example.messages[1:]] == [f"{ASK[2:]}\nok", "Which jacket?"]
+    assert [m.content for m in example.messages[1:]] == [f"{ASK[2:]}\nok", "Sorry!\nWhich jacket?"]
 
 
 def test_stand_ins_stay_in_place_through_merging_cutting_and_unwrapping(convert):
