@@ -36,14 +36,18 @@ class Decision(Step):
 
     def run(self, turns: Sequence[Turn], rest: Rest) -> list[Action]:
         going = [n for n, t in enumerate(turns) if t.conversation.scratch[Doubts].gave_up is None]
-        firsts = rest([turns[n].asking(logprobs=True) for n in going])
-        proposed = dict(zip(going, firsts, strict=True))
-        # After the first, so that they find its prompt in the server's cache.
-        sampled = [n for n in going if not proposed[n].error and self._proposals > 1]
-        for n, more in zip(sampled, rest([self._sampling(turns[n]) for n in sampled]), strict=True):
+        sampled = going if self._proposals > 1 else []
+        # In one batch, so that proposing takes no longer than answering.
+        usual = [turns[n].asking(logprobs=True) for n in going]
+        actions = rest([*usual, *(self._sampling(turns[n]) for n in sampled)])
+        proposed = dict(zip(going, actions, strict=False))
+        for n, more in zip(sampled, actions[len(going) :], strict=True):
             first = proposed[n]
             choices, written = first.choices + more.choices, first.written + more.written
-            proposed[n] = more if more.error else replace(first, choices=choices, written=written)
+            error = first.error or more.error
+            proposed[n] = (
+                Action(error=error) if error else replace(first, choices=choices, written=written)
+            )
         return [self._select(turn, proposed.get(n)) for n, turn in enumerate(turns)]
 
     def _sampling(self, turn: Turn) -> Turn:

@@ -24,16 +24,17 @@ class Planning(Step):
         self._rewrite = rewrite
 
     def run(self, turns: Sequence[Turn], rest: Rest) -> list[Action]:
-        due = [n for n, turn in enumerate(turns) if self._is_due(turn)]
-        done: dict[int, Action] = {}
-        for n, answer in zip(due, rest([_asking_for_plan(turns[n]) for n in due]), strict=True):
+        # A conversation can be in a batch more than once, and has one plan.
+        due = {id(t.conversation): t for t in reversed(turns) if self._is_due(t)}
+        asked = list(due.values())[::-1]
+        failed: dict[int, Action] = {}
+        for turn, answer in zip(asked, rest(list(map(_asking_for_plan, asked))), strict=True):
             if answer.error:
-                done[n] = answer
+                failed[id(turn.conversation)] = answer
             else:
-                _adopt(turns[n], answer)
-        going = [n for n in range(len(turns)) if n not in done]
-        done.update(zip(going, rest([self.before(turns[n]) for n in going]), strict=True))
-        return [done[n] for n in range(len(turns))]
+                _adopt(turn, answer)
+        actions = iter(rest([self.before(t) for t in turns if id(t.conversation) not in failed]))
+        return [failed.get(id(turn.conversation)) or next(actions) for turn in turns]
 
     def before(self, turn: Turn) -> Turn:
         """The plan follows the message that it was made for."""

@@ -77,10 +77,10 @@ class Briefing:
             return list(messages)
         self._shown = self._shown.union(wanted)
         about = {"process", *(self.book[id_].entry.topic for id_ in wanted)}
-        others = (r for r in self.book.values() if r.entry.topic in about and r.id not in wanted)
-        unwanted = tuple(self._terms.wording(rule, self.language) for rule in others)
+        wordings = {id_: self._terms.wording(id_, self.language) for id_ in self.book}
+        kept, known = tuple(wordings[id_] for id_ in wanted), tuple(wordings.values())
         items = self._rules_on(self._terms, about).split("\n- ")
-        rules = "\n- ".join(item for item in items if not item.startswith(unwanted))
+        rules = "\n- ".join(i for i in items if i.startswith(kept) or not i.startswith(known))
         first, *rest = map(self._without_rules, messages)
         instruction, heading, more = first.content.partition(_SECTION)
         top = Message("system", instruction + rules + heading + more)

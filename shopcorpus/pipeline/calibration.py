@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import chain
 from statistics import fmean
 
 from msgspec.structs import replace
 
-from shopcorpus.agent.agent import Agent
 from shopcorpus.agent.calibration import Calibration, Quality, Trial
 from shopcorpus.agent.decision import Doubts
 from shopcorpus.errors import CheckError
@@ -16,6 +16,7 @@ from shopcorpus.pipeline.world import environment_names
 from shopcorpus.schemas.config import EvalConfig
 from shopcorpus.schemas.ids import Split
 from shopcorpus.schemas.row import Record
+from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.scenario import spread
 from shopcorpus.synthetic.traces import scenarios
@@ -23,6 +24,7 @@ from shopcorpus.warehouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+_SPLITS: tuple[Split, ...] = ("validation", "test")
 _FEWEST = 3
 """Passes, and failures, that a fit needs."""
 _THRESHOLDS = (0.1, 0.3, 0.5, 0.7)
@@ -56,19 +58,13 @@ def calibrate(workspace: Workspace, model: str, version: str, config: EvalConfig
     names = environment_names(workspace, config.environments)
     settings = workspace.config.agent
     settings = replace(settings, steps=(*settings.steps, "decision"), threshold=0.0)
-
-    def trials(agent: Agent, split: Split) -> list[Trial]:
-        plan = spread(config.problems, found.seed, split, names, config.levels)
-        played = arena.play(list(scenarios(arena.world, plan)), agent.policy)
-        judged = [attempt for attempt in played if attempt.ending != "endpoint error"]
+    plan = (spread(config.problems, found.seed, s, names, config.levels) for s in _SPLITS)
+    problems = list(scenarios(arena.world, chain(*plan)))
+    with open_agent(workspace, model, settings) as agent:
+        played = arena.play(problems, agent.policy)
         if failed := [attempt.endpoint_error for attempt in played if attempt.endpoint_error]:
             log.warning("Left out %d episodes that the endpoint ended: %s", len(failed), failed[0])
-        if not judged:
-            raise CheckError(f"{model} finished no {split} problem, so nothing was calibrated.")
-        return [Trial(a.scratch[Doubts].trail, score(a).passed) for a in judged]
-
-    with open_agent(workspace, model, settings) as agent:
-        fitting = trials(agent, "validation")
+        fitting, held_out = (_trials(played, split) for split in _SPLITS)
         passes = sum(trial.passed for trial in fitting)
         if min(passes, len(fitting) - passes) < _FEWEST:
             raise CheckError(
@@ -76,7 +72,6 @@ def calibrate(workspace: Workspace, model: str, version: str, config: EvalConfig
                 f"{_FEWEST} passes and {_FEWEST} failures. Give more --problems, or choose a mix "
                 "with --environment and --level."
             )
-        held_out = trials(agent, "test")
         calibration = Calibration.fit(fitting)
         calibration.write(calibration_file(workspace, agent.engine, agent.prompt, settings))
     passed = [trial.passed for trial in held_out]
@@ -91,6 +86,13 @@ def calibrate(workspace: Workspace, model: str, version: str, config: EvalConfig
         constant=Quality.of([[passes / len(fitting)]] * len(passed), passed),
         thresholds=tuple(_cut(threshold, chances, passed) for threshold in _THRESHOLDS),
     )
+
+
+def _trials(played: Sequence[Attempt], split: Split) -> list[Trial]:
+    judged = [a for a in played if a.scenario.at.split == split and not a.endpoint_error]
+    if not judged:
+        raise CheckError(f"No {split} problem was played to its end, so nothing was calibrated.")
+    return [Trial(attempt.scratch[Doubts].trail, score(attempt).passed) for attempt in judged]
 
 
 def _cut(threshold: float, chances: Sequence[Sequence[float]], passed: Sequence[bool]) -> Cut:
