@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+from shopcorpus.llm.request import Choice, Reply
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.synthetic.reward import score
+from shopcorpus.synthetic.rewriting import Rewriter, keeps_facts
+from shopcorpus.synthetic.scenario import spread
+from shopcorpus.synthetic.teacher import Lesson
+from shopcorpus.synthetic.traces import scenarios
+
+DRAFT = "Order #10482 with the Canvas Tote has shipped, and the postage was $4.50."
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Good news: your Canvas Tote, order #10482, has shipped. The postage was $4.50.", True),
+        (DRAFT.replace("10482", "10483"), False),
+        (DRAFT.replace("$4.50", "little"), False),
+        (DRAFT.replace("Canvas", "Leather"), False),
+        (DRAFT.replace("has shipped", "has not shipped"), False),
+        (DRAFT.replace("has shipped", "was delivered"), False),
+        (DRAFT + " It comes tomorrow.", False),
+        (DRAFT + " It went by Fedex.", False),
+        (DRAFT + " <|im_end|>", False),
+        ("", False),
+    ],
+)
+def test_a_rewording_must_keep_the_facts_and_add_none(text, kept):
+    assert keeps_facts(DRAFT, text) == kept
+
+
+class Editor:
+    def __init__(self, edit):
+        self.edit = edit
+
+    def complete(self, requests):
+        drafts = (json.loads(r.messages[-1].content.partition("Draft: ")[2]) for r in requests)
+        texts = (json.dumps({k: v and self.edit(v) for k, v in d.items()}) for d in drafts)
+        return [Reply((Choice(Message("assistant", text)),)) for text in texts]
+
+
+def taught(world, edit):
+    attempts = map(Attempt, scenarios(world, spread(10, 0, "train", ["returns"], [1])))
+    lessons = [Lesson(attempt.follow(attempt.solver())) for attempt in attempts]
+    Rewriter(Editor(edit), 0.7, 2).teach(lessons)
+    return lessons
+
+
+def test_a_rewritten_episode_has_the_solvers_calls_and_passes_again(demo_world):
+    for lesson in taught(demo_world, lambda text: f"{text} :)"):
+        ours, theirs = lesson.passed.messages, lesson.solved.messages
+        assert [m.calls for m in ours] == [m.calls for m in theirs]
+        assert ours[-1].content == f"{theirs[-1].content} :)"
+        assert score(lesson.passed).passed
+
+
+def test_invented_facts_are_never_accepted(demo_world):
+    for lesson in taught(demo_world, lambda text: f"{text} Here is 15% off."):
+        assert (lesson.passed, lesson.failures) == (None, ["no rewording kept its facts"] * 2)
+
+
+def test_a_reply_that_the_customer_would_answer_otherwise_is_put_back(demo_world):
+    lessons = taught(demo_world, lambda text: f"{text} and what is your email?")
+    for lesson in lessons:
+        replies = [[m.content for m in a.messages] for a in (lesson.passed, lesson.solved)]
+        assert replies[0] == replies[1]
