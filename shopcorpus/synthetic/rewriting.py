@@ -53,7 +53,7 @@ def keeps_facts(draft: str, text: str) -> bool:
         len(text) <= 2 * len(draft) + 80
         and not MARKUP.search(text)
         and language_of(text) == language_of(draft)
-        and set(_FIGURE.findall(text)) == set(_FIGURE.findall(draft))
+        and sorted(_FIGURE.findall(text)) == sorted(_FIGURE.findall(draft))
         and all(mentions(text, name) for name in _NAME.findall(draft))
         and all(mentions(draft, name) for name in _NAME.findall(text))
         and statuses(text) == statuses(draft)

@@ -11,7 +11,8 @@ from shopcorpus.synthetic.traces import scenarios
 @pytest.fixture(scope="module")
 def solved(demo_world):
     plan = spread(120, 0, "train", list(demo_world.environments), [0, 3])
-    attempts = map(Attempt, scenarios(demo_world, plan))
+    tracking = spread(12, 0, "train", ["order_tracking"], [4])
+    attempts = map(Attempt, scenarios(demo_world, [*plan, *tracking]))
     return [attempt.follow(attempt.solver()) for attempt in attempts]
 
 

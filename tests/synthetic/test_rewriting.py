@@ -64,7 +64,7 @@ def test_invented_facts_are_never_accepted(demo_world):
 
 
 def test_a_reply_that_the_customer_would_answer_otherwise_is_put_back(demo_world):
-    lessons = taught(demo_world, lambda text: f"{text} and what is your email?")
+    lessons = taught(demo_world, lambda text: f"{text} and what is your name?")
     for lesson in lessons:
         replies = [[m.content for m in a.messages] for a in (lesson.passed, lesson.solved)]
         assert replies[0] == replies[1]
