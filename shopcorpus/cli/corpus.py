@@ -6,7 +6,7 @@ from typing import Any
 import click
 import msgspec
 
-from shopcorpus.cli.common import emit, json_option, open_workspace
+from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.cli.describe import (
     describe_evaluation,
     describe_model,
@@ -65,6 +65,27 @@ def build(refresh: bool, preview: int | None, as_json: bool, **flags: object) ->
 
         version = build(workspace)
         emit(as_json, version.summary(), describe_version(version))
+
+
+@click.command()
+@json_option
+def intents(as_json: bool) -> None:
+    """Show what customers ask for in the logs, and which environments teach it."""
+    workspace = open_workspace()
+    from shopcorpus.pipeline.steering import steer
+
+    found = steer(workspace, workspace.warehouse.head()).intents
+    rows = (
+        (
+            i.name,
+            f"{i.share:.1%}",
+            next(iter(i.environments)) if i.is_covered else "NONE",
+            i.example,
+        )
+        for i in found
+    )
+    text = table(["intent", "share", "environment", "typical opening"], rows)
+    emit(as_json, found, text if found else "There are too few dialogues to find intents in.")
 
 
 @click.command()
@@ -142,4 +163,4 @@ def evaluate(model: str, version: str, as_json: bool, **flags: object) -> None:
     emit(as_json, result, describe_evaluation(result))
 
 
-COMMANDS = (build, export, train, evaluate)
+COMMANDS = (build, intents, export, train, evaluate)

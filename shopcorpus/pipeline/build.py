@@ -12,6 +12,7 @@ from shopcorpus.pipeline.gate import open_gate
 from shopcorpus.pipeline.logs import summary
 from shopcorpus.pipeline.making import Making
 from shopcorpus.pipeline.recipe import recipe
+from shopcorpus.pipeline.steering import uncovered
 from shopcorpus.pipeline.study import study
 from shopcorpus.pipeline.workshop import Shard
 from shopcorpus.progress import progress
@@ -48,7 +49,7 @@ def build(workspace: Workspace) -> Version:
             _add_examples(store, making, wanted)
         else:
             _add_problems(store, making, workspace.config.build.problems)
-        notes = [*summary(store.counts), *_judge_notes(store, making)]
+        notes = [*summary(store.counts), *uncovered(studied.intents), *_judge_notes(store, making)]
         verdict = store.gate.verdict()
         version = Version(
             id=stable_id(*map(transaction.hashes, (Example, Problem, Pair))),

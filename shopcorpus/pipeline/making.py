@@ -20,6 +20,7 @@ from shopcorpus.schemas.ids import in_share
 from shopcorpus.synthetic.logs.judging import Judging
 from shopcorpus.synthetic.plan import plan
 from shopcorpus.synthetic.scenario import Coordinates
+from shopcorpus.synthetic.steering.intents import shares
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -71,8 +72,8 @@ class Making:
         for reason in dict.fromkeys(filter(None, lacks.values())):
             without = ", ".join(name for name in names if lacks[name] == reason)
             log.warning("No problems for %s: %s.", without, reason)
-        shares = self._study.shares([name for name in names if not lacks[name]], config.steering)
-        weights = {name: share * config.weights.get(name, 1) for name, share in shares.items()}
+        steered = shares(self._study.intents, [n for n in names if not lacks[n]], config.steering)
+        weights = {name: share * config.weights.get(name, 1) for name, share in steered.items()}
         return plan(config.seed, weights, Counter(config.levels))
 
     def uses(self, dialogue: Dialogue) -> bool:

@@ -1,25 +1,24 @@
 """All that a build learns from the logs as a whole, before it makes any row."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shopcorpus.errors import InputError
 from shopcorpus.knowledge_base.index import open_knowledge_base
 from shopcorpus.pipeline.logs import survey_logs
 from shopcorpus.pipeline.rules import load_rulebook, require_fresh
+from shopcorpus.pipeline.steering import steer
 from shopcorpus.pipeline.world import environment_names
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.synthetic.logs.examples import Survey
+from shopcorpus.synthetic.steering.intents import Intent
 from shopcorpus.warehouse.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Study:
     survey: Survey
-
-    def shares(self, environments: Sequence[str], steering: float) -> dict[str, float]:
-        return dict.fromkeys(environments, 1.0)
+    intents: tuple[Intent, ...]
 
 
 def study(workspace: Workspace) -> Study:
@@ -33,4 +32,4 @@ def study(workspace: Workspace) -> Study:
         )
     require_fresh(rulebook := load_rulebook(workspace), head)
     open_knowledge_base(workspace, head, rulebook).prepare()
-    return Study(survey_logs(workspace, head))
+    return Study(survey_logs(workspace, head), steer(workspace, head).intents)

@@ -50,6 +50,11 @@ def pinned(
     return msgspec.json.decode(pin.value, type=kind)
 
 
+def stored(snapshot: Snapshot, name: str, kind: type[T]) -> T | None:
+    pins = (pin for pin in snapshot.rows(Pin) if pin.id == name)
+    return next((msgspec.json.decode(pin.value, type=kind) for pin in pins), None)
+
+
 def unpin(warehouse: Warehouse) -> None:
     """Have everything learnt again at its next use. Published versions keep their own pins."""
     with warehouse.transaction() as transaction:

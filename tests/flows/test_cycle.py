@@ -46,8 +46,6 @@ def test_a_run_takes_real_exports_from_the_inbox_to_a_version(workspace, data, s
         {"variants": 66, "origins": 2}
     ]
 
-    (workspace.root / "shopcorpus.toml").write_text(
-        "[build]\nproblems = 0\n[gate]\nmax_tokens = 9"
-    )
+    (workspace.root / "shopcorpus.toml").write_text("[build]\nproblems = 0\n[gate]\nmax_tokens = 9")
     assert "nothing was published" in shopcorpus(workspace.root, "run", status=1).stderr
     assert [version.id for version in workspace.warehouse.versions()] == [cycle["version"]]
