@@ -13,7 +13,7 @@ from shopcorpus.pipeline.logs import summary
 from shopcorpus.pipeline.making import Making
 from shopcorpus.pipeline.recipe import recipe
 from shopcorpus.pipeline.steering import uncovered
-from shopcorpus.pipeline.study import study
+from shopcorpus.pipeline.study import require_inputs, study
 from shopcorpus.pipeline.workshop import Shard
 from shopcorpus.progress import progress
 from shopcorpus.schemas.conversation import Dialogue
@@ -39,9 +39,11 @@ _FRUITLESS = 200
 
 
 def build(workspace: Workspace) -> Version:
+    require_inputs(workspace)
+    gate = open_gate(workspace, workspace.warehouse.head())  # Early, as it refuses bad settings.
     studied = study(workspace)
     with workspace.warehouse.transaction() as transaction, ExitStack() as stack:
-        store = _Store(transaction, open_gate(workspace, transaction.base))
+        store = _Store(transaction, gate)
         making = Making(workspace, transaction.base, studied, stack)
         store.put(recipe(workspace.config, making.workshop.arena.world))
         _add_dialogues(store, making)

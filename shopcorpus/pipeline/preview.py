@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 
 from shopcorpus.pipeline.gate import open_gate
 from shopcorpus.pipeline.making import Making
-from shopcorpus.pipeline.study import study
+from shopcorpus.pipeline.study import require_inputs, study
 from shopcorpus.pipeline.workshop import Shard
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Example, Yield
@@ -32,6 +32,7 @@ class Preview(Record, kw_only=True, frozen=True, omit_defaults=False):
 
 def preview(workspace: Workspace, amount: int) -> Preview:
     started = time.perf_counter()
+    require_inputs(workspace)
     config, studied, head = workspace.config.build, study(workspace), workspace.warehouse.head()
     gate = open_gate(workspace, head)
 

@@ -21,8 +21,7 @@ class Study:
     intents: tuple[Intent, ...]
 
 
-def study(workspace: Workspace) -> Study:
-    """This commits pins, so a snapshot for the build is taken after it."""
+def require_inputs(workspace: Workspace) -> None:
     head, config = workspace.warehouse.head(), workspace.config.build
     environment_names(workspace, [*config.environments, *config.weights])
     if not head.count(Dialogue) and not head.count(Product):
@@ -30,6 +29,11 @@ def study(workspace: Workspace) -> Study:
             f"{workspace.root} has no logs and no catalog to build from. "
             "Add some with `shopcorpus ingest logs PATH` or `shopcorpus ingest catalog PATH`."
         )
-    require_fresh(rulebook := load_rulebook(workspace), head)
-    open_knowledge_base(workspace, head, rulebook).prepare()
+    require_fresh(load_rulebook(workspace), head)
+
+
+def study(workspace: Workspace) -> Study:
+    """This commits pins, so a snapshot for the build is taken after it."""
+    head = workspace.warehouse.head()
+    open_knowledge_base(workspace, head, load_rulebook(workspace)).prepare()
     return Study(survey_logs(workspace, head), steer(workspace, head).intents)

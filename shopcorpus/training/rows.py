@@ -121,7 +121,9 @@ class Rows:
         chat = _unmarked(messages)
         for turn, message in zip(chat, messages, strict=True):
             if self.markers and message.role == "assistant":
-                turn["reward"] = _reward(message)
+                # Not a null reward: `datasets` drops nulls, and the template's default is "good".
+                reward = _reward(message)
+                turn |= {"marker": "none"} if reward is None else {"reward": reward}
         return chat
 
 

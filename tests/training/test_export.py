@@ -115,7 +115,7 @@ def test_the_full_profile_lists_the_tools_that_the_version_was_built_with(copy, 
     learn.export(renamed, "latest", Form(), tmp_path / "out")
     for row in map(json.loads, (tmp_path / "out" / "test.jsonl").read_text().splitlines()):
         offered = {tool["function"]["name"] for tool in row["tools"]}
-        trained = (m for m in row["messages"] if m.get("train") and m["reward"] != 0)
+        trained = (m for m in row["messages"] if m.get("train") and m.get("reward") != 0)
         assert {c["function"]["name"] for m in trained for c in m.get("tool_calls", ())} <= offered
 
 
@@ -148,7 +148,9 @@ def test_the_cards_own_code_trains_in_plain_trl(
         monkeypatch.setattr(trl, name, partial(getattr(trl, name), **quick))
     sampling = {"num_generations": 2, "max_completion_length": 4}
     monkeypatch.setattr(trl, "GRPOConfig", partial(trl.GRPOConfig, **quick, **sampling))
-    monkeypatch.setattr("datasets.load_dataset", lambda *a, **k: load_dataset(*a, **k).take(8))
+    data = load_dataset(str(folder), split="train")
+    shortest = sorted(range(60), key=lambda at: len(str(data[at])))[:4]
+    monkeypatch.setattr("datasets.load_dataset", lambda *a, **k: data.select(shortest))
 
     names = {"folder": str(folder), "model": str(tiny)}
     exec(code_of(folder), names)

@@ -16,7 +16,7 @@ _MOST_INTENTS = 40
 _VOCABULARY = 1000
 _ROUNDS = 30
 _WORDS_IN_A_NAME = 3
-_WORD = re.compile(r"[^\W\d_\u3400-\u9fff]{3,}|(?=([\u3400-\u9fff]{2}))")
+_WORD = re.compile(r"[^\W\d_\u3400-\u9fff]{3,}\b(?!['’]t)|(?=([\u3400-\u9fff]{2}))")
 
 
 class Intent(Record, kw_only=True, frozen=True, omit_defaults=False):
@@ -101,7 +101,7 @@ def _word_counts(texts: Sequence[str]) -> Counter[str]:
 
 def _name(own: Counter[str], everywhere: Mapping[str, int]) -> str:
     chosen: dict[tuple[str, ...], str] = {}
-    for word in sorted(own, key=lambda word: -(own[word] ** 2) / everywhere[word]):
+    for word in sorted(own, key=lambda word: -(own[word] ** 3) / everywhere[word]):
         stems = tuple(content_words(word))
         if len(stems) == 1 + is_chinese(word) and len(chosen) < _WORDS_IN_A_NAME:
             chosen.setdefault(stems, word)
