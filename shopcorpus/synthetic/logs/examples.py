@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 
+from msgspec.structs import replace
+
 from shopcorpus.agent.prompt import Briefing, language_of
 from shopcorpus.knowledge_base.index import KnowledgeBase
 from shopcorpus.knowledge_base.query import Query
@@ -78,7 +80,9 @@ class Converter:
         return shard
 
     def _draft(self, dialogue: Dialogue, counts: Counter[str]) -> _Draft | None:
-        messages = labelled(dialogue.id, dialogue.messages, self.labels)
+        # A served model's log may hold the marker that it was run with, which is no one's verdict.
+        bare = [replace(m, reward=None, reward_source=None, flag="") for m in dialogue.messages]
+        messages = labelled(dialogue.id, bare, self.labels)
         if own := self.labels.get(dialogue.id):
             found = sum(message.reward_source == "label" for message in messages)
             counts["labels: whose turn has changed"] += max(0, len(own) - found)

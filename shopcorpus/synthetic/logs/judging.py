@@ -33,9 +33,8 @@ class JudgeReport(Record, frozen=True):
                 f"It agrees with {_REFERENCES[source]} on {found.share:.0%} of {found.turns} turns"
             )
             if found.interval:
-                line += ", kappa {:.2f} (95%: {:.2f} to {:.2f})".format(
-                    found.kappa, *found.interval
-                )
+                low, high = found.interval
+                line += f", kappa {found.kappa:.2f} (95%: {low:.2f} to {high:.2f})"
             lines.append(f"{line}.")
         return lines
 

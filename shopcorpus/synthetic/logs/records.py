@@ -139,9 +139,12 @@ class _Then:
         if not (sent := [s for s in sent if s.tracking or s.carrier or s.delivered_at]):
             return None
         first, *others = sorted(sent, key=lambda shipment: bool(shipment.delivered_at))
-        status = "delivered" if first.delivered_at else "in_transit"
-        known: dict[str, Any] = {"order_source_id": order.source_id, "others": tuple(others)}
-        return Parcel(**asdict(first) | known | {"status": status})
+        known: dict[str, Any] = {
+            "order_source_id": order.source_id,
+            "status": "delivered" if first.delivered_at else "in_transit",
+            "others": tuple(others),
+        }
+        return Parcel(**asdict(first) | known)
 
     def _is_past(self, time: datetime | None) -> bool:
         return bool(self._now and time and time <= self._now)

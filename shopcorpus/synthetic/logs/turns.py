@@ -143,7 +143,8 @@ def _tidied(message: Message) -> Message:
         message = _unwrapped(message)
     if message.role != "assistant" or message.calls:
         return message
-    text, kept, end, is_cut = message.content, [], 0, False
+    text, end, is_cut = message.content, 0, False
+    kept: list[tuple[int, int]] = []
     for sentence in sentences(text):
         start, end = end, text.index(sentence, end) + len(sentence)
         if not _is_filler(sentence):
