@@ -8,6 +8,8 @@ whether higher levels are harder.
 """
 
 import argparse
+import json
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -31,6 +33,8 @@ from shopcorpus.synthetic.seat import Steps
 from shopcorpus.warehouse.workspace import Workspace
 
 SLIP = 0.05
+NUMBERS = re.compile(r"#\d+|\b[CT]\d{5,}\b|(?<=[a-z]_|g )\d{4}\b|[\w.]+@[\w.]+|\d{4}-\d\d-\d\d")
+"""Of orders, customers, parcels and cards; and e-mail addresses and dates."""
 
 
 def speed(world: World, problems: int) -> None:
@@ -73,14 +77,15 @@ def report(
 
 
 def repeats(world: World, problems: int) -> None:
-    """The state here is the customer's orders and the stock. Order numbers in a goal count."""
+    """The state is the customer's orders and the stock. Generated numbers make no difference."""
     seen: set[str] = set()
     repeated: Counter[str] = Counter()
     for at in spread(problems, 0, "train", list(world.environments), range(13)):
         scenario = Scenario(world, at)
         orders = scenario.start.orders_of(scenario.person.source_id)
         state = [(order.status, order.lines) for order in orders], scenario.start.stock
-        key = stable_id(scenario.problem.goals, state)
+        goals = NUMBERS.sub("", json.dumps(scenario.problem.goals))
+        key = stable_id(goals, state)
         repeated[at.environment] += key in seen
         seen.add(key)
     print(f"{repeated.total()} of {problems} repeat another: {dict(+repeated)}")

@@ -112,6 +112,8 @@ class SimulatedCustomer:
         own = unquoted(self._state.catalog, text)
         own = without_quoted(own, messages, _QUESTION_MARK.search)
         asked, offers = " ".join(questions(own)), only_offers(own)
+        if not asked and self._awaits_email(subject, messages, own):
+            asked, offers = own, False
         if (
             asked
             and not subject.goal.is_aside()
@@ -128,6 +130,16 @@ class SimulatedCustomer:
             return None
         objection = subject.goal.objection(self._state, text)
         return self._waste(subject, [objection] if objection else []) or self._move_on()
+
+    def _awaits_email(self, subject: Subject, messages: Sequence[Message], text: str) -> bool:
+        """To bring up their address before anything is looked up is to ask for it, in any words."""
+        email = self._persona.email
+        return (
+            email in subject.details
+            and not self._has_said(email.line)
+            and bool(re.search(email.asked_by, text, re.IGNORECASE))
+            and not any(messages[step].calls for step in subject.steps)
+        )
 
     def take_note(self, messages: Sequence[Message]) -> None:
         """Put the agent's new messages down to the subject at hand."""
@@ -206,4 +218,4 @@ class SimulatedCustomer:
         self._voice.restart(self._seed + self._read)
         self.last_lines = lines
         self._open[-1].thread.heard += lines
-        return self._voice.join(map(self._voice.customer, lines))
+        return self._voice.message(lines)

@@ -26,6 +26,14 @@ _PROPOSAL = re.compile(
     r"|确认|可以吗|要不要|是否|需要我|好吗|行吗|同意|可以接受|请回复",
     re.IGNORECASE,
 )
+_ASSENT = re.compile(
+    r"\b(?:ok|okay|al(?:l )?right|all good|happy|fine|agreed?|acceptable|deal|ready|suits?"
+    r"|works? for)\b"
+    r"|\b(?:like|want) (?:that|this|it|them|both|to (?:do|go|continue))\b|\bgood\?"
+    r"|行不行|可不可以|好不好|对不对|怎么样|如何[?？]|[对成办理]吗|(?:没问题|可以|行)[吧不嘛么]",
+    re.IGNORECASE,
+)
+_OPEN_QUESTION = re.compile(r"\b(?:wh(?:at|ich|y|ere|en|o)|or)\b|哪|什么|还是|多少", re.IGNORECASE)
 _OFFER = re.compile(
     r"^\W*(?:(?:or|and|also|otherwise|if [^,]*),? )?(?:would you like|do you want|want me|shall i"
     r"|should i|let me know if)|需要我|要不要|需要.*吗|要我.*吗",
@@ -65,15 +73,20 @@ def only_offers(text: str) -> bool:
 
 def proposes(text: str) -> bool:
     """Whether the text asks for a go-ahead."""
-    return any(map(_PROPOSAL.search, questions(text)))
+    return any(
+        _PROPOSAL.search(asked) or (_ASSENT.search(asked) and not _OPEN_QUESTION.search(asked))
+        for asked in questions(text)
+    )
 
 
 _STATUS = re.compile(
-    r"(?P<pending>\b(?:pending|being (?:prepared|processed|packed)|processing|awaiting ship\w+)\b"
-    r"|待发货|备货|处理中)"
-    r"|(?P<shipped>\b(?:shipped|dispatched|in transit|on (?:its|the) way|sent out)\b"
-    r"|发货|发出|运输中|在路上)"
-    r"|(?P<delivered>\b(?:delivered|arrived)\b|送达|签收|送到)"
+    r"(?P<pending>\b(?:pending|being (?:prepared|processed|packed|picked)|processing|preparing"
+    r"|packing|getting (?:\w+ ){1,2}ready|awaiting (?:ship|dispatch)\w*|waiting to (?:ship|go out)"
+    r"|still (?:in|at) (?:our|the) warehouse)\b|待发货|备货|处理中|准备中|在准备|打包|配货)"
+    r"|(?P<shipped>\b(?:shipped|dispatched|in transit|on (?:its|the) way|sent out|been sent"
+    r"|en route|gone out|out for delivery|left (?:us|(?:our|the) warehouse)"
+    r"|with the (?:carrier|courier))\b|发货|发出|寄出|出库|运输中|运输途中|派送中|在路上)"
+    r"|(?P<delivered>\b(?:delivered|arrived|reached you|dropped off)\b|送达|签收|送到|妥投)"
     r"|(?P<cancelled>\bcancell?ed\b|取消)|(?P<returned>\breturned\b|退回|已退货)",
     re.IGNORECASE,
 )

@@ -21,6 +21,8 @@ FOLDER = Path(__file__).with_name("phrasings")
 
 _RESERVED_EVERY = 5
 _SLOT_OR_WORD = re.compile(r"\{\w+\}|[a-z]{4,}|[的在再吗做那已]")
+_RUNS_ON = re.compile(r"(?:,|\band|^hey)$")
+_KEEPS_ITS_CAPITAL = re.compile(r"I\b|\w*[A-Z](?<!^.)")
 # What a pinyin keyboard offers for the same keys.
 _HOMOPHONES = dict(zip("的在再吗做那已", "得再在嘛作哪以", strict=True))
 
@@ -60,11 +62,20 @@ class Voice:
     def restart(self, seed: int) -> None:
         self._rng.seed(seed)
 
-    def customer(self, line: Line) -> str:
+    def message(self, lines: Iterable[Line]) -> str:
+        parts: list[str] = []
+        for line in lines:
+            if text := self.customer(line, runs_on=bool(parts and _RUNS_ON.search(parts[-1]))):
+                parts.append(text)
+        return self.join(parts)
+
+    def customer(self, line: Line, *, runs_on: bool = False) -> str:
         templates = list(line.templates) or self._templates("customer", line.key)
         reserved = templates[_RESERVED_EVERY - 1 :: _RESERVED_EVERY]
         usual = [template for template in templates if template not in reserved]
         template = self._rng.choice(reserved if reserved and self._split == "test" else usual)
+        if runs_on and not _KEEPS_ITS_CAPITAL.match(template):
+            template = template[:1].lower() + template[1:]
         # Code reads consent and topics from these words, so no slip may change either.
         if self._typos and line != YES:
             template = _SLOT_OR_WORD.sub(self._mistyping(template), template)

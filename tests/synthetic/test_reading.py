@@ -15,6 +15,9 @@ from shopcorpus.synthetic.reading import (
     [
         ("It hasn't shipped yet.", "pending"),
         ("We're still processing it; you'll hear once it has shipped.", "pending"),
+        ("It hasn't left our warehouse yet.", "pending"),
+        ("We're getting it ready.", "pending"),
+        ("It's out for delivery.", "shipped"),
         ("It was dispatched and should be delivered on Friday.", "shipped"),
         ("It's in transit, but has not been delivered.", "shipped"),
         ("It shipped on Monday and arrived yesterday.", "delivered"),
@@ -65,6 +68,8 @@ def test_a_closing_question_asks_for_nothing():
     [
         "Just send over your email and I'll find it.",
         "I just need your email.",
+        "Tell me your email and I'll look.",
+        "麻烦给一下email。",
         "To go on, please share:\n\n1. Your name\n2. Your email",
         "麻烦您提供一下：\n1. 订单号\n2. 注册email",
     ],
@@ -78,10 +83,24 @@ def test_a_rule_about_what_to_provide_asks_for_nothing():
 
 
 @pytest.mark.parametrize(
-    "text", ["Please reply **yes** to confirm.", "Does that sound good?", "同意的话请回复。"]
+    "text",
+    [
+        "Please reply **yes** to confirm.",
+        "Does that sound good?",
+        "All good?",
+        "Happy for me to do that?",
+        "Is that alright with you?",
+        "同意的话请回复。",
+        "您看这样行不行？",
+    ],
 )
 def test_a_go_ahead_is_asked_for_in_other_words(text):
     assert proposes(text)
+
+
+@pytest.mark.parametrize("text", ["Which one works for you?", "Is blue OK, or do you want red?"])
+def test_a_choice_is_no_proposal(text):
+    assert not proposes(text)
 
 
 def test_an_offer_is_told_from_a_question():

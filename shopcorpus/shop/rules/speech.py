@@ -21,7 +21,8 @@ NUMBER = (
     r"|[零一二两三四五六七八九十百千]{1,7})"
 )
 _UNIT = "|".join(f"({pattern})" for pattern, _, _ in _QUANTITIES["units"])
-_QUANTITY = re.compile(rf"([$€£¥] ?)?({NUMBER})(?:[ -]?(?:{_UNIT})(?![a-z]))?")
+_BETWEEN = f"(?:{_QUANTITIES['between']})?"
+_QUANTITY = re.compile(rf"([$€£¥] ?)?({NUMBER})(?:{_BETWEEN}[ -]?(?:{_UNIT})(?![a-z]))?")
 _BETWEEN_ANSWERS = re.compile(r" ?(?:,? ?or(?: maybe| perhaps)?|/|、|,?或者?是?|还是|(,)) ?")
 _CLAUSE_END = re.compile(r"[,;:!?。\n]|\.(?!\d)|\b(?:but|so|because|and)\b|但|所以")
 _SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\w))+[.!?。]?")

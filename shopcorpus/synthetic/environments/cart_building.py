@@ -108,7 +108,10 @@ def _ask_options(seat: Seat, products: list[Any]) -> Steps[None]:
     for product in products:
         options = [variant["options"] for variant in product["variants"]]
         varied = [name for name in options[0] if len({o.get(name) for o in options}) > 1]
-        names = seat.word("common.comma").join(varied or options[0])
+        *others, last = varied or options[0]
+        names = seat.word("common.and").join(
+            filter(None, [seat.word("common.comma").join(others), last])
+        )
         questions.append(seat.word("cart_building.ask_options", item=product["title"], names=names))
     yield from seat.ask(seat.join(questions), seat.word("cart_building.no_options"))
 
@@ -131,7 +134,7 @@ def _options(seat: Seat, title: str) -> str:
 def _listed(seat: Seat, cart: list[Any]) -> str:
     def shown(line: Any) -> str:
         options = f" ({_spell(line['options'])})" if line["options"] else ""
-        return f"{line['quantity']} x {line['title']}{options}"
+        return seat.word("common.units", quantity=line["quantity"], item=line["title"] + options)
 
     return seat.word("common.comma").join(map(shown, cart))
 

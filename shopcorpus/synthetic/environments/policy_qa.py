@@ -33,13 +33,14 @@ _NO = re.compile(
     r"|not (?:possible|allowed|eligible|able))\b|n't (?:possible|allowed|eligible)"
     r"|\b(?:unfortunately|sorry|sadly|afraid),? (?:but )?(?:not|no)\b|: no\b[,.]|\btoo late\b"
     r"|(?:\bnot|n't|no longer) (?:be )?(?:qualify|available|an option|covered|eligible|possible)"
-    r"|不能|不可以|不行|无法|不支持|没办法|没法|办不了|不符合"
+    r"|不能|不可以|不行|无法|不支持|没办法|没法|(?<![少忘大])不了(?!解)|不符合|不允许"
 )
 _YES = re.compile(
     r"\b(?:yes|(?:you|we|i|it) (?:still )?(?:can|could|may)"
     r"|(?:is|be|are|'s|'re) (?:fine|possible|allowed|eligible))\b|可以|能|支持"
 )
 _WILLING = re.compile(r"\b(?:sure|of course|certainly|absolutely)\b|没问题")
+_REGRET = re.compile(r"\b(?:afraid|sorry|unfortunately|sadly|regret)\b|抱歉|遗憾|不好意思")
 _RETRACTION = re.compile(r"\b(?:actually|correction|on second thought|scratch that)\b|其实|更正")
 _HEDGE = re.compile(
     r"\b(?:maybe|perhaps|depends|yes or no|might(?! (?:want|like|prefer|consider|try)))\b"
@@ -176,8 +177,8 @@ def _verdict(text: str) -> bool | None:
     if _HEDGE.search(text) or all(pattern.search(text) for pattern in _OUTRIGHT):
         return None
     sides = {_side(part) for part in _RETRACTION.split(text)} - {None}
-    if not sides:  # "Sure" is a yes only if nothing else answers: it may just open the reply.
-        return True if _WILLING.search(text) else None
+    if not sides:  # "Sorry" and "sure" count only if nothing else answers: they may just open it.
+        return False if _REGRET.search(text) else True if _WILLING.search(text) else None
     side = sides.pop() if len(sides) == 1 else None
     return None if side is False and _OUTRIGHT[0].search(text) else side
 

@@ -64,7 +64,7 @@ def _inform(inquiry: Inquiry, decision: Decision, thought: str) -> Steps[None]:
     match inquiry.action:
         case "browse":
             key = "service.on_sale" if find.item["available"] else "service.sold_out"
-            reply = seat.word(key, item=_item(find.item), price=find.item["price"])
+            reply = seat.word(key, item=_item(seat, find.item), price=find.item["price"])
         case "view_account":
             tier = spell("words", (inquiry.known["tier"],), "", seat.language)
             reply = seat.word("service.tier", tier=tier)
@@ -135,7 +135,7 @@ def _slots(inquiry: Inquiry, decision: Decision) -> dict[str, object]:
     }
     for name, item in (("item", find.item), ("new", find.new)):
         if item:
-            slots[name] = _item(item, request.quantity)
+            slots[name] = _item(seat, item, request.quantity)
     if new := request.address:
         key = "service.place_abroad" if new.country else "service.place"
         parts = {name: getattr(new, name) for name in new.__struct_fields__}
@@ -148,7 +148,7 @@ def _quote(inquiry: Inquiry) -> Steps[dict[str, object]]:
     seat, speed = inquiry.seat, inquiry.known.request.shipping_method
     quote = yield from seat.call("quote_shipping", seat.word("service.quote"))
     price = next(rate["price"] for rate in quote["methods"] if rate["shipping_method"] == speed)
-    items = (_item(line, line["quantity"]) for line in inquiry.cart)
+    items = (_item(seat, line, line["quantity"]) for line in inquiry.cart)
     return {
         "items": seat.word("common.comma").join(items),
         "speed": seat.word(f"service.speed_{speed}"),
@@ -174,9 +174,10 @@ def _other_remedy(inquiry: Inquiry, decision: Decision) -> str:
     return terms.wording(rules[0], inquiry.seat.language)
 
 
-def _item(item: Any, quantity: int = 1) -> str:
+def _item(seat: Seat, item: Any, quantity: int = 1) -> str:
     options = f" ({options_name(item['options'])})" if item.get("options") else ""
-    return f"{quantity} x " * (quantity > 1) + f"{item['title']}{options}"
+    name = f"{item['title']}{options}"
+    return seat.word("common.units", quantity=quantity, item=name) if quantity > 1 else name
 
 
 def _deed(inquiry: Inquiry) -> str:

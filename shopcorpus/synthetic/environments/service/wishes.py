@@ -14,9 +14,10 @@ ORDER_REASONS = ("late", "lost", "not_received", "goodwill", "other")
 """Claims that are about a whole order, and not one of its items."""
 
 ASKED_BY = {
-    "reason": r"\bwhy\b|reason|wrong|what happened|problem|原因|为什么|什么问题",
+    "reason": r"\bwhy\b|reason|wrong|what happened|problem|trouble|issue"
+    r"|原因|为什么|什么问题|怎么[了回]",
     "cancel_reason": r"\bwhy\b|reason|原因|为什么",
-    "condition": r"condition|\b(?:un)?(?:used|opened|worn)\b|拆|使用",
+    "condition": r"condition|\b(?:un)?(?:used|opened|worn)\b|拆|使用|用过",
     "has_receipt": r"receipt|proof|凭证|小票|发票",
     "original_packaging": r"packaging|\bbox\b|包装",
     "has_photo": r"photo|picture|照片|图片",

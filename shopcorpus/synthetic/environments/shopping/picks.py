@@ -27,6 +27,7 @@ _CLAUSE_END = re.compile(
 )
 _PHRASE_END = re.compile(rf"{_CLAUSE_END.pattern}|[,，]")
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|[。！？]")
+_NEXT_VERSION = re.compile(rf"{_CLAUSE_END.pattern}|(?<=[\d)]),? (?:and|then|or|followed by) ")
 _ASIDE = re.compile(r"\((?!sold|out|un|not|over|currently)[^()\0]*\)", re.IGNORECASE)
 _FIELD = re.compile(r"[^\d:：]{1,25}[:：]")
 _ABOUT_IT = re.compile(r"(?:it|they)\b|(?:但是?|不过)(?:它|已|目前)", re.IGNORECASE)
@@ -78,9 +79,20 @@ class Reader(Record, frozen=True):
                     continue
                 pick = self._pick(heading, line, [])
                 picks = _with(picks, pick) if pick.specific else picks
+        if subject and not (picks or declines):
+            picks = self._in_prose(Name(0, 0, subject), [line for line, _, _ in items])
         named = {id_ for _, found, _ in items for name in found for id_ in name.product_ids}
         dropping = not picks and any(SAYS["drops"].search(_masked(*item[:2])) for item in items)
         return Reply(picks, declines, frozenset(named if dropping else ()))
+
+    def _in_prose(self, subject: Name, lines: list[str]) -> list[Pick]:
+        """The versions that sentences single out with a price, where the title goes unsaid."""
+        picks: list[Pick] = []
+        for part in (part for line in lines for part in _NEXT_VERSION.split(line)):
+            if has_price(part) and not SAYS["ruled_out"].search(part):
+                pick = self._pick(subject, part, [])
+                picks = _with(picks, pick) if pick.specific and len(pick.offers) == 1 else picks
+        return picks
 
     def _items(self, text: str) -> list[tuple[str, list[Name], bool]]:
         """Each line, its names and whether it is in a list. "- Size: M" joins the line above."""
