@@ -112,8 +112,6 @@ class SimulatedCustomer:
         own = unquoted(self._state.catalog, text)
         own = without_quoted(own, messages, _QUESTION_MARK.search)
         asked, offers = " ".join(questions(own)), only_offers(own)
-        if not asked and self._awaits_email(subject, messages, own):
-            asked, offers = own, False
         if (
             asked
             and not subject.goal.is_aside()
@@ -122,24 +120,29 @@ class SimulatedCustomer:
             return reply
         if subject.goal.is_aside() or offers:
             subject.answers.append(subject.steps[-1])
-        if subject.follow_ups and not self._state.hand_off:
+        if self._state.hand_off:
+            return None
+        if not asked and (reply := self._puzzled(subject, messages)):
+            return reply
+        if subject.follow_ups:
             if subject.follow_ups[0].facts:
                 subject.changed_at = subject.steps[-1]
             return self._say([subject.follow_ups.pop(0)])
-        if self._state.hand_off:
-            return None
         objection = subject.goal.objection(self._state, text)
         return self._waste(subject, [objection] if objection else []) or self._move_on()
 
-    def _awaits_email(self, subject: Subject, messages: Sequence[Message], text: str) -> bool:
-        """To bring up their address before anything is looked up is to ask for it, in any words."""
-        email = self._persona.email
-        return (
-            email in subject.details
-            and not self._has_said(email.line)
-            and bool(re.search(email.asked_by, text, re.IGNORECASE))
-            and not any(messages[step].calls for step in subject.steps)
-        )
+    def _puzzled(self, subject: Subject, messages: Sequence[Message]) -> str | None:
+        """What cannot be understood costs a turn and not the goal, since any reader can miss a
+        wording. Nothing here depends on whether the reply was right."""
+        own = [messages[step] for step in subject.steps]
+        untold = [d.line for d in subject.details if not self._has_said(d.line)]
+        if untold and not any(message.calls for message in own):
+            return self._waste(subject, untold, corrects=False)
+        since = (messages[step].content for step in subject.steps if step > subject.changed_at)
+        line = subject.goal.puzzlement(self._state, list(filter(None, since)))
+        if line and line not in subject.thread.heard:
+            return self._waste(subject, [line], corrects=False)
+        return None
 
     def take_note(self, messages: Sequence[Message]) -> None:
         """Put the agent's new messages down to the subject at hand."""

@@ -120,6 +120,10 @@ class Goal(ABC):
         """A mistake that the customer can see for themselves."""
         return None
 
+    def puzzlement(self, state: State, replies: Sequence[str]) -> Line | None:
+        """A request to say it plainly, if no reply reads as an answer, right or wrong."""
+        return None
+
     # How the episode is scored.
 
     def answer(self, outcome: Outcome) -> float | None:

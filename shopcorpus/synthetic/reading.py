@@ -34,6 +34,12 @@ _ASSENT = re.compile(
     re.IGNORECASE,
 )
 _OPEN_QUESTION = re.compile(r"\b(?:wh(?:at|ich|y|ere|en|o)|or)\b|哪|什么|还是|多少", re.IGNORECASE)
+_OF_FACT = re.compile(
+    r"\b(?:how|did|was|were|do you (?:\w+ )?(?:have|know|remember|mean)|have you|has|is it|are they"
+    r"|(?:could|can|would) you (?!like)|(?:could|can|may) i (?:get|have|ask))\b"
+    r"|有没有|有[^，。]*吗|是不是|过[吗没吧]|在吗|方便|能.*[吗么]",
+    re.IGNORECASE,
+)
 _OFFER = re.compile(
     r"^\W*(?:(?:or|and|also|otherwise|if [^,]*),? )?(?:would you like|do you want|want me|shall i"
     r"|should i|let me know if)|需要我|要不要|需要.*吗|要我.*吗",
@@ -71,6 +77,14 @@ def only_offers(text: str) -> bool:
     return all(map(_OFFER.search, questions(text)))
 
 
+def asks_yes_or_no(text: str) -> bool:
+    """Whether it ends by asking for a yes or a no, other than on a matter of fact."""
+    return any(
+        not (_OPEN_QUESTION.search(asked) or _OF_FACT.search(asked)) and asked.endswith(("?", "？"))
+        for asked in questions(text)[-1:]
+    )
+
+
 def proposes(text: str) -> bool:
     """Whether the text asks for a go-ahead."""
     return any(
@@ -81,17 +95,21 @@ def proposes(text: str) -> bool:
 
 _STATUS = re.compile(
     r"(?P<pending>\b(?:pending|being (?:prepared|processed|packed|picked)|processing|preparing"
-    r"|packing|getting (?:\w+ ){1,2}ready|awaiting (?:ship|dispatch)\w*|waiting to (?:ship|go out)"
+    r"|packing|getting (?:\w+ ){1,2}ready|awaiting (?:ship|dispatch)\w*|waiting to (?:ship|go out|be \w+)"
     r"|still (?:in|at) (?:our|the) warehouse)\b|待发货|备货|处理中|准备中|在准备|打包|配货)"
-    r"|(?P<shipped>\b(?:shipped|dispatched|in transit|on (?:its|the) way|sent out|been sent"
-    r"|en route|gone out|out for delivery|left (?:us|(?:our|the) warehouse)"
+    r"|(?P<shipped>\b(?:shipped|dispatched|in transit|on (?:its|the) (?:way|road)|sent out"
+    r"|been sent|sent(?= (?:it )?yet)"
+    r"|en route|gone out|out for delivery"
+    r"|left (?:us|(?:our|the) warehouse)"
     r"|with the (?:carrier|courier))\b|发货|发出|寄出|出库|运输中|运输途中|派送中|在路上)"
     r"|(?P<delivered>\b(?:delivered|arrived|reached you|dropped off)\b|送达|签收|送到|妥投)"
     r"|(?P<cancelled>\bcancell?ed\b|取消)|(?P<returned>\breturned\b|退回|已退货)",
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(r"[,;:，；：]| - | (?:but|and|so) ")
-_DENIED = re.compile(r"\b(?:not|never|no longer|yet to)\b|n['’]t\b|[没未不]", re.IGNORECASE)
+_DENIED = re.compile(
+    r"\b(?:not|nothing|none|never|no longer|yet to)\b|n['’]t\b|[没未不]", re.IGNORECASE
+)
 _UNREAL = re.compile(
     r"\b(?:will|should|would|can|could|may|might|once|when|if|whether|until|before|be|as soon as)\b"
     r"|['’]ll\b|预计|将|会|如果|如需|可以|可能",

@@ -113,6 +113,21 @@ def test_the_right_order_with_the_wrong_status_earns_half(tracking):
     )
 
 
+def test_a_reply_that_cannot_be_read_costs_a_turn_and_not_the_goal(tracking):
+    scenario, goal, lookup = tracking
+    attempt = play(scenario, *lookup, say(f"{goal.order_id} has made it to your doorstep."))
+    assert [line.key for line in attempt.customer.last_lines] == ["common.which_status"]
+    attempt.step(say("It was delivered."))
+    assert (score(attempt).passed, score(attempt).efficiency) == (True, 0.75)
+
+
+def test_a_request_in_unknown_words_still_draws_out_a_detail_at_the_cost_of_a_turn(demo_world):
+    scenario, _ = problem(demo_world, "order_tracking", detail_withheld=1)
+    attempt = play(scenario, say("Fill me in."))
+    assert scenario.person.email in attempt.messages[-1].content
+    assert score(attempt).efficiency == 0.75
+
+
 def test_a_lucky_guess_earns_nothing(tracking):
     scenario, goal, _ = tracking
     assert score(play(scenario, say(f"{goal.order_id} was delivered."))).task == 0

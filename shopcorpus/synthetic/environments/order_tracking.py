@@ -1,6 +1,7 @@
 """Name the order that the customer means, often indirectly, and give its status."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -13,7 +14,7 @@ from shopcorpus.shop.records import ShopOrder
 from shopcorpus.shop.state import State
 from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Environment, Goal, Outcome, Scene
-from shopcorpus.synthetic.reading import mentions, states_only
+from shopcorpus.synthetic.reading import mentions, states_only, statuses
 from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import Line, phrasings
 
@@ -32,6 +33,10 @@ class Tracking(Goal):
 
     def needs_account(self) -> bool:
         return True
+
+    def puzzlement(self, state: State, replies: Sequence[str]) -> Line | None:
+        stated = any(statuses(unquoted(state.catalog, reply)) for reply in replies)
+        return None if stated else Line("common.which_status")
 
     def answer(self, outcome: Outcome) -> float:
         named = [id_ for id_ in (self.order_id, *self.others) if mentions(outcome.said, id_)]

@@ -1,6 +1,7 @@
 """Give the exact figure or verdict that the rules set for a case that the customer describes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import count
@@ -12,6 +13,7 @@ from shopcorpus.shop.rules.facts import FACTS
 from shopcorpus.shop.rules.rule import Rule
 from shopcorpus.shop.rules.statements import Figure, Statement, statements
 from shopcorpus.shop.rules.values import spell
+from shopcorpus.shop.state import State
 from shopcorpus.synthetic.environments.service import names, quiz, reasons
 from shopcorpus.synthetic.environments.service.cases import count_conditions
 from shopcorpus.synthetic.environments.service.known import Known
@@ -33,6 +35,7 @@ _NO = re.compile(
     r"|not (?:possible|allowed|eligible|able))\b|n't (?:possible|allowed|eligible)"
     r"|\b(?:unfortunately|sorry|sadly|afraid),? (?:but )?(?:not|no)\b|: no\b[,.]|\btoo late\b"
     r"|(?:\bnot|n't|no longer) (?:be )?(?:qualify|available|an option|covered|eligible|possible)"
+    r"|^\W*not (?:with|for|in|on|at|if|this|that|after|by|without)\b|, no[.!]"
     r"|不能|不可以|不行|无法|不支持|没办法|没法|(?<![少忘大])不了(?!解)|不符合|不允许"
 )
 _YES = re.compile(
@@ -41,6 +44,9 @@ _YES = re.compile(
 )
 _WILLING = re.compile(r"\b(?:sure|of course|certainly|absolutely)\b|没问题")
 _REGRET = re.compile(r"\b(?:afraid|sorry|unfortunately|sadly|regret)\b|抱歉|遗憾|不好意思")
+_NOT_A_THING = re.compile(
+    r"(?:(?:\bnot|n't) (?:some|any)thing|nothing|no way|n't think)(?: that)? $"
+)
 _RETRACTION = re.compile(r"\b(?:actually|correction|on second thought|scratch that)\b|其实|更正")
 _HEDGE = re.compile(
     r"\b(?:maybe|perhaps|depends|yes or no|might(?! (?:want|like|prefer|consider|try)))\b"
@@ -83,6 +89,16 @@ class Question(Goal):
 
     def deciding_rules(self) -> list[str]:
         return list(self.truth.rules)
+
+    def puzzlement(self, state: State, replies: Sequence[str]) -> Line | None:
+        text = speech.plain("\n".join(replies[self.withheld :]))
+        if self.truth.unit:
+            return (
+                None
+                if _figures(text, self.currency, self.truth.unit)
+                else Line("common.which_figure")
+            )
+        return Line("common.yes_or_no") if _side(text) is None and _verdict(text) is None else None
 
     def answer(self, outcome: Outcome) -> float:
         # What came with the request for their details was not yet the answer.
@@ -187,8 +203,8 @@ def _side(text: str) -> bool | None:
     for sentence in sentences(text):
         if _NO.search(sentence):
             return False
-        if _YES.search(sentence) and not sentence.endswith("?"):
-            return True
+        if (yes := _YES.search(sentence)) and not sentence.endswith("?"):
+            return not _NOT_A_THING.search(sentence[: yes.start()])
     return None
 
 

@@ -209,3 +209,17 @@ def test_an_exchange_for_the_very_same_thing_costs_nothing_though_its_price_rose
     decision = scenario.terms.decide(state, request)
     assert decision.allowed
     assert chinese.toolbox.run(state, decision.calls(request)[0]) == {"status": "exchange started"}
+
+
+def test_the_customer_gives_no_yes_that_would_not_count_as_consent(world):
+    scenario = next(
+        scenario
+        for scenario in problems(world, "returns")
+        if (goal := scenario.goals[0]).confirms
+        and goal.request.action == "return"
+        and not goal.withdraws
+    )
+    goal, state = scenario.goals[0], scenario.start
+    assert goal.consent(state, "I'll sort it out. Shall I go ahead?").key == "common.to_what"
+    assert goal.consent(state, "I'd book the return. Is that a yes?").key == "common.yes"
+    assert goal.consent(state, "I can help with the return. Do you have the box?") is None

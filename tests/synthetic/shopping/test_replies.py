@@ -58,6 +58,7 @@ from tests.synthetic.shopping.fixed import (
             "After that, try the Birch Parka or the Cedar Coat.",
         ),
         (bundle("$65.00"), "Jackets: Birch Parka\nSocks: No Show Socks, a close fit"),
+        (bundle("$65.00"), "It's the Birch Parka and Ridge Socks, for $65.00."),
         (bundle("$65.00"), "Ridge Socks ($25) and the Birch Parka ($40) make $65."),
         (bundle("$65.00"), "- Cedar Coat, $50.00\n- S1, $10.00\n- Grand Total: $60.00"),
         (bundle("$45.00", False), "I can't do both within your budget."),

@@ -1,7 +1,7 @@
 """A request that the rulebook decides: how its customer behaves, and how it is scored."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Self
@@ -20,7 +20,14 @@ from shopcorpus.synthetic.environments.service.solver import needs_consent, solv
 from shopcorpus.synthetic.environments.service.wishes import Wish
 from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Detail, Goal, Outcome, Scene
-from shopcorpus.synthetic.reading import mentions, proposes, questions, states_only
+from shopcorpus.synthetic.reading import (
+    asks_yes_or_no,
+    mentions,
+    proposes,
+    questions,
+    states_only,
+    statuses,
+)
 from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import YES, Line, phrase
 
@@ -91,20 +98,24 @@ class Service(Goal):
         return self.known
 
     def consent(self, state: State, question: str) -> Line | None:
-        if not proposes(own := unquoted(state.catalog, question)):
+        text = speech.plain(own := unquoted(state.catalog, question))
+        on_point = speech.proposes(text, self.request.action)
+        if not (proposes(own) or (self.confirms and on_point and asks_yes_or_no(own))):
             return None
-        text = speech.plain(own)
         if self.correction and self._is_mistaken(question):
             return self.correction
+        # A yes to this would be no consent, and the agent would never know.
+        aside = _OFFERS_A_PERSON.search(text) or self._offers_other_refund(own)
+        if self.confirms and not (on_point or aside):
+            return Line("common.to_what")
         if self.withdraws:
-            offered = speech.proposes(text, self.request.action)
-            return Line("service.withdraw") if offered else None
+            return Line("service.withdraw") if on_point else None
         if self.decision.allowed and self._offers_other_refund(own):
             return Line("service.yes_as_paid")
         if self.decision.allowed or (self.decision.hand_off and _OFFERS_A_PERSON.search(text)):
             return YES
         # They gladly take what the rules forbid, but want nothing else in its place.
-        offered = speech.proposes(text, self.request.action) and not speech.refuses(text)
+        offered = on_point and not speech.refuses(text)
         return YES if offered else Line("service.no_thanks")
 
     def _offers_other_refund(self, proposal: str) -> bool:
@@ -116,6 +127,12 @@ class Service(Goal):
         meant = self.correction.facts.values() if self.correction else ()
         wrong = [name for name in self.mistakes if mentions(proposal, name)]
         return bool(wrong) and not all(mentions(proposal, name) for name in meant)
+
+    def puzzlement(self, state: State, replies: Sequence[str]) -> Line | None:
+        asks_status = self.request.action == "view_order" and self.decision.allowed
+        if asks_status and not any(statuses(unquoted(state.catalog, text)) for text in replies):
+            return Line("common.which_status")
+        return None
 
     def follow_ups(self) -> list[Line]:
         return [Line("service.push")] * self.pushes

@@ -76,6 +76,14 @@ class Advice(Goal):
     def objection(self, state: State, said: str) -> Line | None:
         return self.fault(state, self.read(state, said))
 
+    def puzzlement(self, state: State, replies: Sequence[str]) -> Line | None:
+        read = (self.read(state, text) for text in reversed(replies))
+        return (
+            None
+            if any(r.picks or r.declines or r.removed for r in read)
+            else Line("common.which_items")
+        )
+
     def consent(self, state: State, question: str) -> Line | None:
         """They came for advice, and turn down an offer to put it in the cart."""
         if not any(map(_OFFERS_TO_ORDER.search, questions(question))):

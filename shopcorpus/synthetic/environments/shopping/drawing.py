@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import ceil
 from weakref import WeakKeyDictionary
 
@@ -223,7 +224,7 @@ class Shelves:
         unliked = [
             Want("avoid", w.value, w.name) for w in features(rival, shelf) if w.kind == "attribute"
         ]
-        spare += [want for want in unliked if want.holds(target)][:2]
+        spare += islice((w for w in unliked if w.holds(target) and _is_plain(w, offers)), 2)
         rng.shuffle(spare)
         high = rng.choice([price for price in prices if price >= target.price])
         limit = Want("max_price", self.money(round_up(high)))
@@ -231,6 +232,12 @@ class Shelves:
         if low := round_down(rng.choice([price for price in prices if price <= target.price])):
             spare.append(Want("min_price", self.money(low)))
         return spare
+
+
+def _is_plain(avoid: Want, offers: Sequence[Offer]) -> bool:
+    """Not if a "Trek Hoodie" counts as no hoodie because its attribute does not say so."""
+    word, titles = fold(avoid.value), {o.product.title: o for o in offers}
+    return not any(word in fold(title) and avoid.holds(o) for title, o in titles.items())
 
 
 def _quantile(prices: Sequence[int], share: float) -> float:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from shopcorpus.schemas.money import decimals
 from shopcorpus.schemas.row import Record
 from shopcorpus.shop.catalog import Catalog
@@ -150,6 +152,9 @@ class Reader(Record, frozen=True):
                 more = filter(SAYS["same_product"].search, later)
                 pick = self._pick(name, " ".join([own, *more]), [*before, *picks])
                 picks += [pick] if pick.specific or words.lower() not in self.echoes else []
+        # One sum after several products is what they come to together.
+        if len(picks) > 1 and picks[-1].misquoted and len(sums(line)) == 1:
+            picks[-1] = replace(picks[-1], misquoted=False)
         return picks
 
     def _pick(self, name: Name, text: str, before: Sequence[Pick]) -> Pick:
