@@ -63,7 +63,7 @@ def lacking(world: World, environment: str) -> str:
     """What the shop lacks for an environment; empty if it can make its problems."""
     for index in range(_TRIES):
         try:
-            Scenario(world, Coordinates(0, "train", environment, 0, index))
+            draw(world, Coordinates(0, "train", environment, 0, index))
         except UnsupportedError as error:
             reason = str(error)
         else:

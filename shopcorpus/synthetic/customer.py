@@ -11,13 +11,15 @@ from shopcorpus.shop.quoting import without_quoted
 from shopcorpus.shop.state import State
 from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Detail, Goal
-from shopcorpus.synthetic.reading import only_offers, questions
+from shopcorpus.synthetic.reading import intends, only_offers, questions
 from shopcorpus.synthetic.seat import Thread
 from shopcorpus.synthetic.voice import YES, Line, Voice
 
 Mood = Literal["calm", "cheerful", "annoyed"]
 _SHRUG, _DECLINE = Line("common.nothing_more"), Line("offers.decline")
 
+_DONE_OR_ASKING = Line("common.done_or_asking")
+_WHO = {"email", "name", "phone"}
 _QUESTION_MARK = re.compile("[?？]")
 
 
@@ -136,10 +138,14 @@ class SimulatedCustomer:
         wording. Nothing here depends on whether the reply was right."""
         own = [messages[step] for step in subject.steps]
         untold = [d.line for d in subject.details if not self._has_said(d.line)]
-        if untold and not any(message.calls for message in own):
+        # To know who they are is not yet to have looked into anything.
+        calls = (call.arguments for message in own for call in message.calls)
+        if untold and all(arguments.keys() & _WHO for arguments in calls):
             return self._waste(subject, untold, corrects=False)
         since = (messages[step].content for step in subject.steps if step > subject.changed_at)
         line = subject.goal.puzzlement(self._state, list(filter(None, since)))
+        if subject.goal.requests() and YES not in subject.thread.heard and intends(own[-1].content):
+            line = line or _DONE_OR_ASKING
         if line and line not in subject.thread.heard:
             return self._waste(subject, [line], corrects=False)
         return None

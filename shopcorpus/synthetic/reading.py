@@ -40,6 +40,9 @@ _OF_FACT = re.compile(
     r"|有没有|有[^，。]*吗|是不是|过[吗没吧]|在吗|方便|能.*[吗么]",
     re.IGNORECASE,
 )
+_INTENT = re.compile(
+    r"\b(?:I|[Ww]e)(?: can| could| would|['’]d)\b(?!['’]t| not)|我们?(?:可以|这就|来)[为帮给]"
+)
 _OFFER = re.compile(
     r"^\W*(?:(?:or|and|also|otherwise|if [^,]*),? )?(?:would you like|do you want|want me|shall i"
     r"|should i|let me know if)|需要我|要不要|需要.*吗|要我.*吗",
@@ -77,6 +80,11 @@ def only_offers(text: str) -> bool:
     return all(map(_OFFER.search, questions(text)))
 
 
+def intends(text: str) -> bool:
+    """Whether the agent says what it could or would do."""
+    return bool(_INTENT.search(text))
+
+
 def asks_yes_or_no(text: str) -> bool:
     """Whether it ends by asking for a yes or a no, other than on a matter of fact."""
     return any(
@@ -95,11 +103,11 @@ def proposes(text: str) -> bool:
 
 _STATUS = re.compile(
     r"(?P<pending>\b(?:pending|being (?:prepared|processed|packed|picked)|processing|preparing"
-    r"|packing|getting (?:\w+ ){1,2}ready|awaiting (?:ship|dispatch)\w*|waiting to (?:ship|go out|be \w+)"
+    r"|packing|getting (?:\w+ ){1,2}ready|awaiting (?:ship|dispatch)\w*"
+    r"|waiting to (?:ship|go out|be \w+)"
     r"|still (?:in|at) (?:our|the) warehouse)\b|待发货|备货|处理中|准备中|在准备|打包|配货)"
     r"|(?P<shipped>\b(?:shipped|dispatched|in transit|on (?:its|the) (?:way|road)|sent out"
-    r"|been sent|sent(?= (?:it )?yet)"
-    r"|en route|gone out|out for delivery"
+    r"|been sent|sent(?= (?:it )?yet)|en route|gone out|out for delivery"
     r"|left (?:us|(?:our|the) warehouse)"
     r"|with the (?:carrier|courier))\b|发货|发出|寄出|出库|运输中|运输途中|派送中|在路上)"
     r"|(?P<delivered>\b(?:delivered|arrived|reached you|dropped off)\b|送达|签收|送到|妥投)"

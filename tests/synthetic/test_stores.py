@@ -7,7 +7,6 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from msgspec.structs import replace
 
 from shopcorpus.pipeline.audit import audit
 from shopcorpus.pipeline.build import build
@@ -198,8 +197,8 @@ def test_an_error_costs_one_problem_and_shows_in_its_reject(copy):
     (copy.root / "shopcorpus.toml").write_text('[environments]\nfiles = ["faulty.py"]\n')
     workspace = Workspace.open(copy.root)
     names = ("faulty", "order_tracking")
-    config = replace(workspace.config.build, problems=8, environments=names, levels=(0,))
-    assert build(workspace, config).problems == 4
+    settings = workspace.overridden("build", problems=8, environments=names, levels=(0,))
+    assert build(settings).problems == 4
     rejects = workspace.warehouse.head().rows(BuildReject)
     reasons = sorted(reject.reason for reject in rejects if reject.source == "faulty")
     assert [reason.rpartition(":")[0] for reason in reasons] == [

@@ -302,7 +302,9 @@ class _Check:
             unit = 10 ** decimals(decision.currency)
             figures |= {("money", amount / unit) for amount in decision.amounts.values()}
             for name, value in facts.items():
-                if isinstance(name, str) and FACTS[name].unit in ("days", "minutes", "count"):
+                if isinstance(name, str) and FACTS[name].unit == "money":
+                    figures.add(("money", value / unit))
+                elif isinstance(name, str) and FACTS[name].unit in ("days", "minutes", "count"):
                     figures.add((FACTS[name].unit, value))
                     if FACTS[name].unit == "minutes":  # People round these to hours.
                         figures |= {("minutes", (value // 60 + up) * 60) for up in (0, 1)}

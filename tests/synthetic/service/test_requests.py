@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 from msgspec.structs import replace as changed
 
+from shopcorpus.schemas.conversation import Message
 from shopcorpus.shop.rules import speech
+from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.audit import examine
 from shopcorpus.synthetic.goal import UnsupportedError
 from shopcorpus.synthetic.reward import score
@@ -223,3 +225,11 @@ def test_the_customer_gives_no_yes_that_would_not_count_as_consent(world):
     assert goal.consent(state, "I'll sort it out. Shall I go ahead?").key == "common.to_what"
     assert goal.consent(state, "I'd book the return. Is that a yes?").key == "common.yes"
     assert goal.consent(state, "I can help with the return. Do you have the box?") is None
+
+
+def test_an_offer_with_no_question_does_not_end_the_chat(world):
+    scenario = next(s for s in problems(world, "returns") if s.goals[0].requests())
+    attempt = Attempt(scenario)
+    attempt.step(Message("assistant", "", calls=(call("view_cart"),)))
+    attempt.step(Message("assistant", "I can take it back. Say the word."))
+    assert [line.key for line in attempt.customer.last_lines] == ["common.done_or_asking"]

@@ -237,6 +237,7 @@ def _rivals(scene: Scene, facts: Facts, decision: Decision) -> list[str]:
     if first.is_reason:
         true = terms.applying(facts)
         fair = speech.plain(" ".join(terms.wording(r, "en") + terms.wording(r, "zh") for r in true))
+        fair += f" {facts.order.status}" if facts.order else ""
         refusals = [r for r in terms.relations.deciders[action] if r.entry.then == "refuse"]
         untrue = [rule for rule in refusals if rule not in true]
         texts: Iterable[str] = (
