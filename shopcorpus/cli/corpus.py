@@ -1,28 +1,16 @@
-"""Commands that make a version and use it."""
+"""Commands that make a version and export it."""
 
 from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.cli.describe import (
-    describe_evaluation,
-    describe_model,
     describe_preview,
     describe_version,
 )
-from shopcorpus.schemas.config import MAX_LEVEL
-
-_version = click.option("--version", default="latest", metavar="V", help="Default: the newest.")
-_environments = click.option(
-    "--environment", "environments", multiple=True, metavar="NAME", help="Only this; repeatable."
-)
-_levels = click.option(
-    "--level", "levels", multiple=True, type=click.IntRange(0, MAX_LEVEL), help="Repeatable."
-)
-_PROFILES = click.Choice(["full", "compact"])
+from shopcorpus.cli.options import PROFILES, environments_option, levels_option
 
 
 @click.command()
@@ -31,8 +19,8 @@ _PROFILES = click.Choice(["full", "compact"])
     "--examples", type=click.IntRange(1), metavar="N", help="Or go on until N are accepted."
 )
 @click.option("--seed", type=int, metavar="S", help="Another seed gives other problems.")
-@_environments
-@_levels
+@environments_option
+@levels_option
 @click.option("--teacher", metavar="MODEL", help="A name from [models], a URL or a Hub name.")
 @click.option("--mode", type=click.Choice(["play", "rewrite"]), help="What the teacher does.")
 @click.option("--max-tokens", type=click.IntRange(0), help="The teacher's budget in tokens.")
@@ -94,13 +82,13 @@ def intents(as_json: bool) -> None:
 @click.option("--to", "folder", required=True, type=click.Path(file_okay=False, path_type=Path))
 @click.option("--segments", is_flag=True, help="A row per step, not per dialogue.")
 @click.option("--parquet", is_flag=True, help="Parquet, not JSON Lines.")
-@click.option("--profile", type=_PROFILES, default="full", help="full (default) adds tool schemas.")
+@click.option("--profile", type=PROFILES, default="full", help="full (default) adds tool schemas.")
 @click.option("--markers/--no-markers", default=True, help="Without them, sft has no bad turns.")
 @json_option
 def export(version: str, folder: Path, as_json: bool, **form: Any) -> None:
     """Write VERSION (an id, or `latest`) as a dataset: a file per split, a card and a template."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.learn import export
+    from shopcorpus.pipeline.exporting import export
     from shopcorpus.training.export import Form
 
     counts = export(workspace, version, Form(**form), folder)
@@ -109,58 +97,4 @@ def export(version: str, folder: Path, as_json: bool, **form: Any) -> None:
     emit(as_json, {"folder": folder, **counts}, text)
 
 
-@click.group()
-def train() -> None:
-    """Train a model on a version."""
-
-
-@train.command()
-@_version
-@click.option("--name", help="The new model's name. Default: sft-1, sft-2, ...")
-@click.option("--model", help="The base model: a Hub name, a folder or a trained model.")
-@click.option("--origin", "origins", multiple=True, type=click.Choice(["log", "solver", "teacher"]))
-@_environments
-@_levels
-@click.option("--profile", type=_PROFILES, help="full lists the tool schemas in every prompt.")
-@click.option("--knowledge/--no-knowledge", default=None, help="Keep the selected passages.")
-@click.option("--max-tokens", type=click.IntRange(0), help="Sample this many tokens; 0 uses all.")
-@click.option("--epochs", type=click.IntRange(1))
-@click.option("--batch-size", type=click.IntRange(1))
-@click.option("--learning-rate", type=click.FloatRange(0, min_open=True))
-@json_option
-def sft(version: str, name: str | None, as_json: bool, **flags: object) -> None:
-    """Fine-tune through TRL. Options default to the [train] settings."""
-    workspace = open_workspace()
-    from shopcorpus.pipeline.learn import train
-
-    record = train(workspace, version, workspace.overridden("train", **flags).config.train, name)
-    text = f"{describe_model(record)}\nNext: shopcorpus eval {record.name}"
-    emit(as_json, {"model": record.name, **msgspec.to_builtins(record)}, text)
-
-
-@click.command("eval")
-@click.argument("model")
-@_version
-@click.option("--problems", type=click.IntRange(1), metavar="N", help="Test problems to play.")
-@_environments
-@_levels
-@click.option("--profile", type=_PROFILES, help="Default: as it was trained, or else full.")
-@click.option("--knowledge/--no-knowledge", default=None, help="Default: as it was trained, or on.")
-@json_option
-def evaluate(model: str, version: str, as_json: bool, **flags: object) -> None:
-    """Let MODEL play test problems, generating freely and calling real tools.
-
-    MODEL is a trained model's name, a folder, a Hub name, `solver` or `refuser`.
-    """
-    workspace = open_workspace()
-    from shopcorpus.pipeline.learn import evaluate
-
-    prompt = {
-        key: value for key in ("profile", "knowledge") if (value := flags.pop(key)) is not None
-    }
-    config = workspace.overridden("eval", **flags).config.eval
-    result = evaluate(workspace, model, version, config, **prompt)
-    emit(as_json, result, describe_evaluation(result))
-
-
-COMMANDS = (build, intents, export, train, evaluate)
+COMMANDS = (build, intents, export)

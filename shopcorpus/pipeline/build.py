@@ -8,10 +8,12 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from shopcorpus.pipeline.gate import open_gate
 from shopcorpus.pipeline.logs import summary
 from shopcorpus.pipeline.making import Making
-from shopcorpus.pipeline.recipe import recipe
+from shopcorpus.pipeline.recipe import logged_tools, recipe
 from shopcorpus.pipeline.steering import uncovered
 from shopcorpus.pipeline.study import require_inputs, study
 from shopcorpus.pipeline.workshop import Shard
@@ -51,6 +53,7 @@ def build(workspace: Workspace) -> Version:
             _add_examples(store, making, wanted)
         else:
             _add_problems(store, making, workspace.config.build.problems)
+        store.put([logged_tools(store.logged_tools)])
         notes = [*summary(store.counts), *uncovered(studied.intents), *_judge_notes(store, making)]
         verdict = store.gate.verdict()
         version = Version(
@@ -79,6 +82,7 @@ class _Store:
         self.rows: Counter[type[Row]] = Counter()
         self.counts: Counter[str] = Counter()
         self.examples: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(SPLITS, 0))
+        self.logged_tools: Counter[bytes] = Counter()
         self.generated = 0
         """Good examples from problems."""
         self.verified: dict[bool, list[Example]] = {True: [], False: []}
@@ -112,6 +116,7 @@ class _Store:
 
     def _count(self, example: Example) -> None:
         self.examples[example.origin][example.split] += 1
+        self.logged_tools.update(map(msgspec.json.encode, example.tools))
         if example.problem_id:
             self.generated += bool(example.reward)
             if len(sample := self.verified[bool(example.reward)]) < _JUDGE_SAMPLE:

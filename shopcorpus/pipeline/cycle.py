@@ -10,7 +10,7 @@ from shopcorpus.errors import InputError
 from shopcorpus.evaluation.report import Evaluation
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.llm.loading import require_train_extra
-from shopcorpus.pipeline import learn
+from shopcorpus.pipeline import evaluating, exporting, training
 from shopcorpus.pipeline.build import build
 from shopcorpus.schemas.row import Record
 from shopcorpus.training.export import Form
@@ -65,19 +65,19 @@ def build_version(workspace: Workspace, cycle: Cycle) -> Cycle:
 
 def export_version(workspace: Workspace, cycle: Cycle) -> Cycle:
     folder = workspace.root / "exports" / cycle.version
-    learn.export(workspace, cycle.version, Form(), folder)
+    exporting.export(workspace, cycle.version, Form(), folder)
     return replace(cycle, export=str(folder))
 
 
 def train_model(workspace: Workspace, cycle: Cycle) -> Cycle:
-    record = learn.train(workspace, cycle.version, workspace.config.train)
+    record = training.train(workspace, cycle.version, workspace.config.train)
     return replace(cycle, model=record.name)
 
 
 def evaluate_model(workspace: Workspace, cycle: Cycle) -> Cycle:
     assert cycle.model
     log.info("Evaluating %s.", cycle.model)
-    result = learn.evaluate(workspace, cycle.model, cycle.version, workspace.config.eval)
+    result = evaluating.evaluate(workspace, cycle.model, cycle.version, workspace.config.eval)
     return replace(cycle, evaluation=result)
 
 

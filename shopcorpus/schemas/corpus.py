@@ -84,7 +84,7 @@ class Pin(Row, kw_only=True, frozen=True):
 
 
 class Recipe(Row, kw_only=True, frozen=True):
-    """What a version was built with, besides its tables: `settings`, `tools` or `rules`."""
+    """What a version was built with, besides its tables, such as its `rules`."""
 
     value: str
     """JSON."""

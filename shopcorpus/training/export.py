@@ -4,12 +4,12 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from shopcorpus.agent.media import pngs
-from shopcorpus.agent.prompt import Prompt
 from shopcorpus.errors import InputError
 from shopcorpus.llm.chat import TEMPLATE, chat_template
 from shopcorpus.progress import progress
@@ -19,7 +19,7 @@ from shopcorpus.schemas.ids import SPLITS, Split
 from shopcorpus.schemas.row import Record
 from shopcorpus.training.card import CARD, Written, card, is_ours
 from shopcorpus.training.files import JsonLines, Parquet, RowFile
-from shopcorpus.training.rows import Row, Rows, Schemas
+from shopcorpus.training.rows import Row, Rows
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -39,14 +39,13 @@ class Form(Record, frozen=True):
 
 
 def write_export(
-    workspace: Workspace, version: Version, schemas: Schemas, form: Form, folder: Path
+    workspace: Workspace, version: Version, rows: Rows, form: Form, folder: Path
 ) -> dict[Split, int]:
     """Returns the rows of each split. A failed export leaves an earlier one as it was."""
     if (folder / CARD).exists() and not is_ours(folder / CARD):
         raise InputError(f"The export would overwrite {folder / CARD}. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     snapshot = workspace.warehouse.at(version)
-    rows = Rows(Prompt(form.profile, knowledge=True), schemas, workspace.config, form.markers)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         draft = Path(scratch)
         labelled = _labelled(snapshot, form.format, shape_of(rows, form))
@@ -83,7 +82,7 @@ def picture_shape(workspace: Workspace, rows: Rows) -> Shape:
     """For a model that is sent the pictures, however `[media]` has the agent treat them."""
     seen = workspace.overridden("agent", steps=(*workspace.config.agent.steps, "vision"))
     config = seen.overridden("media", vision="planner").config
-    seeing = Rows(rows.prompt, rows.schemas, config, rows.markers)
+    seeing = replace(rows, config=config)
     return partial(seeing.pictured, pngs=partial(pngs, root=workspace.root, config=config.media))
 
 

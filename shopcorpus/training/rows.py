@@ -26,6 +26,8 @@ class Rows:
     config: Config
     markers: bool = True
     """Without them nothing could tell a bad turn from a good one, so SFT gets no bad turn."""
+    logged: Sequence[dict[str, Any]] = ()
+    """The schemas of the tools that any of the logs calls."""
 
     def dialogue(self, example: Example) -> Iterator[Row]:
         messages, tools = self._shown(example, self._imitable(example))
@@ -104,10 +106,12 @@ class Rows:
     def _offered(self, source: Example | Pair) -> Schemas:
         if isinstance(source, Pair) or source.origin != "log":
             return self.schemas
-        # A human agent never had our tools. Listing them all would teach a model to ignore them.
+        # A human agent never had our tools, and listing them all would teach a model to ignore
+        # them. Listing only those that this log calls would give the calls away.
         called = {call.name for message in source.messages for call in message.calls}
         ours = (schema for schema in self.schemas if schema["function"]["name"] in called)
-        return list({s["function"]["name"]: s for s in (*ours, *source.tools)}.values())
+        offered = {s["function"]["name"]: s for s in (*self.logged, *ours, *source.tools)}
+        return [offered[name] for name in sorted(offered)]
 
     def _segment(self, context: Sequence[Message], action: Message) -> Row:
         """The action's marker ends the prompt, where it takes no loss."""

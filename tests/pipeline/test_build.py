@@ -4,7 +4,7 @@ import pytest
 
 from shopcorpus.errors import CheckError, InputError
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline import learn
+from shopcorpus.pipeline import evaluating
 from shopcorpus.pipeline.build import build
 from shopcorpus.pipeline.demo import SHOP, create_demo
 from shopcorpus.schemas.config import EvalConfig
@@ -71,10 +71,10 @@ def test_logs_alone_make_a_version_and_it_says_why_there_are_no_problems(workspa
     assert set(built(workspace).examples) == {"log"}
     assert "no product" in caplog.text
     with pytest.raises(InputError, match="catalog"):
-        learn.evaluate(workspace, "solver", "latest", EvalConfig())
+        evaluating.evaluate(workspace, "solver", "latest", EvalConfig())
 
 
 @pytest.mark.parametrize(("model", "rate"), [("solver", 1), ("refuser", 0)])
 def test_the_baselines_mark_both_ends_of_the_scale(copy, model, rate):
-    result = learn.evaluate(copy, model, "latest", EvalConfig(problems=60, levels=(0, 6)))
+    result = evaluating.evaluate(copy, model, "latest", EvalConfig(problems=60, levels=(0, 6)))
     assert (result.problems, result.pass_rate) == (60, rate)

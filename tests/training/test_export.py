@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from shopcorpus.errors import InputError
 from shopcorpus.llm.chat import parse_reply
-from shopcorpus.pipeline import learn
+from shopcorpus.pipeline import exporting
 from shopcorpus.schemas.corpus import Example, Pair
 from shopcorpus.training.export import Form
 
@@ -29,7 +29,9 @@ def export(published, tmp_path, monkeypatch):
 
     def write(*format_, **form):
         folder = tmp_path / "-".join(map(str, ["out", *format_, *form.values()]))
-        learn.export(published, "latest", Form(*format_, **{"profile": "compact"} | form), folder)
+        exporting.export(
+            published, "latest", Form(*format_, **{"profile": "compact"} | form), folder
+        )
         return folder
 
     return write
@@ -112,7 +114,7 @@ def test_the_sides_of_a_pair_differ_and_share_their_context(published, export):
 
 def test_the_full_profile_lists_the_tools_that_the_version_was_built_with(copy, tmp_path):
     renamed = copy.overridden("tools", rename={"find_customer": "who_is"})
-    learn.export(renamed, "latest", Form(), tmp_path / "out")
+    exporting.export(renamed, "latest", Form(), tmp_path / "out")
     for row in map(json.loads, (tmp_path / "out" / "test.jsonl").read_text().splitlines()):
         offered = {tool["function"]["name"] for tool in row["tools"]}
         trained = (m for m in row["messages"] if m.get("train") and m.get("reward") != 0)
@@ -188,9 +190,9 @@ def test_the_card_has_sources_counts_and_checks(published, export):
 
 def test_an_export_replaces_an_earlier_one_but_nobody_elses_readme(published, export, tmp_path):
     folder = export()
-    learn.export(published, "latest", Form("dpo", parquet=True, profile="compact"), folder)
+    exporting.export(published, "latest", Form("dpo", parquet=True, profile="compact"), folder)
     assert not list(folder.glob("*.jsonl"))
     (tmp_path / "README.md").write_text("# Mine\n")
     with pytest.raises(InputError, match="would overwrite"):
-        learn.export(published, "latest", Form(), tmp_path)
+        exporting.export(published, "latest", Form(), tmp_path)
     assert (tmp_path / "README.md").read_text() == "# Mine\n"

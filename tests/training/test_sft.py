@@ -9,7 +9,7 @@ from shopcorpus.agent.prompt import Prompt
 from shopcorpus.errors import InputError
 from shopcorpus.llm.chat import chat_template
 from shopcorpus.llm.loading import load_tokenizer
-from shopcorpus.pipeline import learn
+from shopcorpus.pipeline import evaluating, training
 from shopcorpus.schemas.config import Config, EvalConfig, TrainConfig
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.shop.toolbox import Toolbox
@@ -51,12 +51,12 @@ def test_only_the_full_profile_lists_the_tools(examples, tokenizer):
 
 def test_a_selection_that_matches_nothing_is_refused(published):
     with pytest.raises(InputError, match="No train example"):
-        learn.train(published, "latest", replace(CONFIG, levels=(12,)))
+        training.train(published, "latest", replace(CONFIG, levels=(12,)))
 
 
 def test_training_lowers_the_loss_on_unseen_traces_and_the_model_plays(copy, examples, tokenizer):
     config = replace(CONFIG, environments=("order_tracking",), max_tokens=1500, batch_size=1)
-    record = learn.train(copy, "latest", replace(config, levels=(0,)))
+    record = training.train(copy, "latest", replace(config, levels=(0,)))
     assert (record.name, record.version) == ("sft-1", copy.warehouse.version().id)
 
     folder = copy.root / "models" / "sft-1"
@@ -72,7 +72,7 @@ def test_training_lowers_the_loss_on_unseen_traces_and_the_model_plays(copy, exa
         )
     assert after < 0.8 * before
 
-    result = learn.evaluate(
+    result = evaluating.evaluate(
         copy, "sft-1", "latest", EvalConfig(problems=1, environments=("order_tracking",))
     )
     (episode,) = map(json.loads, (copy.root / result.episodes).read_text().splitlines())

@@ -9,6 +9,7 @@ import msgspec
 from shopcorpus.errors import InputError, nearest
 from shopcorpus.schemas.config.agent import AgentConfig
 from shopcorpus.schemas.config.build import BuildConfig, TeacherConfig
+from shopcorpus.schemas.config.eval import EvalConfig
 from shopcorpus.schemas.config.gate import GateConfig
 from shopcorpus.schemas.config.knowledge import KnowledgeConfig
 from shopcorpus.schemas.config.logs import LogsConfig
@@ -22,7 +23,7 @@ from shopcorpus.schemas.config.shop import (
     ShopConfig,
     ToolsConfig,
 )
-from shopcorpus.schemas.config.train import EvalConfig, TrainConfig
+from shopcorpus.schemas.config.train import TrainConfig
 
 __all__ = [
     "MAX_LEVEL",

@@ -1,4 +1,4 @@
-"""Settings for training and evaluation."""
+"""Settings for training."""
 
 from typing import Annotated
 
@@ -20,9 +20,3 @@ class TrainConfig(Section, frozen=True):
     epochs: Positive = 1
     batch_size: Positive = 2
     learning_rate: Annotated[float, Meta(gt=0)] = 2e-4
-
-
-class EvalConfig(Section, frozen=True):
-    problems: Positive = 40
-    environments: tuple[str, ...] = ()
-    levels: Annotated[tuple[Level, ...], Meta(min_length=1)] = (0,)

@@ -1,0 +1,5 @@
+"""The command that shows the dashboard."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""Commands that explain, check and amend what is stored."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,16 @@
+"""Exporting a published version."""
+
+from pathlib import Path
+
+from shopcorpus.agent.prompt import Prompt
+from shopcorpus.pipeline.recipe import rows_of
+from shopcorpus.schemas.ids import Split
+from shopcorpus.training.export import Form, write_export
+from shopcorpus.warehouse.workspace import Workspace
+
+
+def export(workspace: Workspace, version: str, form: Form, folder: Path) -> dict[Split, int]:
+    found = workspace.warehouse.version(version)
+    prompt = Prompt(form.profile, knowledge=True)
+    rows = rows_of(workspace, workspace.warehouse.at(found), prompt, markers=form.markers)
+    return write_export(workspace, found, rows, form, folder)
