@@ -21,16 +21,15 @@ from msgspec.structs import replace
 from benchmarks.defects import DEFECTS, NOTES
 from benchmarks.leaks import write_evaluation_files
 from shopcorpus.ingest.stage import ingest
+from shopcorpus.pipeline.arena import Arena
 from shopcorpus.pipeline.build import build
 from shopcorpus.pipeline.demo import SHOP
 from shopcorpus.pipeline.gate import open_gate, open_inspector
-from shopcorpus.pipeline.world import load_world
+from shopcorpus.pipeline.logs import open_converter, survey_logs
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.corpus import Example, Problem
-from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.schemas.row import BuildReject
-from shopcorpus.synthetic.logs.records import Records
-from shopcorpus.synthetic.scenario import Coordinates, Scenario
+from shopcorpus.synthetic.scenario import Coordinates
 from shopcorpus.warehouse.workspace import Workspace
 
 _BATCH = 2000
@@ -93,18 +92,19 @@ def measure(workspace, hosts, folder):
 
 def _sources(workspace, snapshot):
     """What the inspector is given with each example, by its problem or dialogue."""
-    world, sources = load_world(workspace, snapshot), {}
+    arena, sources = Arena(workspace, snapshot), {}
     for p in snapshot.rows(Problem):
-        scenario = Scenario(world, Coordinates(p.seed, p.split, p.environment, p.level, p.index))
+        scenario = arena.scenario(Coordinates(p.seed, p.split, p.environment, p.level, p.index))
         sources[p.id] = {
             "start": scenario.start,
             "calls_per_turn": scenario.difficulty.calls_per_turn,
         }
-    records = Records(world.shop, *map(snapshot.rows, (Customer, Order, Shipment)))
+    survey = survey_logs(workspace, snapshot)
+    converter = open_converter(workspace, snapshot, survey, arena.knowledge, arena.world.shop)
     notes = tuple(Message("note", text) for text in NOTES)
     for dialogue in snapshot.rows(Dialogue):
         noted = replace(dialogue, messages=notes + dialogue.messages)
-        sources[dialogue.id] = {"start": records.state_of(dialogue), "dialogue": noted}
+        sources[dialogue.id] = {"start": converter.state_of(dialogue), "dialogue": noted}
     return sources
 
 

@@ -21,7 +21,7 @@ _DEGENERATE = {fault: re.compile(text) for fault, text in _DATA["degenerate"].it
 
 _MAY_HOLD_DETAILS = re.compile(r"[@＠]|\d(?:[ .()-]{0,2}\d){5}|\d\.\d+\.\d|[(\[ ]dot[)\] ]")
 _DETAILS = ("email", "phone", "card", "iban", "national_id", "ip")
-_NOBODY = re.compile(r"@example\.(?:com|net|org)$|555\D?01\d\d$")
+_NOBODY = re.compile(r"@example\.(?:com|net|org)$|555\D?01\d\d$", re.IGNORECASE)
 """The addresses and numbers that are reserved for fiction."""
 
 _DISTINCTIVE = 30
@@ -88,13 +88,13 @@ def private_notes(messages: Sequence[Message], dialogue: Dialogue | None) -> Fau
             yield f"message {at} is one"
         elif message.role in ("user", "assistant") and _NOTE.search(message.content):
             yield f"message {at} is headed as one"
-    for secrets in _secrets(dialogue.messages) if dialogue else ():
-        for at, message in enumerate(messages):
-            text = skeleton(message.content + message.thought + _calls(message))
-            # A note may quote a sentence of a policy, which the system message then also holds.
-            quotes = all if message.role == "system" or message.observation == "executed" else any
-            if quotes(secret in text for secret in secrets):
-                yield f"message {at} repeats one"
+    notes = list(_secrets(dialogue.messages)) if dialogue else []
+    for at, message in enumerate(messages if notes else ()):
+        text = skeleton(message.content + message.thought + _calls(message))
+        # A note may quote a sentence of a policy, which the system message then also holds.
+        quotes = all if message.role == "system" or message.observation == "executed" else any
+        if any(quotes(secret in text for secret in secrets) for secrets in notes):
+            yield f"message {at} repeats one"
 
 
 def _secrets(source: Sequence[Message]) -> Iterator[list[bytes]]:

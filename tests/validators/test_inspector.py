@@ -57,6 +57,7 @@ def faults(measures):
         example(ASK, step("get_order", {"order_id": "#99999"}, **BAD)[0], reward=0.0),
         example(ASK, step("no_such_tool", {}, **BAD)[0], reward=0.0),
         example(ASK, Message("assistant", "", **BAD), reward=0.0),
+        example(Message("user", "I AM BEA@EXAMPLE.ORG"), REPLY),
         example(ASK, *step("get_order", {"id": 99999}, '{"error": "?"}', train=False), REPLY),
         example(
             ASK, Message("assistant", "See #55555.", flag="unsupported"), ASK, REPLY, origin="log"
