@@ -81,7 +81,7 @@ class Gate:
 
     def screen(self, batch: Sequence[Measures]) -> dict[str, BuildReject]:
         """The rejects, by the id of their example or pair. Order decides which duplicate stays."""
-        failures = {}
+        failures: Failures = {}
         for name in ("examples", "pairs"):
             places = [at for at, m in enumerate(batch) if isinstance(m.columns, _RECORDS[name])]
             found = self._screen(name, [batch[at].columns for at in places])
@@ -106,7 +106,10 @@ class Gate:
         outcomes = self._outcomes
         for name in ("examples", "pairs", "overlaps"):
             outcomes += self._suites[name].finish()
-        sets = {"origins": self._totals.origins(self._previous), "corpus": [self._totals.corpus()]}
+        sets: dict[str, Sequence[Record]] = {
+            "origins": self._totals.origins(self._previous),
+            "corpus": [self._totals.corpus()],
+        }
         for name, rows in sets.items():
             self._suites[name].screen(table := _table(_RECORDS[name], rows))
             outcomes += [(d, _with_figures(d, c, table)) for d, c in self._suites[name].finish()]

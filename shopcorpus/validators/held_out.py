@@ -133,7 +133,7 @@ def _said(value: object) -> list[str] | None:
     """The customer's part of a list of messages. None for any other value."""
     if not isinstance(value, list):
         return None
-    said = []
+    said: list[str] = []
     for message in value:
         if isinstance(message, dict):
             speaker = next((message[key] for key in _SPEAKER_KEYS if key in message), None)

@@ -17,6 +17,7 @@ from shopcorpus.llm.chat import chat_template
 _BYTES_PER_TOKEN = 3
 """The estimate, where there is no tokenizer. It is high for English and can be low for Chinese."""
 _CACHED_CHARACTERS = 2000
+_MANY_TOOLS = 16
 _UNDEFINED = jinja2.Undefined()
 
 # No byte-level tokenizer joins text across these places, so the pieces' counts add up.
@@ -53,9 +54,9 @@ class TokenCounter:
 
     def count(self, chat: Mapping[str, Any]) -> int:
         """`chat` has the template's variables: `messages`, and `tools` if they are listed."""
-        if not (tools := chat.get("tools")):
+        if len(tools := chat.get("tools") or []) < _MANY_TOOLS:
             return self._count(chat)
-        # The list of tools can be longer than the chat, and is nearly always the same.
+        # The shop's list of tools can be longer than the chat, and is always the same.
         if tools != self._tools:
             bare = {"messages": [{"role": "system", "content": ""}]}
             first, every = (self._count(bare | {"tools": some}) for some in (tools[:1], tools))
