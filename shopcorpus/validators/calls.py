@@ -48,8 +48,8 @@ def unfit_arguments(example: Example, toolbox: Toolbox) -> Faults:
 
 
 def _logged_tools(example: Example) -> dict[str, Any]:
-    functions = (schema.get("function", schema) for schema in example.tools)
-    return {function.get("name"): function.get("parameters", {}) for function in functions}
+    functions = (schema["function"] for schema in example.tools)
+    return {function["name"]: function.get("parameters", {}) for function in functions}
 
 
 def _imitated_calls(messages: Sequence[Message]) -> Iterator[tuple[int, Call]]:

@@ -103,8 +103,8 @@ def test_what_is_there_for_a_reason_is_no_fault(inspector, sound):
     [
         ({}, LOOK_UP),
         ({"order_id": 10442}, LOOK_UP),
-        ({}, {"name": "look_up", "parameters": {"type": "nothing"}}),
-        ({}, {"name": "look_up", "parameters": {"$ref": "elsewhere.json"}}),
+        ({}, {"function": {"name": "look_up", "parameters": {"type": "nothing"}}}),
+        ({}, {"function": {"name": "look_up", "parameters": {"$ref": "elsewhere.json"}}}),
     ],
 )
 def test_a_logged_call_is_held_to_the_schema_that_comes_with_it(inspector, arguments, schema):
