@@ -1,6 +1,6 @@
-"""Recall of `knowledge search`, the errors of selection, and the speed of a large catalog.
+"""Recall of `knowledge search`, the errors of selection, and speed in a large shop.
 
-    python benchmarks/knowledge.py recall ABCD_FOLDER [CATALOG...]
+    python benchmarks/knowledge.py recall ABCD_FOLDER
     python benchmarks/knowledge.py selection ECOM_BENCH_FOLDER [EMBEDDING_MODEL]
     python benchmarks/knowledge.py speed
 
@@ -27,6 +27,8 @@ from shopcorpus.knowledge_base.query import Query
 from shopcorpus.pipeline.demo import SHOP
 from shopcorpus.pipeline.rules import load_rulebook
 from shopcorpus.schemas.catalog import Product, Variant
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.corpus import Pin
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -56,8 +58,8 @@ def share(outcomes):
 
 
 class Abcd:
-    def __init__(self, folder, data, catalog):
-        self.folder, self.policies, self.catalog = folder, data / "policies", catalog
+    def __init__(self, folder, data):
+        self.folder, self.policies = folder, data / "policies"
         self.queries, self.chats = (
             [json.loads(line) for line in (data / name).read_text().splitlines()]
             for name in ("queries.jsonl", "dialogues.jsonl")
@@ -71,7 +73,7 @@ class Abcd:
         chats = ({"example_id": n, "dialogue": self.chats[n]["dialogue"]} for n in numbers)
         logs.write_text("".join(json.dumps(chat) + "\n" for chat in chats))
         logs = [logs] if numbers else []
-        return shop(self.folder, catalog=self.catalog, policies=[self.policies], logs=logs)
+        return shop(self.folder, policies=[self.policies], logs=logs)
 
     def search(self, base, numbers, k=3):
         found = base.search([(self.queries[n]["text"], None) for n in numbers], k)
@@ -101,18 +103,17 @@ class Abcd:
         return shown
 
 
-def recall(folder, data, *catalog):
-    abcd = Abcd(folder, Path(data), [Path(path) for path in catalog])
+def recall(folder, data):
+    abcd = Abcd(folder, Path(data))
     bare = abcd.shop([])
     print(f"Top-3 recall, with 95% intervals; {len(abcd.untouched)} queries are untouched")
     abcd.report("BM25", abcd.search(opened(bare, embedding_model=""), abcd.all))
-    hybrid = abcd.search(opened(bare), abcd.all, k=3 if catalog else 55)
-    if not catalog:
-        by_meaning = {n: sorted(hits, key=lambda h: -h.score.meaning) for n, hits in hybrid.items()}
-        abcd.report("embeddings", by_meaning)
+    hybrid = abcd.search(opened(bare), abcd.all, k=55)
+    by_meaning = {n: sorted(hits, key=lambda h: -h.score.meaning) for n, hits in hybrid.items()}
+    abcd.report("embeddings", by_meaning)
     abcd.report("hybrid", hybrid)
     shown = {}
-    for seed in range(1 if catalog else 3):
+    for seed in range(3):
         order = Random(seed).sample(abcd.all, len(abcd.all))
         learnt, by_words = {}, {}
         for fold in range(FOLDS):
@@ -138,7 +139,7 @@ def recall(folder, data, *catalog):
         "100 dialogues": tuning[:100],
         "logs on 6 policies": [n for n in tuning if abcd.queries[n]["document"] in tenth],
     }
-    for name, numbers in {} if catalog else poor.items():
+    for name, numbers in poor.items():
         asked = sorted(set(abcd.all) - set(numbers))
         abcd.report(f"learnt, {name}", abcd.search(opened(abcd.shop(numbers)), asked))
 
@@ -183,7 +184,7 @@ def selection(folder, data, model=None):
     errors("Chinese", opened(chinese, **settings), WRITTEN["chinese"])
 
 
-def speed(folder, size=100_000):
+def large_catalog(folder, size=100_000):
     rng, workspace = Random(0), shop(folder)
     names = ["".join(rng.choices("abdegiklmnoprstu", k=6)) for _ in range(size // 10)]
     kinds = ["Rain Jacket", "Wool Socks", "Trail Boots", "Down Jacket", "Camp Chair", "Wool Hat"]
@@ -210,6 +211,28 @@ def speed(folder, size=100_000):
     each = (time.process_time() - loaded) / len(queries) * 1000
     print(f"{size:,} products: {loaded - start:.1f} CPU-s to load, {each:.2f} ms an opening")
     print(f"{found} of {len(queries)} openings got their product")
+
+
+def large_logs(folder, size=200_000):
+    """The demo's dialogues over and over, so that few distinct openings have to be embedded."""
+    workspace = shop(folder, policies=[SHOP / "policies"], logs=[SHOP / "logs"])
+    chats = list(workspace.warehouse.head().rows(Dialogue))
+    with workspace.warehouse.transaction() as transaction:
+        for n in range(size - len(chats)):
+            transaction.put(replace(chats[n % len(chats)], id=stable_id(n), customer_id=None))
+    opened(workspace, learn_from=0).prepare()
+    start = time.process_time()
+    opened(workspace).prepare()
+    [pin] = workspace.warehouse.head().rows(Pin)
+    print(
+        f"{size:,} dialogues: {time.process_time() - start:.1f} CPU-s to learn, "
+        f"a pin of {len(pin.value) / 1e6:.1f} MB"
+    )
+
+
+def speed(folder):
+    large_catalog(folder)
+    large_logs(folder)
 
 
 if __name__ == "__main__":

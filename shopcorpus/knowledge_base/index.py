@@ -94,17 +94,20 @@ class KnowledgeBase:
     def _best(self, written: str, asked: Asked, k: int, kinds: Collection[Kind]) -> list[Hit]:
         """Products that it does not mention, and unconfirmed rules, displace nothing relevant."""
         ranker = self._ranker()
-        named = ranker.entries((p, Period()) for p in self._mentioned([written], kinds))
+        mentioned = self._mentioned([written], kinds)
+        named = ranker.entries((passage, Period()) for passage in mentioned)
         hits = ranker.rank(asked, ranker.candidates(asked, kinds) + named)
-        answered = bool(relevant(hits, self._config.min_relevance))
+        # A product that is given by its code alone has no word in common with the text.
+        leading = relevant(hits, self._config.min_relevance)[:1] + mentioned
         too_few = len({hit.passage.source for hit in hits}) < k
-        if too_few or not answered:
+        if too_few or not leading:
             near = self._products().nearest(written, 2 * k) if "product" in kinds else []
-            rest = ranker.entries((passage, Period()) for passage in near) + named
+            rest = ranker.entries((passage, Period()) for passage in near)
             rest += ranker.policies if "policy" in kinds else []
             rest += ranker.rules if "rule" in kinds else []
             rest += ranker.unconfirmed_rules if "rule" in kinds and too_few else []
-            hits = (hits if answered else []) + ranker.rank(asked, rest)
+            hits = (hits if leading else []) + ranker.rank(asked, rest)
+        hits.sort(key=lambda hit: hit.passage not in leading)
         first = {hit.passage.source: hit for hit in reversed(hits)}
         return sorted(dict.fromkeys(hits), key=lambda hit: hit != first[hit.passage.source])[:k]
 

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
@@ -38,6 +39,16 @@ def test_each_line_gets_k_sources_as_of_its_date(search, tmp_path):
     ]
     for hits in found:
         assert sorted(hit["source"] for hit in hits) == ["returns.md", "rules.toml", "shipping.md"]
+
+
+def test_processes_can_index_and_search_at_once(workspace, shopcorpus):
+    with workspace.warehouse.transaction() as transaction:
+        transaction.put(Document(id="r", source="r.md", title="Returns", text="For 30 days."))
+    command = (workspace.root, "knowledge", "search", "send it back", "-k", 1, "--json")
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: shopcorpus(*command).json, range(2))
+    assert first == second
+    assert [hit["source"] for hit in first] == ["r.md"]
 
 
 def test_a_person_gets_a_table(search):

@@ -113,7 +113,10 @@ def test_search_gives_k_results_from_distinct_files_however_weak(shop):
 def test_search_finds_a_product_by_its_description_when_no_policy_answers(shop):
     shop.product("Daybreak", description="Brews strong coffee on a camp stove.")
     shop.product("Nod", description="A pillow. Any refund goes to your card.")
-    coffee, refund = shop.open().search([("brewing coffee", None), (REFUND, None)], 3)
+    shop.product("Wren", sku="WR-20417")
+    texts = ["brewing coffee", REFUND, "WR-20417"]
+    coffee, refund, code = shop.open().search([(text, None) for text in texts], 3)
+    assert code[0].passage.title == "Wren"
     assert coffee[0].passage.title == "Daybreak"
     assert {hit.passage.kind for hit in refund} == {"policy"}
 
