@@ -38,19 +38,18 @@ class KnowledgeBase:
             self._ranker()
 
     def select(
-        self, queries: Sequence[Query | str], kinds: Collection[Kind] = KINDS
+        self, queries: Sequence[Query], kinds: Collection[Kind] = KINDS
     ) -> list[list[Passage]]:
         """For each conversation, the passages to add now, best first. Usually there are none.
 
         Call it after every message of the customer's. Products alone need no model and no index.
         """
-        asked = [Query((query,)) if isinstance(query, str) else query for query in queries]
         if not self._config.passages:
-            return [[] for _ in asked]
-        found = self._relevant(asked, self._kinds.intersection(kinds))
+            return [[] for _ in queries]
+        found = self._relevant(queries, self._kinds.intersection(kinds))
         return [
             fitting(ranked, self._mentioned(query.said[-1:], kinds), query, self._config)
-            for query, ranked in zip(asked, found, strict=True)
+            for query, ranked in zip(queries, found, strict=True)
         ]
 
     def search(

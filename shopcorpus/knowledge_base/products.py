@@ -90,7 +90,7 @@ class Products:
         if (others := self._postings.get(unit)) is None:
             return among[:0]
         few, many = sorted((among, others), key=len)
-        return few[many.take(many.searchsorted(few), mode="clip") == few]
+        return few.compress(many.take(many.searchsorted(few), mode="clip") == few)
 
     def _meant(self, phrase: set[str], fitting: Positions) -> list[int]:
         short = fitting[self._title_lengths.take(fitting) <= len(phrase)][:_MAX_COMPARED].tolist()
