@@ -60,6 +60,7 @@ def shopcorpus(url: str, folder: str, prompts: list[str], tools: bool = False) -
 
 
 def curator(url: str, folder: str, prompts: list[str]) -> None:
+    import litellm.litellm_core_utils.default_encoding  # noqa: F401 (tiktoken's table, offline)
     from bespokelabs.curator import LLM
 
     settings = {
@@ -80,7 +81,14 @@ CLIENTS = {
 }
 
 
+def stay_on_loopback(event: str, arguments: tuple[object, ...]) -> None:
+    if event == "socket.getaddrinfo" and arguments[0] != "127.0.0.1":
+        raise OSError(f"the benchmark does not look up {arguments[0]}")
+
+
 def measure(client: str, url: str, requests: int) -> None:
+    sys.addaudithook(stay_on_loopback)
+
     def cost(run: str, count: int) -> float:
         prompts = [
             f"{run} {row}: " + "Where is the parcel I ordered? " * 32 for row in range(count)

@@ -1,6 +1,7 @@
 """Telling one set of weights from another that has the same name."""
 
 import hashlib
+import os
 from pathlib import Path
 
 from shopcorpus.progress import progress
@@ -16,7 +17,10 @@ def files_of(location: Path) -> list[Path]:
 
 def identify(name: str) -> str | None:
     """`name@hash` for a folder, a file or a downloaded Hub model. A copy has the same hash."""
-    if (path := Path(name)).exists():
+    if os.path.exists(name):  # noqa: PTH110 (a server's name for its model may be no valid path)
+        path = Path(name)
+        if path.suffix != ".gguf" and not any(path.glob("*config.json")):
+            return None
         digest = hashlib.sha256()
         for file in progress("Identifying the model", files_of(path), unit="files"):
             with file.open("rb") as stream:

@@ -1,8 +1,10 @@
 """Opening whatever model a user names, with the workspace's reply cache."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -68,10 +70,13 @@ def _settings(workspace: Workspace, model: str) -> ModelConfig:
         beside = workspace.root / Path(config.model).expanduser()
         found = str(beside) if beside.exists() else workspace.models.locate(config.model)
         return replace(config, model=found)
+    is_url = "://" in model or re.match(r"[\w.-]+:\d+(/|$)", model)
+    location = model if is_url else workspace.models.locate(model)
+    close = get_close_matches(model, workspace.config.models, n=1, cutoff=0.8)
+    if close and "/" not in location and not Path(location).exists():
+        raise InputError(f"There is no model `{model}`. Did you mean `{close[0]}`?")
     try:
-        if "://" in model:
-            return ModelConfig(url=model)
-        return ModelConfig(model=workspace.models.locate(model))
+        return ModelConfig(url=model) if is_url else ModelConfig(model=location)
     except ValueError as error:
         raise InputError(f"Cannot use that model: {error}.") from None
 

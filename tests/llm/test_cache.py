@@ -74,6 +74,7 @@ def test_served_weights_are_known_by_their_bytes(
     endpoint, serve, connect, workspace, tmp_path, ask
 ):
     (folder := tmp_path / "tuned").mkdir()
+    (folder / "config.json").write_text("{}")
     (folder / "model.safetensors").write_bytes(b"old")
     endpoint.cards = [{"id": "m", "owned_by": "vllm", "root": str(folder)}]
     first = connect()

@@ -5,6 +5,7 @@ import pytest
 from shopcorpus.errors import InputError
 from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.schemas.config import load_config, template
+from shopcorpus.warehouse.workspace import Workspace
 
 URL = 'url = "http://127.0.0.1:1/v1"\n'
 
@@ -54,3 +55,12 @@ def test_a_bare_url_with_a_password_is_refused_without_repeating_it(workspace):
     with pytest.raises(InputError) as error, open_engine(workspace, "http://a:s3cret@127.0.0.1:1"):
         pass
     assert "s3cret" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"), [("techer", "Did you mean `teacher`"), ("localhost:1", "like http://")]
+)
+def test_a_mistyped_model_gets_advice(tmp_path, model, advice):
+    workspace = Workspace(tmp_path, load(tmp_path, f"[models.teacher]\n{URL}"))
+    with pytest.raises(InputError, match=advice), open_engine(workspace, model):
+        pass

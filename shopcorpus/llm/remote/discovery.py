@@ -48,7 +48,8 @@ async def discover(connection: Connection, config: ModelConfig) -> Served:
             return Served(card.id, api, f"{path.name}@before-{started}", None, str(connection.base))
         return Served(card.id, api, identity, path if path.is_dir() else None)
     names = dict.fromkeys([card.id, card.root or card.id])
-    return Served(card.id, api, " = ".join(names), None, str(connection.base))
+    address = "" if config.launch else str(connection.base)  # A launch has a new port each time.
+    return Served(card.id, api, " = ".join(names), None, address)
 
 
 async def _cards(connection: Connection, config: ModelConfig) -> list[_Card]:
