@@ -83,7 +83,7 @@ class MeteredEngine(ABC):
             # A lone request is a chat's or a server's, where a bar would be in the way.
             bar = None
             if len(jobs) > 1:
-                bar = stack.enter_context(progress("Generating", total=len(jobs), unit="replies"))
+                bar = stack.enter_context(progress("Generating", jobs, unit="replies"))
                 bar.miniters = 0
 
             def show(status: str) -> None:

@@ -36,7 +36,7 @@ class Batch:
     def unread(self, draft: Draft) -> int:
         return len(draft.prompt) - self._prefixes.known(draft.prompt)
 
-    @torch.inference_mode()
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
     def admit(self, draft: Draft, others: Iterable[Draft], tick: Callable[[], None]) -> bool:
         """Read its prompt, if there is room. A lone row always has room."""
         if len(self._rows) == _MOST_ROWS:
@@ -54,7 +54,7 @@ class Batch:
         self._rows[draft] = self._read(prompt, stem, draft.limit, tick)
         return True
 
-    @torch.inference_mode()
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
     def step(self, tick: Callable[[], None]) -> None:
         """One more token for each row."""
         if not self._rows:

@@ -155,7 +155,8 @@ def _is_loopback(host: str) -> bool:
 def _cause(error: OSError) -> str:
     if isinstance(error, ssl.SSLError):
         return f"TLS: {error.reason}"
-    return os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or "no reason"
+    number = error.errno or 0
+    return os.strerror(number) if number > 0 else error.strerror or "no reason"
 
 
 def _complaint(status: int, raw: bytes) -> str:

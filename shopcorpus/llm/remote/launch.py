@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import IO
 
@@ -84,14 +85,15 @@ def _free_port() -> int:
 def _wait_until_healthy(supervisor: subprocess.Popen[bytes], port: int, timeout: float) -> str:
     """What went wrong, if anything."""
     deadline = time.monotonic() + timeout
-    with progress("Waiting for vLLM", unit="checks") as bar:
-        while not _healthy(port):
+    with progress("Waiting for vLLM", count(), unit="checks") as checks:
+        for _ in checks:
+            if _healthy(port):
+                break
             if (status := supervisor.poll()) is not None:
                 return f"ended with status {status} before it was ready"
             if time.monotonic() > deadline:
                 return f"was not ready in {timeout:g} s. If it needs longer, raise `launch.timeout`"
             time.sleep(0.2)
-            bar.update()
     return ""
 
 

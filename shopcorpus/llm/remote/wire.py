@@ -42,7 +42,7 @@ class Wire(msgspec.Struct, frozen=True):
     def body(self, request: Request, concessions: frozenset[Concession]) -> bytes:
         messages = list(self._messages(request.messages))
         limit = "max_completion_tokens" if "max_completion_tokens" in concessions else "max_tokens"
-        body = _PLAIN_SAMPLING[self.api] | {
+        body: dict[str, Any] = _PLAIN_SAMPLING[self.api] | {
             "model": self.model,
             "messages": _one_system(messages) if "one system message" in concessions else messages,
             limit: request.max_tokens,
