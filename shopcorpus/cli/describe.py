@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from shopcorpus.pipeline.preview import Preview
     from shopcorpus.schemas.conversation import Message
     from shopcorpus.schemas.corpus import Version, Yield
-    from shopcorpus.schemas.model import ModelRecord
     from shopcorpus.synthetic.audit import Rates
     from shopcorpus.synthetic.reward import Score
     from shopcorpus.warehouse.workspace import Workspace
@@ -76,15 +75,6 @@ def describe_preview(sample: "Preview") -> str:
         f"which {price}. Replies that were already cached are not counted."
     )
     return "\n\n".join([*parts, estimate])
-
-
-def describe_model(record: "ModelRecord") -> str:
-    run = record.training
-    return (
-        f"Trained {record.name} from {record.settings.model} on {run.examples:,} examples "
-        f"({run.tokens:,} tokens) in {run.seconds / 60:.1f} minutes. "
-        f"The loss went from {run.losses[0]:.2f} to {run.losses[-1]:.2f}."
-    )
 
 
 def describe_evaluation(result: "Evaluation") -> str:

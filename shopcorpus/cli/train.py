@@ -4,9 +4,6 @@ import click
 import msgspec
 
 from shopcorpus.cli.common import emit, json_option, open_workspace
-from shopcorpus.cli.describe import (
-    describe_model,
-)
 from shopcorpus.cli.options import PROFILES, environments_option, levels_option, version_option
 
 
@@ -35,7 +32,7 @@ def sft(version: str, name: str | None, as_json: bool, **flags: object) -> None:
     from shopcorpus.pipeline.training import train
 
     record = train(workspace, version, workspace.overridden("train", **flags).config.train, name)
-    text = f"{describe_model(record)}\nNext: shopcorpus eval {record.name}"
+    text = f"Trained {record.name}.\nNext: shopcorpus eval {record.name}"
     emit(as_json, {"model": record.name, **msgspec.to_builtins(record)}, text)
 
 

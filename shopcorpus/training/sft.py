@@ -83,7 +83,7 @@ def train_sft(
         examples=len(rows),
         tokens=tokens * config.epochs,
         seconds=round(result.metrics["train_runtime"], 1),
-        losses=tuple(round(e["loss"], 4) for e in trainer.state.log_history if "loss" in e),
+        curves={"loss": tuple(e["loss"] for e in trainer.state.log_history if "loss" in e)},
     )
 
 

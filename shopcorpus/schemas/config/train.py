@@ -1,11 +1,29 @@
 """Settings for training."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from shopcorpus.schemas.config.section import Count, Level, Positive, Profile, Section
 from shopcorpus.schemas.corpus import Origin
+
+Marker = Literal["after-state", "before-state", "none"]
+Device = Literal["auto", "cpu", "cuda"]
+Rate = Annotated[float, Meta(gt=0, le=1)]
+
+
+class PreferenceConfig(Section, frozen=True):
+    learning_rate: Rate = 5e-6
+    beta: Rate = 0.1
+
+
+class RlConfig(Section, frozen=True):
+    steps: Positive = 20
+    problems: Positive = 2
+    rollouts: Annotated[int, Meta(ge=2)] = 4
+    redraws: Count = 2
+    temperature: Annotated[float, Meta(gt=0, le=2)] = 1.0
+    learning_rate: Rate = 1e-5
 
 
 class TrainConfig(Section, frozen=True):
@@ -13,10 +31,20 @@ class TrainConfig(Section, frozen=True):
     origins: tuple[Origin, ...] = ()
     environments: tuple[str, ...] = ()
     levels: tuple[Level, ...] = ()
+    without_category: str = ""
     profile: Profile = "compact"
     knowledge: bool = True
+    tools: bool = True
+    marker: Marker = "after-state"
     max_tokens: Count = 60_000
     max_length: Positive = 4096
     epochs: Positive = 1
     batch_size: Positive = 2
-    learning_rate: Annotated[float, Meta(gt=0)] = 2e-4
+    learning_rate: Rate = 2e-4
+    lora_rank: Count = 0
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    device: Device = "auto"
+    checkpoint_minutes: Annotated[float, Meta(ge=0)] = 10.0
+    checkpoint_steps: Count = 0
+    preference: PreferenceConfig = PreferenceConfig()
+    rl: RlConfig = RlConfig()
