@@ -27,9 +27,10 @@ lint: .venv/.dev
 gallery: install
 	.venv/bin/python docs/examples/write_gallery.py >docs/gallery.md
 
-# Moves every pin to the newest release that fits pyproject.toml, torch aside.
+# Moves every pin to the newest release that fits pyproject.toml, torch aside. vLLM needs older
+# releases than these, so its extra is installed without them.
 constraints: | $(UV)
-	$(UV) pip compile pyproject.toml --all-extras --group dev --python-version 3.11 --quiet \
+	$(UV) pip compile pyproject.toml --extra train --group dev --python-version 3.11 --quiet \
 		--upgrade --upgrade-package 'torch==2.13.0' --no-header --no-annotate -o constraints.txt
 
 .venv/.default: pyproject.toml constraints.txt | .venv/pyvenv.cfg $(UV)
