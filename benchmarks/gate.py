@@ -163,7 +163,7 @@ def show(report):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--problems", type=int, default=2000)
+    parser.add_argument("--problems", type=int, default=1000)
     parser.add_argument("--hosts", type=int, default=10)
     parser.add_argument("--flood", type=int, metavar="ROWS", help="Measure memory instead.")
     options = parser.parse_args()
