@@ -23,7 +23,7 @@ from shopcorpus.ingest.privacy.restoring import (
     rewritten,
     squashed,
 )
-from shopcorpus.ingest.privacy.stand_ins import is_stand_in_word, plain_email
+from shopcorpus.ingest.privacy.stand_ins import EXTENSION, is_stand_in_word, plain_email
 from shopcorpus.ingest.privacy.text import KEEP, Find
 from shopcorpus.schemas.conversation import Message
 
@@ -94,9 +94,11 @@ class Grounds:
 
     def _is_given(self, kind: str, value: str, restored: bool) -> bool:
         words = keys(value)
-        if kind in ("postal_code", "phone", "card", DIGITS):
-            # A country code may be added.
-            return self._has(re.sub(r"\D", "", value)[-9:] if kind != "postal_code" else value)
+        if kind == "postal_code":
+            return self._has(value)
+        if kind in ("phone", "card", DIGITS):
+            number = EXTENSION.split(value)[0]
+            return self._has(re.sub(r"\D", "", number)[-9:])  # A country code may be added.
         if kind in ("email", "username"):
             return self._has(value) or not (restored or any(map(self._is_stand_in, words)))
         if kind == "address" and not self._has_numbers(words):

@@ -7,6 +7,7 @@ share a stand-in, and a stand-in can be a town or a product: the words beside it
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -58,8 +59,14 @@ class _Word(NamedTuple):
     """What may follow it in the same detail."""
 
 
-_Pattern = tuple[re.Pattern[str], str, Callable[[str], str]]
-"""Its first group is a stand-in of this kind, which the function makes real."""
+class _Pattern(NamedTuple):
+    """A stand-in that is found as a whole, as the first group of `regex`."""
+
+    kind: str
+    letters: str
+    """What a text must hold, once squashed, for the regex to be worth compiling."""
+    regex: str
+    real: Callable[[str], str]
 
 
 def keys(text: str) -> list[str]:
@@ -92,10 +99,12 @@ class Restorer:
 
     def mentions(self, text: str, field: str = "") -> list[Mention]:
         """In order. `field` is what the text's key says that it holds, if it is an argument."""
+        held = squashed(text).lower()
         found = [
             Mention(*match.span(1), kind, real(match[1]))
-            for pattern, kind, real in self._patterns
-            for match in pattern.finditer(text)
+            for kind, letters, regex, real in self._patterns
+            if letters in held
+            for match in re.finditer(regex, text, re.IGNORECASE)
         ]
         found += self._word_mentions(text, field)
         if field == DIGITS and not found:
@@ -110,7 +119,7 @@ class Restorer:
         """An area code or the last four digits, in a field of their own."""
         for kind, real, stand_in in self._pairs if len(digits := squashed(text)) > 2 else ():
             if kind in ("phone", "card") and (at := squashed(stand_in).find(digits)) >= 0:
-                yield Mention(0, len(text), kind, _refilled(text, squashed(real)[at:]))
+                yield Mention(0, len(text), kind, _refilled(squashed(real)[at:], text))
 
     def _word_mentions(self, text: str, field: str) -> Iterator[Mention]:
         tokens = list(_TOKEN.finditer(text))
@@ -119,10 +128,8 @@ class Restorer:
             if not (words := self.words.get(key)):
                 continue
             ranks = [_rank(word, before, after, field) for word in words]
-            best = [
-                word.pair for word, rank in zip(words, ranks, strict=True) if rank == max(ranks)
-            ]
-            in_place, fits_field, _ = max(ranks)
+            in_place, fits_field, _ = top = max(ranks)
+            best = [word.pair for word, rank in zip(words, ranks, strict=True) if rank == top]
             if in_place or (
                 (fits_field or _stands_alone(token, field))
                 and not self._is_plain(before, key, after, field, fits_field)
@@ -232,8 +239,8 @@ def _patterns(pair: Pair) -> Iterator[_Pattern]:
 
 
 def _literal(kind: str, real: str, stand_in: str) -> _Pattern:
-    pattern = re.compile(f"{_START}({re.escape(stand_in)}){_END}", re.IGNORECASE)
-    return pattern, kind, lambda _: real
+    regex = f"{_START}({re.escape(stand_in)}){_END}"
+    return _Pattern(kind, squashed(stand_in).lower(), regex, lambda _: real)
 
 
 def _regrouped(pair: Pair) -> Iterator[_Pattern]:
@@ -248,14 +255,10 @@ def _regrouped(pair: Pair) -> Iterator[_Pattern]:
     if kind in ("phone", "card", "iban"):
         forms.append((_LAST_FOUR + r"\W{0,3}", 4))
     for start, size in forms:
-        pattern = re.compile(f"{start}({gap.join(new[-size:])})(?![0-9])", re.IGNORECASE)
-        yield pattern, kind, _refiller(real[-size:])
+        regex = f"{start}({gap.join(new[-size:])})(?![0-9])"
+        yield _Pattern(kind, new[-size:].lower(), regex, partial(_refilled, real[-size:]))
 
 
-def _refiller(characters: str) -> Callable[[str], str]:
-    return lambda layout: _refilled(layout, characters)
-
-
-def _refilled(layout: str, characters: str) -> str:
+def _refilled(characters: str, layout: str) -> str:
     new = iter(characters)
     return "".join(next(new, "") if char.isalnum() else char for char in layout)

@@ -49,9 +49,22 @@ def test_the_model_sees_the_stand_ins_that_ingest_would_store(redactor, told):
     assert not any(real in seen for real in ("Crystal", "Minh", "gmail", "0147", "4821", "78701"))
 
 
-def test_an_echo_of_what_was_said_comes_back_as_it_was_said(told):
-    veil = told(SAID)
-    assert veil.show(veil.seen[0]) == SAID
+@pytest.mark.parametrize(
+    "said",
+    [
+        SAID,
+        "I'm Seán O'Brien-Smith, card 4111 1111 1111 1111, phone 415-555-2671 x12",
+        "Flat 3B, 221B Baker Street, London NW1 6XE. Call +44 20 7946 0958",
+        "Send it to Hauptstraße 5, 10115 Berlin, name is Jürgen Müller",
+        "To 1 Elm St Apt 2, Boston MA 02110. I bought 1 item and 2 mugs, sizes 3 4 5 6 7 8 9",
+        "Name: A. J. Smith, e-mail AJ+shop@Corp.co.uk, IBAN DE89 3704 0044 0532 0130 00",
+    ],
+)
+def test_an_echo_of_what_was_said_comes_back_as_it_was_said(told, said):
+    veil = told(said)
+    [seen] = veil.seen
+    assert veil.arguments({"note": seen}) == {"note": said}
+    assert veil.show(seen) == said != seen
 
 
 @pytest.mark.parametrize(
