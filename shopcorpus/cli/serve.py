@@ -91,8 +91,9 @@ def _turn(switchboard: "Switchboard", history: list[Message], steps: bool) -> Me
     except ModelError as error:
         _tell(f"The model gave no reply, so say that again: {error}")
         return None
-    if steps:
-        _tell(describe_messages(answer.steps))
+    *earlier, last = answer.steps
+    if shown := steps and describe_messages([*earlier, msgspec.structs.replace(last, content="")]):
+        _tell(shown)
     return answer.message
 
 

@@ -8,7 +8,11 @@ import pytest
 from PIL import Image
 
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.privacy.veil import Veil
+from shopcorpus.pipeline.serving.desk import Desk
+from shopcorpus.schemas.conversation import Message
 from shopcorpus.server.access import bind
+from shopcorpus.warehouse.workspace import Workspace
 
 HELLO = [{"role": "user", "content": "Hello"}]
 TOOL = {"type": "function", "function": {"name": "get_time", "parameters": {"type": "object"}}}
@@ -230,3 +234,12 @@ def test_an_unforeseen_failure_is_logged_without_the_customers_words(server, mon
     assert response.status_code == 500
     assert "KeyError" in caplog.text
     assert "orla" not in caplog.text + response.text
+
+
+def test_a_link_to_a_listed_host_of_pictures_keeps_its_address(shop):
+    with (shop.root / "shopcorpus.toml").open("a") as settings:
+        settings.write('[media]\nhosts = ["127.0.0.1:8119"]\n')
+    veil = Veil(Desk(Workspace.open(shop.root), knowledge=False).redactor)
+    [seen] = veil.hide([Message("user", "See http://127.0.0.1:8119/a.png, from 127.0.0.2")])
+    assert "http://127.0.0.1:8119/a.png" in seen.content
+    assert "127.0.0.2" not in seen.content

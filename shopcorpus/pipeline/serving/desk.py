@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from shopcorpus.agent.agent import Agent
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
@@ -33,12 +35,15 @@ class Desk:
         book = load_rulebook(workspace)
         require_fresh(book, snapshot)
         self.workspace = workspace
-        self.redactor = Redactor(workspace.key, config.privacy, snapshot)
+        # A host may be an IP address, and a link to a picture must still lead there.
+        hosts = (host.rsplit(":", 1)[0] for host in config.media.hosts)
+        privacy = replace(config.privacy, keep=(*config.privacy.keep, *hosts))
+        self.redactor = Redactor(workspace.key, privacy, snapshot)
         self.toolbox = load_toolbox(workspace)
         self.schemas = self.toolbox.schemas()
         self.start = State(load_shop(workspace, snapshot))
         """The shop as each conversation finds it. Only its forks are written to."""
-        self._visitor = _visitor(self.start)
+        self._visitors = _visitors(self.start)
         self.guard = Guard(
             book.stated(self.start.merchant.currency),
             self.toolbox,
@@ -62,33 +67,34 @@ class Desk:
 
     def invitation(self) -> str:
         """Whom a newcomer can pretend to be."""
-        if self._visitor is None:
-            return "The simulated shop is empty. Ingest a catalog to try orders."
-        orders = self.start.orders_of(self._visitor.source_id)[:3]
-        listed = "".join(
-            f"\n  {order.source_id}  {order.status:9}  {order.lines[0].title}"
-            for order in orders
-            if order.lines
-        )
-        return f"In the simulated shop you can be {self._visitor.email}, who ordered:{listed}"
+        lines = ["In the simulated shop you can be:"]
+        for visitor in self._visitors:
+            lines.append(f"  {visitor.email}, who ordered")
+            lines += (
+                f"    {order.source_id}  {order.status:9}  {line.title}"
+                for order in self.start.orders_of(visitor.source_id)[:3]
+                for line in order.lines[:1]
+            )
+        return "\n".join(lines) if self._visitors else "The simulated shop has nothing to sell."
 
 
-def _visitor(state: State) -> Customer | None:
-    """The ingested customer with the most kinds of order, or else a generated one."""
+def _visitors(state: State) -> list[Customer]:
+    """A customer with a short history and one with a varied one: ingested, or else generated."""
     if state.shop.order_ids:
         kinds = {
-            id_: len({state.orders[order_id].status for order_id in order_ids})
+            id_: (len({state.orders[order_id].status for order_id in order_ids}), len(order_ids))
             for id_, order_ids in state.shop.order_ids.items()
         }
-        return state.customers[max(kinds, key=kinds.__getitem__)]
+        ends = (pick(kinds, key=kinds.__getitem__) for pick in (min, max))
+        return [state.customers[id_] for id_ in dict.fromkeys(ends)]
     if not state.catalog.sellable:
-        return None
-    rng = seeded("visitor")
-    customer = add_customer(state, rng, "test")
-    add_order(state, rng, customer, "delivered", delivered_days_ago=3)
-    add_order(state, rng, customer, "shipped")
-    add_order(state, rng, customer, "pending", age=timedelta(minutes=10))
-    return customer
+        return []
+    rng = seeded("visitors")
+    first, second = (add_customer(state, rng, "test") for _ in range(2))
+    add_order(state, rng, first, "shipped")
+    add_order(state, rng, second, "delivered", delivered_days_ago=3)
+    add_order(state, rng, second, "pending", age=timedelta(minutes=10))
+    return [first, second]
 
 
 @contextmanager

@@ -80,10 +80,7 @@ class Guard:
             if quantity.as_unit(unit) == number and topic in topics(sentence)
         ]
         given = self._quantities(grounds) if figures else ()
-        return any(
-            all(number != (q.number if q.unit == "count" else q.as_unit(unit)) for q in given)
-            for unit, number in figures
-        )
+        return not all(_is_grounded(unit, number, given) for unit, number in figures)
 
     def _quantities(self, text: str) -> tuple[speech.Quantity, ...]:
         return speech.quantities(speech.priced(text, self._all.currency))
@@ -140,3 +137,13 @@ def _holds(text: str, wording: str) -> bool:
     if len(text) < len(wording):
         return fuzz.ratio(text, wording) >= _VERBATIM
     return bool(fuzz.partial_ratio(wording, text, score_cutoff=_VERBATIM))
+
+
+def _is_grounded(unit: str, number: object, given: Sequence[speech.Quantity]) -> bool:
+    """A bare number in a tool's result may have any unit."""
+    known = {q.number if q.unit == "count" else q.as_unit(unit) for q in given}
+    if unit == "money" and isinstance(number, int | float):
+        # The difference between two prices is the agent's own sum.
+        prices = {q.number for q in given if q.unit == "money" or q.number % 1}
+        return number in known or any(round(price + number, 2) in prices for price in prices)
+    return number in known

@@ -1,6 +1,5 @@
 """Conversations and their feedback, as one redacted file each in `inbox/logs/`."""
 
-import os
 import threading
 from datetime import datetime
 from pathlib import Path
@@ -65,7 +64,7 @@ class Journal:
     def _save(self, log: Served) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         # Outside the folder, so that whatever watches it never meets half a file.
-        draft = self._folder.with_name(f".served-{os.getpid()}.tmp")
+        draft = self._folder.with_name(f".served-{log.id}.tmp")
         draft.write_bytes(msgspec.json.encode(log.sealed(self._key)) + b"\n")
         draft.replace(self._path(log.id))
 

@@ -59,3 +59,11 @@ def test_a_linked_payment_goes_through_once_and_at_its_amount(demo_world):
 
     assert tried(lambda calls: [*calls, calls[1]]) == [False, False, True]
     assert tried(more) == [False, True]
+
+
+def test_a_difference_between_two_prices_is_not_taken_for_a_rules_figure(demo_world):
+    guard = Guard(Rulebook.shipped().stated("USD"), demo_world.toolbox)
+    reply = "If you exchange it, the refund is $5.00."
+    for other, quotes in ("$36.95", False), ("$30.00", True):
+        prices = [Message("tool", f'["$41.95", "{other}"]')]
+        assert guard.quotes_unconfirmed(reply, prices) == quotes
