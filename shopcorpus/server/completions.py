@@ -45,7 +45,8 @@ def _event(chunk: dict[str, Any]) -> bytes:
 def _envelope(answer: Answer, kind: str) -> dict[str, Any]:
     # The id begins with the conversation's, so that feedback can find its log at any time.
     id_ = f"chatcmpl-{answer.conversation_id}{secrets.token_hex(4)}"
-    return {"id": id_, "object": kind, "created": int(time.time()), "model": answer.model}
+    standard = {"id": id_, "object": kind, "created": int(time.time()), "model": answer.model}
+    return standard | {"hand_off": answer.hand_off, "confidence": answer.confidence}
 
 
 def _tool_call(call: Call) -> dict[str, Any]:

@@ -7,6 +7,8 @@ import openai
 import pytest
 from PIL import Image
 
+from shopcorpus.agent.agent import Agent
+from shopcorpus.agent.step import Action, Step
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.privacy.veil import Veil
 from shopcorpus.pipeline.serving.desk import Desk
@@ -243,3 +245,25 @@ def test_a_link_to_a_listed_host_of_pictures_keeps_its_address(shop):
     [seen] = veil.hide([Message("user", "See http://127.0.0.1:8119/a.png, from 127.0.0.2")])
     assert "http://127.0.0.1:8119/a.png" in seen.content
     assert "127.0.0.2" not in seen.content
+
+
+def test_the_client_is_told_when_a_person_should_take_over(server, model):
+    chat = server.chat()
+    chat.say("Hello")
+    assert (chat.completion.hand_off, chat.completion.confidence) == (False, None)
+    model.will(("hand_off", {"reason": "requested"}))
+    chat.say("Get me a person")
+    assert chat.completion.hand_off
+
+
+def test_an_unsure_agent_hands_off_even_if_the_client_has_no_tool_for_it(server):
+    class Unsure(Step):
+        def run(self, turns, rest):
+            words = Message("assistant", "A colleague will take over.")
+            return [Action(words, confidence=0.2, calibrated=True, hands_off=True)]
+
+    served = server.switchboard.agent
+    unsure = Agent(served.agent.engine, served.agent.prompt, [Unsure()])
+    server.switchboard.agent = served._replace(agent=unsure)
+    (chat := server.chat(tools=[TOOL])).say("Hello")
+    assert (chat.completion.hand_off, chat.completion.confidence) == (True, 0.2)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy, deepcopy
+from datetime import UTC, datetime
 from itertools import takewhile
 from typing import Any
 
@@ -53,6 +54,10 @@ class ServedConversation:
         """A mark of each write that has run, or has gone to the client."""
         self.beyond_recall: frozenset[str] = frozenset()
         """Of writes that the client made in turns which it has since taken back."""
+        self.hands_off = False
+        """Whether the agent, being unsure, has passed the chat to a person in this turn."""
+        self.confidence: float | None = None
+        """In its latest action, if that is calibrated."""
         self._desk = desk
         self._deeds: list[Message] = []
         """What the rules go by: the words that both sides saw, and the calls that were let by."""
@@ -93,7 +98,7 @@ class ServedConversation:
         self.tools = [defused(s) for s in offer.schemas] if offer else self._desk.schemas
         if offer and offer.required:
             self._note(refusal("must_call", names=", ".join(offer.names)))
-        refused = failed = 0
+        self.hands_off, refused, failed = False, 0, 0
         for _ in range(MAX_SILENT_STEPS):
             draft = self._draft()
             if not draft.calls:
@@ -120,6 +125,8 @@ class ServedConversation:
             raise ModelError(str(error)) from error
         if action.error:
             raise ModelError(action.error)
+        self.hands_off |= action.hands_off
+        self.confidence = action.confidence if action.calibrated else None
         message = action.message
         # Words that come with a call are written before its result is known, so none is sent.
         content = "" if message.calls else message.content
@@ -144,7 +151,9 @@ class ServedConversation:
     def _passages(self, text: str) -> list[Passage]:
         if self._desk.knowledge is None:
             return []
-        query = Query((*self._said(), text), shown=tuple(self.briefing.passages))
+        query = Query(
+            (*self._said(), text), datetime.now(UTC).date(), tuple(self.briefing.passages)
+        )
         return self._desk.knowledge.select([query], kinds=("policy", "product"))[0]
 
     def _add(self, message: Message) -> None:

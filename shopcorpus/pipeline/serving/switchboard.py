@@ -56,6 +56,9 @@ class Answer:
     """How the model got there, with stand-ins and thoughts. It is not for the customer."""
     prompt_tokens: int
     completion_tokens: int
+    hand_off: bool
+    """Whether a person should take over. The client may have no tool by which to hear of it."""
+    confidence: float | None
 
 
 @dataclass(eq=False)
@@ -189,6 +192,8 @@ class Switchboard:
             tuple(conversation.messages[start:]),
             usage.prompt_tokens - spent[0],
             usage.completion_tokens - spent[1],
+            conversation.hands_off or bool(conversation.state.hand_off),
+            conversation.confidence,
         )
         self._record(line, conversation, simulated=ask.offer is None)
         with self._lock:

@@ -50,8 +50,8 @@ def _detect(source: Source) -> bool:
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     def make(log: Served, line: int) -> Sealed:
-        place = {"id": options.row_id("served", log.id), "source": source.name, "line": line}
-        return Sealed(**asdict(log.dialogue()) | place, seal=log.seal)
+        sealed = Sealed(**asdict(log.dialogue()), seal=log.seal)
+        return replace(sealed, id=options.row_id("served", log.id), source=source.name, line=line)
 
     for source in sources:
         yield from convert(source, source.records(), Served, make)
