@@ -38,7 +38,7 @@ def serve(model: str, port: int, host: str) -> None:
     from shopcorpus.pipeline.serving.desk import open_desk
     from shopcorpus.pipeline.serving.switchboard import Switchboard
     from shopcorpus.server.access import TOKEN_VARIABLE, bind
-    from shopcorpus.server.app import create_app, run
+    from shopcorpus.server.app import abandon_turns, create_app, run
 
     workspace, token = open_workspace(), os.environ.get(TOKEN_VARIABLE, "").strip()
     with bind(host, port, token) as listener, open_desk(workspace, model) as (desk, agent):
@@ -51,6 +51,7 @@ def serve(model: str, port: int, host: str) -> None:
         ]
         app = create_app(Switchboard(desk, agent), workspace.config.serve, token)
         run(app, listener, ready=lambda: _tell("\n".join(lines)))
+    abandon_turns()
 
 
 @click.command()

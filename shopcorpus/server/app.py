@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import re
 import socket
 import threading
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 MAX_IN_FLIGHT = 256
 _SWEEP_SECONDS = 30
 _GRACE_SECONDS = 3
+_TURN = "turn"
 _TOO_LONG = re.compile(r"context (?:length|window|size)|model's window|too long", re.IGNORECASE)
 
 T = TypeVar("T")
@@ -61,6 +63,15 @@ def run(app: web.Application, listener: socket.socket, ready: Callable[[], None]
         shutdown_timeout=_GRACE_SECONDS,
         backlog=MAX_IN_FLIGHT,
     )
+
+
+def abandon_turns() -> None:
+    """End the program if a turn is still running. Call it last, when all else is closed.
+
+    Python's own ending would abort in a thread that is inside torch. Logs are never half written.
+    """
+    if any(thread.name == _TURN for thread in threading.enumerate()):
+        os._exit(0)
 
 
 class _Routes:
@@ -145,7 +156,7 @@ class _Routes:
                 self._slots.release()
 
         # A pool's threads would keep the program from ending for as long as an endpoint hangs.
-        threading.Thread(target=run, daemon=True).start()
+        threading.Thread(target=run, name=_TURN, daemon=True).start()
         return await asyncio.wrap_future(future)
 
 
