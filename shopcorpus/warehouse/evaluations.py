@@ -1,0 +1,102 @@
+"""Stored evaluations: a folder each, with a summary, every episode and every real turn."""
+
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from shopcorpus.errors import InputError
+from shopcorpus.schemas.evaluation import FORMAT, EpisodeRecord, Evaluation, TurnRecord
+from shopcorpus.warehouse.manifest import write_durably
+
+T = TypeVar("T")
+
+_FOLDER, _SUMMARY = "evaluations", "summary.json"
+_EPISODES, _TURNS = "episodes.jsonl", "turns.jsonl"
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+class _Owned(_Header):
+    customer_id: str
+
+
+class Evaluations:
+    def __init__(self, workspace_root: Path) -> None:
+        self._folder = workspace_root / _FOLDER
+
+    def records(self, model: str | None = None) -> list[Evaluation]:
+        """Oldest first."""
+        paths = self._folder.glob(f"[!.]*/{_SUMMARY}")
+        found = (decoded(path.read_bytes(), Evaluation, path) for path in paths)
+        wanted = (record for record in found if model in (None, record.model))
+        return sorted(wanted, key=lambda record: record.created_at)
+
+    def find(self, name: str = "latest") -> Evaluation:
+        """By its id or the start of it, as a model's newest, or as `latest`."""
+        if not (records := self.records()):
+            raise InputError("Nothing has been evaluated yet. Run `shopcorpus eval MODEL`.")
+        if named := [record for record in records if name in ("latest", record.model)]:
+            return named[-1]
+        found = [record for record in records if record.id.startswith(name)]
+        if len(found) != 1:
+            amount = "More than one" if found else "No"
+            raise InputError(f"{amount} evaluation is {name!r}. See `shopcorpus evaluations`.")
+        return found[0]
+
+    def episodes(self, evaluation: str) -> Iterator[EpisodeRecord]:
+        return _read(self._folder / evaluation / _EPISODES, EpisodeRecord)
+
+    def turns(self, evaluation: str) -> Iterator[TurnRecord]:
+        return _read(self._folder / evaluation / _TURNS, TurnRecord)
+
+    @staticmethod
+    def episodes_file(evaluation: str) -> str:
+        return f"{_FOLDER}/{evaluation}/{_EPISODES}"
+
+    def add(
+        self, summary: Evaluation, episodes: Iterable[EpisodeRecord], turns: Iterable[TurnRecord]
+    ) -> None:
+        """The folder gets its name only once it is complete."""
+        self._folder.mkdir(exist_ok=True)
+        lines = msgspec.json.Encoder().encode_lines
+        with tempfile.TemporaryDirectory(dir=self._folder, prefix=".") as scratch:
+            (draft := Path(scratch, summary.id)).mkdir()
+            write_durably(draft / _EPISODES, lines(episodes))
+            write_durably(draft / _TURNS, lines(turns))
+            write_durably(draft / _SUMMARY, msgspec.json.format(msgspec.json.encode(summary)))
+            draft.rename(self._folder / summary.id)
+
+    def erase(self, customers: Collection[str], *, preview: bool = False) -> int:
+        """Remove these customers' episodes and turns, and count them. The figures stay."""
+        erased = 0
+        for draft in () if preview else self._folder.rglob("*.draft"):
+            draft.unlink()
+        for path in sorted(self._folder.glob("*/**/*.jsonl")):
+            lines = path.read_bytes().splitlines(keepends=True)
+            # A killed writer's last line may be cut short.
+            whole = (line for line in lines if line.endswith(b"\n"))
+            kept = [x for x in whole if decoded(x, _Owned, path).customer_id not in customers]
+            erased += len(lines) - len(kept)
+            if len(kept) < len(lines) and not preview:
+                write_durably(draft := path.with_suffix(".draft"), b"".join(kept))
+                draft.replace(path)
+        return erased
+
+
+def decoded(data: bytes, kind: type[T], path: Path) -> T:
+    try:
+        if msgspec.json.decode(data, type=_Header).format > FORMAT:
+            raise InputError(f"{path} is from a newer release. Upgrade shopcorpus.")
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it from a backup.") from error
+
+
+def _read(path: Path, kind: type[T]) -> Iterator[T]:
+    with path.open("rb") as file:
+        yield from (decoded(line, kind, path) for line in file)
