@@ -12,7 +12,7 @@ import json
 import re
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from random import Random
 
@@ -76,11 +76,11 @@ def report(
     print(f"{'mean':20} {sum(ms for ms, _ in costs.values()) / len(costs):5.2f} ms")
 
 
-def repeats(world: World, problems: int) -> None:
+def repeats(world: World, problems: int, levels: Sequence[int]) -> None:
     """The state is the customer's orders and the stock. Generated numbers make no difference."""
     seen: set[str] = set()
     repeated: Counter[str] = Counter()
-    for at in spread(problems, 0, "train", list(world.environments), range(13)):
+    for at in spread(problems, 0, "train", list(world.environments), levels):
         scenario = Scenario(world, at)
         orders = scenario.start.orders_of(scenario.person.source_id)
         state = [(order.status, order.lines) for order in orders], scenario.start.stock
@@ -121,15 +121,16 @@ if __name__ == "__main__":
     parser.add_argument("workspace", nargs="?", type=Path, default=Path())
     parser.add_argument("--products", type=int, default=100_000)
     parser.add_argument("--problems", type=int)
+    parser.add_argument("--levels", type=int, nargs="+", default=range(13), help="for repeats")
     arguments = parser.parse_args()
     if arguments.what in ("speed", "audit"):
         shop, rules = Shop(generated_products(arguments.products)), Rulebook.shipped()
         world = World("a shop", shop, Toolbox.standard(), rules, standard_environments())
-        (speed if arguments.what == "speed" else audit)(world, arguments.problems or 700)
+        (speed if arguments.what == "speed" else audit)(world, arguments.problems or 280)
     else:
         workspace = Workspace.open(arguments.workspace)
         world = load_world(workspace, workspace.warehouse.head())
         if arguments.what == "repeats":
-            repeats(world, arguments.problems or 100_000)
+            repeats(world, arguments.problems or 100_000, arguments.levels)
         else:
             slips(world, arguments.problems or 300)

@@ -48,8 +48,10 @@ class Filters(Record, kw_only=True, frozen=True):
             return False
         for name, value in self.options.items():
             if value and (own := variant.options.get(name)) != value:
-                options = variant.options.items() if own is None else ((name, own),)
-                if _label(name, value) not in starmap(_label, options):
+                if own is not None:
+                    if fold(own) != fold(value):
+                        return False
+                elif _label(name, value) not in starmap(_label, variant.options.items()):
                     return False
         return True
 

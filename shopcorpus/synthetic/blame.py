@@ -62,7 +62,7 @@ class _Inquest:
     def _last_writes(self) -> dict[str, tuple[int, Difference]]:
         """For each fact that a call changed, the last step to do so, and the change."""
         state, toolbox = self.scenario.start.fork(), self.scenario.world.toolbox
-        last = {}
+        last: dict[str, tuple[int, Difference]] = {}
         for at, call in self.writes:
             before = state.fork()
             toolbox.call(state, call)

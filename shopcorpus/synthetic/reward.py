@@ -1,6 +1,6 @@
 """Scoring an episode: Ecom-RLVE's reward, Mix-ECom's three scores, and the rules it broke."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from statistics import fmean
 from typing import Literal
@@ -79,7 +79,7 @@ def passes(attempt: Attempt, first: Check, goal: int = 0, since: int = 0) -> boo
     def grounds() -> bool:
         return not any(made_up for at in (since, 0) for _, made_up in marking.assertions(at))
 
-    checks = {
+    checks: dict[Check, Callable[[], bool]] = {
         "state": lambda: not marking.wrong,
         "answers": answers,
         "grounds": grounds,
