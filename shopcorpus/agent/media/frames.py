@@ -104,6 +104,7 @@ def _video(data: bytes, container: str, budget: _Budget) -> Iterator[Image.Image
         advice = "Reading video needs PyAV: install the extra `shopcorpus[video]`."
         raise MediaError(advice) from error
     limit = {"max_pixels": str(MAX_PIXELS)}
+    frame: Any  # PyAV leaves part of it untyped.
     try:
         with av.open(io.BytesIO(data), "r", container, limit, metadata_errors="ignore") as file:
             stream = file.streams.video[0]
