@@ -66,6 +66,7 @@ def build(workspace: Workspace) -> Version:
             rejected=store.rows[BuildReject],
             checks=verdict.checks,
             statistics=verdict.statistics,
+            redactions=dict(store.redactions.most_common()),
             teacher=making.teaching.result() if making.teaching else None,
             notes=tuple(notes),
         )
@@ -83,6 +84,7 @@ class _Store:
         self.counts: Counter[str] = Counter()
         self.examples: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(SPLITS, 0))
         self.logged_tools: Counter[bytes] = Counter()
+        self.redactions: Counter[str] = Counter()
         self.generated = 0
         """Good examples from problems."""
         self.verified: dict[bool, list[Example]] = {True: [], False: []}
@@ -103,7 +105,7 @@ class _Store:
 
     def put(self, rows: Iterable[Row]) -> None:
         for row in rows:
-            self._transaction.put(row)
+            self._transaction.put(row.searchable() if isinstance(row, Example) else row)
             self.rows[type(row)] += 1
             if isinstance(row, Example):
                 self._count(row)
@@ -117,6 +119,7 @@ class _Store:
     def _count(self, example: Example) -> None:
         self.examples[example.origin][example.split] += 1
         self.logged_tools.update(map(msgspec.json.encode, example.tools))
+        self.redactions.update(span.kind for m in example.messages for span in m.stand_ins)
         if example.problem_id:
             self.generated += bool(example.reward)
             if len(sample := self.verified[bool(example.reward)]) < _JUDGE_SAMPLE:

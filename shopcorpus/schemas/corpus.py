@@ -1,7 +1,9 @@
 """What a build makes: problems, examples and the version that holds them."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+from msgspec.structs import replace
 
 from shopcorpus.schemas.checks import Check, Statistics
 from shopcorpus.schemas.conversation import Message
@@ -9,6 +11,7 @@ from shopcorpus.schemas.ids import Split
 from shopcorpus.schemas.row import Record, Row
 
 Origin = Literal["log", "solver", "teacher"]
+_OPENING_CHARACTERS = 160
 
 
 class Problem(Row, kw_only=True, frozen=True):
@@ -57,6 +60,24 @@ class Example(Row, kw_only=True, frozen=True):
     """Schemas of the logged tools that it calls, which the simulated shop does not have."""
     segments: tuple[tuple[Message, ...], ...] = ()
     """What a teacher was shown, if its strategy rewrote the context. These are what is exported."""
+    opening: str = ""
+    """The start of the customer's side. Lists read this, as `messages` is large."""
+    words: str = ""
+    """What both sides say and the agent's calls, as `folded` text. Searches read this."""
+
+    def searchable(self) -> Self:
+        """With `opening` and `words` filled in."""
+        spoken = [m for m in self.messages if m.role in ("user", "assistant")]
+        asked = " ".join(m.content for m in spoken if m.role == "user")
+        parts = [m.content for m in spoken]
+        parts += (str(v) for m in spoken for c in m.calls for v in (c.name, *c.arguments.values()))
+        words = "\n".join(map(folded, dict.fromkeys(filter(None, parts))))
+        return replace(self, opening=asked[:_OPENING_CHARACTERS], words=words)
+
+
+def folded(text: str) -> str:
+    """Text as a search compares it: without regard to case or spacing."""
+    return " ".join(text.casefold().split())
 
 
 class Pair(Row, kw_only=True, frozen=True):
@@ -119,6 +140,8 @@ class Version(Record, kw_only=True, frozen=True):
     checks: tuple[Check, ...]
     statistics: dict[str, Statistics] = {}
     """By origin."""
+    redactions: dict[str, int] = {}
+    """The stand-ins in its examples, by the kind of detail that each replaced."""
     pairs: int = 0
     teacher: Yield | None = None
     notes: tuple[str, ...] = ()
