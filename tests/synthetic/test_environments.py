@@ -141,8 +141,8 @@ def slots(template):
 def test_both_languages_word_every_act_with_the_same_facts(file):
     english, chinese = phrasings(file)["en"], phrasings(file)["zh"]
     assert english.get("agent", {}).keys() == chinese.get("agent", {}).keys()
-    assert english["customer"].keys() == chinese["customer"].keys()
-    for key, templates in english["customer"].items():
+    assert english.get("customer", {}).keys() == chinese.get("customer", {}).keys()
+    for key, templates in english.get("customer", {}).items():
         assert len({frozenset(slots(t)) for t in (*templates, *chinese["customer"][key])}) == 1, key
 
 
