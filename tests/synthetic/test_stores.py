@@ -197,7 +197,9 @@ def test_an_error_costs_one_problem_and_shows_in_its_reject(copy):
     (copy.root / "shopcorpus.toml").write_text('[environments]\nfiles = ["faulty.py"]\n')
     workspace = Workspace.open(copy.root)
     names = ("faulty", "order_tracking")
-    settings = workspace.overridden("build", problems=8, environments=names, levels=(0,))
+    settings = workspace.overridden(
+        "build", problems=8, environments=names, levels=(0,), steering=0
+    )
     assert build(settings).problems == 4
     rejects = workspace.warehouse.head().rows(BuildReject)
     reasons = sorted(reject.reason for reject in rejects if reject.source == "faulty")

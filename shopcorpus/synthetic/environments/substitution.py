@@ -20,6 +20,8 @@ from shopcorpus.synthetic.goal import Environment, Goal, Scene, UnsupportedError
 from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import Line
 
+_TRIES = 300
+"""More than usual, since a product needs a title of its own as well as a rival."""
 _MOST_LIKES = 3
 _WHOLLY_SOLD_OUT = 0.5
 
@@ -74,7 +76,7 @@ class Substitution(Shortlist):
 def make(scene: Scene) -> list[Goal]:
     shelves, difficulty, rng = Shelves(scene), scene.difficulty, scene.rng
     keep = difficulty.items_to_recommend + 1
-    for original, shelf in shelves.targets():
+    for original, shelf in shelves.targets(_TRIES):
         if not (shelves.may_sell_out(original) and _has_own_name(scene, original)):
             continue
         draw = shelves.draw(
