@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
 import msgspec
 
 from shopcorpus.agent.prompt import Prompt
+from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.config import Config
 from shopcorpus.schemas.corpus import Recipe
+from shopcorpus.shop.catalog import Catalog
 from shopcorpus.synthetic.scenario import World
 from shopcorpus.training.rows import Rows
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -39,4 +42,5 @@ def rows_of(
 ) -> Rows:
     """With the tools that the version's calls were made to, whatever has been renamed since."""
     parts = {row.id: msgspec.json.decode(row.value) for row in version.rows(Recipe)}
-    return Rows(prompt, parts["tools"], workspace.config, markers, parts["logged_tools"])
+    products = cache(lambda: Catalog(version.rows(Product)))
+    return Rows(prompt, parts["tools"], workspace.config, markers, parts["logged_tools"], products)

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from shopcorpus.agent.media import MediaError, as_shown
+from shopcorpus.agent.media.links import Products
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.llm.chat import to_chat
 from shopcorpus.schemas.config import Config
@@ -28,6 +29,8 @@ class Rows:
     """Without them nothing could tell a bad turn from a good one, so SFT gets no bad turn."""
     logged: Sequence[dict[str, Any]] = ()
     """The schemas of the tools that any of the logs calls."""
+    products: Products | None = None
+    """For links that name a product."""
 
     def dialogue(self, example: Example) -> Iterator[Row]:
         messages, tools = self._shown(example, self._imitable(example))
@@ -100,7 +103,7 @@ class Rows:
         self, source: Example | Pair, messages: Sequence[Message]
     ) -> tuple[list[Message], Row]:
         offered = self._offered(source) if self.prompt.profile == "full" else None
-        shown, tools = as_shown(self.prompt.messages(messages), offered, self.config)
+        shown, tools = as_shown(self.prompt.messages(messages), offered, self.config, self.products)
         return shown, {} if tools is None else {"tools": tools}
 
     def _offered(self, source: Example | Pair) -> Schemas:

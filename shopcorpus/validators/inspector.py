@@ -7,6 +7,7 @@ from itertools import chain
 from math import isfinite
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.schemas.conversation import Dialogue, Message
@@ -118,12 +119,13 @@ class Inspector:
             )
             for side in sides
         )
+        longer = max(chosen, rejected, key=lambda side: len(msgspec.json.encode(side.messages[-1])))
         columns = PairColumns(
             id=pair.id,
             split=pair.split,
             cause=pair.cause,
             roles=structure.roles(context),
-            tokens=max(self._tokens(chosen), self._tokens(rejected)),
+            tokens=self._tokens(longer),
             faulty_context=_first(
                 structure.unpaired_calls(context, open_end=False),
                 structure.unsourced_observations(chosen),

@@ -35,13 +35,12 @@ def as_shown(
     messages: Sequence[Message],
     tools: Schemas | None,
     config: Config,
-    catalog: Catalog | None = None,
+    products: Products | None = None,
 ) -> tuple[list[Message], Schemas | None]:
     """An example's messages and tools as the agent would show them to a model. Nothing is read.
 
     For a planner, pictures stay in `Message.media` as references, which `pngs` opens.
     """
-    products = (lambda: catalog) if catalog else None
     links, vision = media_steps(config.agent.steps, config.media, Path(), products)
     if tools is not None:
         tools = vision.schemas([*tools, *links.schemas(messages)], messages)

@@ -87,17 +87,21 @@ class Aci(Step):
         for message, short in zip(messages, table.shown(messages), strict=True):
             if message.role == "assistant" and not knew_to_open:
                 while unread:
-                    shown += self._reading(table, unread.pop(0), len(shown), message.train)
+                    shown += self._reading(table, unread.pop(0), len(shown), message)
             unread += filter(None, [table.payload_of(message)])
             shown.append(short)
         return shown
 
-    def _reading(self, table: Placeholders, name: str, position: int, train: bool) -> list[Message]:
+    def _reading(
+        self, table: Placeholders, name: str, position: int, before: Message
+    ) -> list[Message]:
+        """Reading is sound even where the turn that follows it is a mistake."""
+        reward = None if before.reward is None else 1.0
         steps: list[Message] = []
         for start in range(0, len(table.value(name, "data")), self._size):
             call = Call(OPEN_DATA, {"data": name, "start": start}, f"open_{position + len(steps)}")
             result = observation(self._open(table, call))
-            steps.append(Message("assistant", "", calls=(call,), train=train))
+            steps.append(Message("assistant", "", calls=(call,), reward=reward, train=before.train))
             steps.append(Message("tool", result, call_id=call.id, observation="executed"))
         return steps
 

@@ -157,9 +157,8 @@ class VisionTool(Blind):
         self._engine = engine
 
     def schemas(self, tools: Schemas, messages: Sequence[Message]) -> Schemas:
-        return super().schemas(tools, messages) + [view_media.schema()] * bool(
-            _references(messages)
-        )
+        own = [view_media.schema()] if _references(messages) else []
+        return super().schemas(tools, messages) + own
 
     def for_training(self, messages: Sequence[Message]) -> list[Message]:
         return self.shown(messages)
