@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from shopcorpus.cli.common import table
+from shopcorpus.cli.figures import describe_evaluation
 
 if TYPE_CHECKING:
-    from shopcorpus.evaluation.report import Evaluation
     from shopcorpus.pipeline.audit import Audit
     from shopcorpus.pipeline.cycle import Cycle
     from shopcorpus.pipeline.preview import Preview
@@ -75,15 +75,6 @@ def describe_preview(sample: "Preview") -> str:
         f"which {price}. Replies that were already cached are not counted."
     )
     return "\n\n".join([*parts, estimate])
-
-
-def describe_evaluation(result: "Evaluation") -> str:
-    cells = ((c.environment, c.level, f"{c.passed} of {c.problems}") for c in result.cells)
-    return (
-        f"{result.model} passed {result.pass_rate:.0%} of {result.problems} test problems.\n"
-        f"{table(['environment', 'level', 'passed'], cells)}\n"
-        f"Every episode is in {result.episodes}"
-    )
 
 
 def describe_cycle(workspace: "Workspace", cycle: "Cycle") -> str:

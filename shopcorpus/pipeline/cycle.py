@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
-from shopcorpus.evaluation.report import Evaluation
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.llm.loading import require_train_extra
 from shopcorpus.pipeline import evaluating, exporting, training
 from shopcorpus.pipeline.build import build
+from shopcorpus.schemas.evaluation import Evaluation
 from shopcorpus.schemas.row import Record
 from shopcorpus.training.export import Form
 from shopcorpus.warehouse.workspace import KINDS, Kind, Workspace

@@ -9,7 +9,7 @@ import msgspec
 from shopcorpus.errors import InputError, nearest
 from shopcorpus.schemas.config.agent import AgentConfig
 from shopcorpus.schemas.config.build import BuildConfig, TeacherConfig
-from shopcorpus.schemas.config.eval import EvalConfig
+from shopcorpus.schemas.config.eval import EvalConfig, PromotionConfig
 from shopcorpus.schemas.config.gate import GateConfig
 from shopcorpus.schemas.config.knowledge import KnowledgeConfig
 from shopcorpus.schemas.config.logs import LogsConfig
@@ -39,6 +39,7 @@ __all__ = [
     "ModelConfig",
     "PrivacyConfig",
     "Profile",
+    "PromotionConfig",
     "Section",
     "ServeConfig",
     "ShopConfig",
@@ -67,6 +68,7 @@ class Config(Section, frozen=True):
     gate: GateConfig = GateConfig()
     train: TrainConfig = TrainConfig()
     eval: EvalConfig = EvalConfig()
+    promotion: PromotionConfig = PromotionConfig()
     serve: ServeConfig = ServeConfig()
 
 

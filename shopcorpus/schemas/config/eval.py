@@ -1,13 +1,23 @@
-"""Settings for evaluation."""
+"""Settings for evaluation, and for the promotion gate."""
 
 from typing import Annotated
 
 from msgspec import Meta
 
-from shopcorpus.schemas.config.section import Level, Positive, Section
+from shopcorpus.schemas.config.section import Count, Level, Positive, Section, Share
 
 
 class EvalConfig(Section, frozen=True):
-    problems: Positive = 40
+    problems: Positive = 50
     environments: tuple[str, ...] = ()
-    levels: Annotated[tuple[Level, ...], Meta(min_length=1)] = (0,)
+    levels: Annotated[tuple[Level, ...], Meta(min_length=1)] = (0, 1, 2, 3, 4)
+    trials: Positive = 1
+    dialogues: Count = 50
+    chats_at_once: Positive = 64
+    max_faults: Share = 0.05
+
+
+class PromotionConfig(Section, frozen=True):
+    problems: Positive = 300
+    significance: Annotated[float, Meta(ge=1e-6, le=0.25)] = 0.05
+    margin: Annotated[float, Meta(ge=0, le=0.5)] = 0.05
