@@ -15,14 +15,21 @@ _REQUESTS = {action: re.compile(words) for action, words in _WORDS["requests"].i
 _SOURCE = " ".join([_WORDS["spelling"], *_WORDS["topics"].values(), *_WORDS["requests"].values()])
 _SINGULAR = _SOURCE.replace("s?", " ")
 _SPELLING = list(dict.fromkeys(re.findall(r"(?<!\\)[a-z]{4,}", f"{_SINGULAR} {_SOURCE}")))
+_BREAK = re.compile(r"[.!?,:] |[。！？，]")
 # A short word with a capital is more likely a name than a slip.
 _WORD = re.compile(r"\b(?:[a-z]{3,14}|[A-Z][a-z]{5,13})\b")
 
 
 @lru_cache(maxsize=4096)
 def topics(text: str) -> frozenset[str]:
-    text = _corrected(text)
-    return frozenset(topic for topic, words in _TOPICS.items() if words.search(text))
+    return frozenset().union(*map(_topics_of, _BREAK.split(text)))
+
+
+@lru_cache(maxsize=16384)
+def _topics_of(sentence: str) -> list[str]:
+    """Sentences recur far more often than whole messages."""
+    sentence = _corrected(sentence)
+    return [topic for topic, words in _TOPICS.items() if words.search(sentence)]
 
 
 def unnamed_requests(text: str) -> set[str]:

@@ -7,10 +7,12 @@ from pathlib import Path
 from shopcorpus.errors import InputError, nearest
 from shopcorpus.pipeline.rules import load_rulebook
 from shopcorpus.pipeline.shops import load_shop, load_toolbox
+from shopcorpus.pipeline.steering import pinned_steering
 from shopcorpus.synthetic.environments import standard_environments
 from shopcorpus.synthetic.environments.photo_claims import PHOTO_CLAIMS, added_to
 from shopcorpus.synthetic.goal import Environment
 from shopcorpus.synthetic.scenario import World
+from shopcorpus.synthetic.steering.phrases import Phrasebook
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -22,6 +24,7 @@ def load_world(workspace: Workspace, snapshot: Snapshot) -> World:
         toolbox=load_toolbox(workspace),
         rulebook=load_rulebook(workspace),
         environments=load_environments(workspace),
+        phrases=Phrasebook(pinned_steering(snapshot).phrases),
     )
     return added_to(world) if workspace.config.media.photo_claims else world
 

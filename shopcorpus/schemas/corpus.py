@@ -27,6 +27,8 @@ class Problem(Row, kw_only=True, frozen=True):
     """What the customer wants. No agent is shown this."""
     rules: tuple[str, ...] = ()
     """The ids of the rules that decide it."""
+    phrased_by: str | None = None
+    """The real customer, or else the dialogue, whose sentence it opens with."""
 
 
 class Passage(Record, frozen=True):

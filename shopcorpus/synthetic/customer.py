@@ -25,6 +25,7 @@ _QUESTION_MARK = re.compile("[?？]")
 
 class Persona(Record, kw_only=True, frozen=True):
     mood: Mood
+    greeting: Line
     patience: int
     """How many turns the agent may waste on a goal before the customer gives it up."""
     email: Detail
@@ -80,7 +81,7 @@ class SimulatedCustomer:
         self._seed = seed
         self._open: list[Subject] = []
         self._read = 0
-        self.opening = self._raise_next(Line(f"common.greeting_{persona.mood}"))
+        self.opening = self._raise_next(persona.greeting)
 
     @property
     def attached(self) -> tuple[Media, ...]:

@@ -1,7 +1,7 @@
 """A problem, as a pure function of the world and its coordinates."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, islice
 from typing import get_args
@@ -19,7 +19,10 @@ from shopcorpus.synthetic.difficulty import Difficulty
 from shopcorpus.synthetic.environments.small_talk import small_talk
 from shopcorpus.synthetic.goal import Detail, Environment, Scene, UnsupportedError
 from shopcorpus.synthetic.policies import Restated
+from shopcorpus.synthetic.steering.phrases import Phrase, Phrasebook
 from shopcorpus.synthetic.voice import Line, Voice
+
+_REAL_OPENINGS = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class World:
     toolbox: Toolbox
     rulebook: Rulebook
     environments: Mapping[str, Environment]
+    phrases: Phrasebook = field(default_factory=Phrasebook)
 
 
 class Coordinates(Record, frozen=True):
@@ -70,6 +74,20 @@ class Scenario:
         self.start, self.person = scene.visit
         self.start.policies = Restated(world.shop.policies, self.terms, scene.language)
         self.persona = self._persona(scene)
+        self.phrase = self._phrase()
+        if self.phrase:
+            greeting = Line("real.opening", templates=(self.phrase.text,))
+            self.persona = msgspec.structs.replace(self.persona, greeting=greeting)
+
+    def _phrase(self) -> Phrase | None:
+        """A real customer's first sentence, to stand in for the greeting. They are train data."""
+        if self.at.split != "train" or self.at.environment not in self.world.phrases:
+            return None
+        rng = seeded(self.at, "phrase")
+        if rng.random() >= _REAL_OPENINGS:
+            return None
+        opening = self.customer(self.start).opening
+        return self.world.phrases.fitting(self.at.environment, opening, rng)
 
     def _persona(self, scene: Scene) -> Persona:
         rng, difficulty, person = seeded(self.at, "persona"), self.difficulty, self.person
@@ -84,6 +102,7 @@ class Scenario:
         postal_code = person.address.postal_code if person.address else ""
         return Persona(
             mood=mood,
+            greeting=Line(f"common.greeting_{mood}"),
             patience=(difficulty.turn_budget - 1) // (2 if mood == "annoyed" else 1),
             email=Detail(
                 Line("common.email", {"email": person.email}),
@@ -126,6 +145,7 @@ class Scenario:
         return Problem(
             id=self.at.problem_id,
             customer_id=self.person.source_id,
+            phrased_by=self.phrase.owner if self.phrase else None,
             goals=tuple({"kind": kind, **goal} for kind, goal in zip(kinds, goals, strict=True)),
             rules=tuple(dict.fromkeys(deciding)),
             **msgspec.structs.asdict(self.at),

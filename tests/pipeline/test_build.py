@@ -78,3 +78,29 @@ def test_logs_alone_make_a_version_and_it_says_why_there_are_no_problems(workspa
 def test_the_baselines_mark_both_ends_of_the_scale(copy, model, rate):
     result = evaluating.evaluate(copy, model, "latest", EvalConfig(problems=60, levels=(0, 6)))
     assert (result.problems, result.pass_rate) == (60, rate)
+
+
+def test_the_logs_weight_the_environments(published):
+    counts = dict(rows(published, "SELECT environment, count(*) FROM problems GROUP BY ALL"))
+    assert counts["returns"] > 1.5 * counts["journey"]
+
+
+def test_workers_give_the_version_that_one_process_does(copy, monkeypatch):
+    monkeypatch.setattr("shopcorpus.pipeline.making.WORTH_WORKERS", 1)
+    assert built(copy, workers=2).id == copy.warehouse.versions()[0].id
+
+
+def test_a_build_after_new_logs_embeds_only_what_is_new(copy, tmp_path, monkeypatch):
+    from shopcorpus.knowledge_base.embedder import Embedder
+
+    embedded, embed = [], Embedder.embed
+    monkeypatch.setattr(
+        Embedder, "embed", lambda e, texts: embedded.extend(texts) or embed(e, texts)
+    )
+    turns = [("user", "Can I return a canoe that leaks?"), ("assistant", "When did it come?")]
+    chat = {"id": "new", "messages": [{"role": role, "content": text} for role, text in turns]}
+    (tmp_path / "new.jsonl").write_text(json.dumps(chat))
+    ingest(copy, "logs", [tmp_path / "new.jsonl"])
+    built(copy)
+    assert embedded
+    assert all("canoe" in text for text in embedded)

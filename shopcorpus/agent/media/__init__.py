@@ -10,7 +10,6 @@ from shopcorpus.agent.media.vision import Blind, Schemas, VisionPlanner, VisionT
 from shopcorpus.llm.request import Engine
 from shopcorpus.schemas.config import Config, MediaConfig
 from shopcorpus.schemas.conversation import Message
-from shopcorpus.shop.catalog import Catalog
 
 __all__ = ["MediaError", "as_shown", "media_steps", "pngs"]
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +15,8 @@ from shopcorpus.synthetic.steering.openings import Opening, environment_for
 
 _MOST_INTENTS = 40
 _VOCABULARY = 1000
-_ROUNDS = 30
+_ROUNDS = 20
+_STARTS = 4
 _WORDS_IN_A_NAME = 3
 _WORD = re.compile(r"[^\W\d_\u3400-\u9fff]{3,}\b(?!['’]t)|(?=([\u3400-\u9fff]{2}))")
 
@@ -90,7 +92,10 @@ def _k_means(points: Matrix, k: int) -> np.ndarray:
     from scipy.cluster.vq import kmeans2  # Slow to import, and a pin makes it rarely needed.
 
     k = min(k, len(np.unique(points, axis=0)))
-    return np.asarray(kmeans2(points, k, _ROUNDS, minit="++", seed=0)[1])
+    with warnings.catch_warnings(action="ignore"):  # A group may come out empty, which is no harm.
+        fits = [kmeans2(points, k, _ROUNDS, minit="++", seed=seed) for seed in range(_STARTS)]
+    _, groups = min(fits, key=lambda fit: np.square(points - fit[0][fit[1]]).sum())
+    return np.asarray(groups)
 
 
 def _word_counts(texts: Sequence[str]) -> Counter[str]:

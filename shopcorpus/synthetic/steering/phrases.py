@@ -1,7 +1,7 @@
 """Real customers' first sentences, for simulated customers to open with.
 
-A sentence fits a problem only if it says nothing that the problem's own opening does not, so it
-can bring neither a contradiction nor anything personal.
+A sentence fits a problem only if it asks for the same, and says nothing that the problem's own
+opening does not, so it can bring neither a contradiction nor anything personal.
 """
 
 import re
@@ -13,7 +13,8 @@ from shopcorpus.knowledge_base.words import content_words, is_chinese
 from shopcorpus.llm.chat import MARKUP
 from shopcorpus.schemas.row import Record
 from shopcorpus.shop.rules.speech import agrees
-from shopcorpus.synthetic.steering.openings import WORDS, Opening
+from shopcorpus.synthetic.reading import sentences
+from shopcorpus.synthetic.steering.openings import WORDS, Opening, environment_for
 
 MOST_PHRASES = 2000
 
@@ -22,10 +23,11 @@ _SENTENCE = re.compile(r".*?[^\W\d].{14,}?(?:[.!?](?=\s)|$)|.{6,}?[。！？]")
 _LENGTHS = range(12, 101)
 """In bytes, since a Chinese character says about as much as three letters."""
 _MOST_OWN_WORDS = 4
-# Figures, denials and times are facts too, though they are no content words.
+_DENIAL = re.compile(r"\b(?:no|not|never|nothing|cant|dont|didnt)\b|n['’]t\b|[不没别未]", re.I)
+# These are facts too, though they are no content words.
 _FACT = re.compile(
-    r"[\d@{}]|\b(?:no|not|never|nothing|today|again|another|still|all|some|these|those|them|they|we"
-    r"|us|our|he|she|his|her|before|after|morning)\b|n['’]?t\b|[不没别未]",
+    r"[\d@{}]|\b(?:today|again|another|still|all|some|these|those|them|they|we|us|our|he|she|his"
+    r"|her|before|after|morning|items|orders)\b",
     re.IGNORECASE,
 )
 
@@ -45,8 +47,8 @@ def phrases_in(openings: Iterable[Opening]) -> list[Phrase]:
         if (
             len(text.encode()) in _LENGTHS
             and not (personal or message.media or _FACT.search(text) or MARKUP.search(text))
-            and not agrees(text)
-            and content_words(text)
+            and not (agrees(text) or _DENIAL.search(text))
+            and environment_for(text)
             and len(_own_words(text)) <= _MOST_OWN_WORDS
         ):
             stop = "" if text[-1] in ".!?。！？～" else "，" if is_chinese(text) else "."
@@ -56,19 +58,22 @@ def phrases_in(openings: Iterable[Opening]) -> list[Phrase]:
 
 class Phrasebook:
     def __init__(self, phrases: Sequence[Phrase] = ()) -> None:
-        self._by_words: dict[frozenset[str], list[Phrase]] = {}
+        self._by_environment: dict[str, list[tuple[frozenset[str], Phrase]]] = {}
         for phrase in phrases:
-            # One with no word of its own could open anything, and might be about something else.
-            if words := _own_words(phrase.text):
-                self._by_words.setdefault(words, []).append(phrase)
+            entry = _own_words(phrase.text), phrase
+            self._by_environment.setdefault(environment_for(phrase.text), []).append(entry)
 
-    def __bool__(self) -> bool:
-        return bool(self._by_words)
+    def __contains__(self, environment: str) -> bool:
+        return environment in self._by_environment
 
-    def fitting(self, opening: str, rng: Random) -> Phrase | None:
-        words = frozenset(content_words(opening))
-        found = [p for own, each in self._by_words.items() if own <= words for p in each]
-        found = [phrase for phrase in found if topics(phrase.text) <= topics(opening)]
+    def fitting(self, environment: str, opening: str, rng: Random) -> Phrase | None:
+        # An environment has several kinds of request, and this one may not be the usual kind.
+        if environment_for(opening) != environment:
+            return None
+        stated = (sentence for sentence in sentences(opening) if not _DENIAL.search(sentence))
+        words, raised = frozenset(content_words(" ".join(stated))), topics(opening)
+        entries = self._by_environment.get(environment, ())
+        found = [p for own, p in entries if own <= words and topics(p.text) <= raised]
         return rng.choice(found) if found else None
 
 

@@ -122,7 +122,10 @@ class Assembler:
                 categories=distinct(" > ".join(distinct(path.split(">"))) for path in categories),
                 tags=distinct(tags),
                 images=distinct(images),
-                attributes=named_values(attributes or {}),
+                attributes={
+                    name: html_to_text(value).strip() if "&" in value or "<" in value else value
+                    for name, value in named_values(attributes or {}).items()
+                },
                 published=published,
             )
             rows.append(product)

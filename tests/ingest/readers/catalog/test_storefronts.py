@@ -126,6 +126,15 @@ def test_a_magento_parent_has_its_childrens_stock(shop):
     assert fleece.attributes == {"care": "Cold wash, dry flat", "material": "Wool, Nylon"}
 
 
+def test_attributes_lose_their_html_entities(shop):
+    text = (
+        "sku,store_view_code,product_type,name,price,additional_attributes\n"
+        'A,,simple,Cap,5,"material=Lycra&reg;,style=&frac14; zip,trim=R&D < 5"\n'
+    )
+    attributes = shop("catalog", "a.csv", text).products["A"].attributes
+    assert attributes == {"material": "Lycra®", "style": "¼ zip", "trim": "R&D < 5"}
+
+
 def test_magento_store_views_shared_children_and_missing_children(shop):
     text = (
         "sku,store_view_code,product_type,name,price,configurable_variations\n"
