@@ -1,39 +1,202 @@
-"""Commands that train a model."""
+"""Commands that train models, and list them."""
+
+import os
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 import msgspec
 
-from shopcorpus.cli.common import emit, json_option, open_workspace
+from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.cli.options import PROFILES, environments_option, levels_option, version_option
+from shopcorpus.errors import InputError, nearest
+from shopcorpus.schemas.config.train import Device, Marker
+from shopcorpus.schemas.corpus import Origin
+
+if TYPE_CHECKING:
+    from shopcorpus.schemas.evaluation import Evaluation
+    from shopcorpus.schemas.model import Method, ModelRecord
+    from shopcorpus.warehouse.workspace import Workspace
+
+Option = Callable[[Any], Any]
+
+_ALL: list[Option] = [
+    version_option,
+    click.option("--name", help="The new model's name. Default: METHOD-1, METHOD-2, ..."),
+    click.option("--recipe", default="", help="laptop, mindflow, ecom-rlve, or a file."),
+    click.option("--model", help="The base: a Hub name, a folder, a trained model or `promoted`."),
+    environments_option,
+    click.option("--without-category", metavar="NAME", help="Leave this product category out."),
+    click.option("--profile", type=PROFILES, help="full lists the tool schemas in every prompt."),
+    click.option("--knowledge/--no-knowledge", default=None, help="Keep rules and passages."),
+    click.option("--max-length", type=int, help="Leave out what has more tokens than this."),
+    click.option("--learning-rate", type=float),
+    click.option("--lora-rank", type=int, help="Train a LoRA, and merge it. 0 trains all weights."),
+    click.option("--seed", type=int),
+    click.option("--device", type=click.Choice(get_args(Device))),
+]
+_ON_ROWS: list[Option] = [
+    levels_option,
+    click.option("--max-tokens", type=int, help="Sample this many tokens; 0 uses all."),
+    click.option("--epochs", type=int),
+    click.option("--batch-size", type=int, help="Rows per step."),
+]
+_origins = click.option("--origin", "origins", multiple=True, type=click.Choice(get_args(Origin)))
 
 
 @click.group()
 def train() -> None:
-    """Train a model on a version."""
+    """Train a model on a version. The same command resumes a run that was interrupted.
+
+    Flags override the recipe, which overrides [train] in shopcorpus.toml.
+    """
 
 
-@train.command()
-@version_option
-@click.option("--name", help="The new model's name. Default: sft-1, sft-2, ...")
-@click.option("--model", help="The base model: a Hub name, a folder or a trained model.")
-@click.option("--origin", "origins", multiple=True, type=click.Choice(["log", "solver", "teacher"]))
-@environments_option
-@levels_option
-@click.option("--profile", type=PROFILES, help="full lists the tool schemas in every prompt.")
-@click.option("--knowledge/--no-knowledge", default=None, help="Keep the selected passages.")
-@click.option("--max-tokens", type=click.IntRange(0), help="Sample this many tokens; 0 uses all.")
-@click.option("--epochs", type=click.IntRange(1))
-@click.option("--batch-size", type=click.IntRange(1))
-@click.option("--learning-rate", type=click.FloatRange(0, min_open=True))
-@json_option
-def sft(version: str, name: str | None, as_json: bool, **flags: object) -> None:
-    """Fine-tune through TRL. Options default to the [train] settings."""
+def _method(*options: Option) -> Option:
+    def command(function: Callable[..., None]) -> click.Command:
+        for option in reversed([*_ALL, *options, json_option]):
+            function = option(function)
+        return train.command()(function)
+
+    return command
+
+
+@_method(
+    *_ON_ROWS,
+    _origins,
+    click.option("--marker", type=click.Choice(get_args(Marker)), help="Where rewards go."),
+    click.option("--tools/--no-tools", default=None, help="Keep thoughts, calls and results."),
+)
+def sft(**flags: Any) -> None:
+    """Fine-tune on good and bad turns, each marked with its reward."""
+    _train("sft", **flags)
+
+
+@_method(*_ON_ROWS)
+def dpo(**flags: Any) -> None:
+    """Prefer the message that passes to the one that fails."""
+    _train("dpo", **_under("preference", ["learning_rate"], flags))
+
+
+@_method(*_ON_ROWS, _origins)
+def kto(**flags: Any) -> None:
+    """Learn from single turns that are good or bad."""
+    _train("kto", **_under("preference", ["learning_rate"], flags))
+
+
+@_method(
+    click.option("--steps", type=int),
+    click.option("--problems", type=int, help="Problems per step."),
+    click.option("--rollouts", type=int, help="Episodes per problem."),
+    click.option("--temperature", type=float),
+)
+def rl(**flags: Any) -> None:
+    """Play whole episodes from the curriculum, and learn from their rewards."""
+    own = ["learning_rate", "steps", "problems", "rollouts", "temperature"]
+    _train("rl", **_under("rl", own, flags))
+
+
+def _under(section: str, keys: Sequence[str], flags: dict[str, Any]) -> dict[str, Any]:
+    rest = {key: value for key, value in flags.items() if key not in keys}
+    return rest | {section: _given({key: flags[key] for key in keys})}
+
+
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value not in (None, ())}
+
+
+def _train(method: "Method", version: str, as_json: bool, **flags: Any) -> None:
     workspace = open_workspace()
     from shopcorpus.pipeline.training import train
 
-    record = train(workspace, version, workspace.overridden("train", **flags).config.train, name)
-    text = f"Trained {record.name}.\nNext: shopcorpus eval {record.name}"
-    emit(as_json, {"model": record.name, **msgspec.to_builtins(record)}, text)
+    record = train(workspace, version, workspace.config.train, method=method, **_given(flags))
+    if os.environ.get("RANK", "0") == "0":  # Under `accelerate launch`, one process speaks.
+        text = f"{_describe(record)}\nNext: shopcorpus eval {record.name}"
+        emit(as_json, {"model": record.name, **msgspec.to_builtins(record)}, text)
 
 
-COMMANDS = (train,)
+@click.command()
+@click.argument("name", required=False)
+@json_option
+def models(name: str | None, as_json: bool) -> None:
+    """List the trained models, or show one with its evaluations."""
+    workspace = open_workspace()
+    from shopcorpus.warehouse.evaluations import Evaluations
+    from shopcorpus.warehouse.promotions import Promotions
+
+    records = {record.name: record for record in workspace.models.records()}
+    evaluations, promotions = Evaluations(workspace.root).records(), Promotions(workspace.root)
+    scored = {model: [e for e in evaluations if e.model == model] for model in records}
+    promoted = promotions.promoted()
+
+    def value(record: "ModelRecord") -> dict[str, object]:
+        keys = "id", "created_at", "purpose", "version", "problems", "pass_rate"
+        found = [{key: getattr(e, key) for key in keys} for e in scored[record.name]]
+        own = {"model": record.name, "promoted": record.name == promoted, "evaluations": found}
+        return own | dict(msgspec.to_builtins(record))
+
+    if name is None:
+        text = _listing(workspace, list(records.values()), scored, promoted)
+        emit(as_json, list(map(value, records.values())), text)
+    elif record := records.get(name := promotions.resolve(name)):
+        lines = (f"Evaluation {e.id} ({e.purpose}): passed {_passed(e)}." for e in scored[name])
+        emit(as_json, value(record), "\n".join([_describe(record), *lines]))
+    else:
+        hint = f"Did you mean `{nearest(name, records)}`?" if records else "None has been trained."
+        raise InputError(f"No model `{name}`. {hint}")
+
+
+def _listing(
+    workspace: "Workspace",
+    records: Sequence["ModelRecord"],
+    scored: dict[str, list["Evaluation"]],
+    promoted: str | None,
+) -> str:
+    rows = [
+        (
+            r.name + " (promoted)" * (r.name == promoted),
+            r.method,
+            r.parent or r.settings.model,
+            r.version,
+            f"{r.created_at:%Y-%m-%d %H:%M}",
+            f"{r.training.tokens:,}",
+            _passed(scored[r.name][-1]) if scored[r.name] else "",
+        )
+        for r in records
+    ]
+    header = ["model", "method", "base", "version", "trained (UTC)", "tokens", "last evaluation"]
+    lines = [table(header, rows) if rows else "No model yet. Try `shopcorpus train sft`."]
+    lines += [
+        f"{name} is unfinished. Its command resumes it; deleting "
+        f"{workspace.models.workbench / name} discards it."
+        for name in workspace.models.unfinished()
+    ]
+    return "\n".join(lines)
+
+
+def _passed(evaluation: "Evaluation") -> str:
+    return f"{evaluation.pass_rate:.0%} of {evaluation.problems}"
+
+
+def _describe(record: "ModelRecord") -> str:
+    run = record.training
+    unit = {"dpo": "pairs", "rl": "episodes"}.get(record.method, "examples")
+    lines = [
+        f"{record.name} is {record.settings.model} after {record.method.upper()} on version "
+        f"{record.version}" + (record.recipe and f", by the recipe {record.recipe}") + ".",
+        f"It took {run.steps:,} steps, {run.examples:,} {unit} ({run.tokens:,} tokens) and "
+        f"{run.seconds / 60:.1f} minutes on {run.device}.",
+    ]
+    for name in ("loss", "margin", "reward", "pass_rate"):
+        if known := [value for value in run.curves.get(name, ()) if value is not None]:
+            tenth = max(1, len(known) // 10)  # One step is too noisy to go by.
+            first, last = fmean(known[:tenth]), fmean(known[-tenth:])
+            lines.append(f"The {name.replace('_', ' ')} went from {first:.2f} to {last:.2f}.")
+    if run.levels:
+        reached = ", ".join(f"{name} {levels[-1]}" for name, levels in run.levels.items())
+        lines.append(f"Levels reached: {reached}.")
+    return "\n".join(lines)
+
+
+COMMANDS = (train, models)

@@ -20,9 +20,11 @@ _THOUGHT = re.compile(r"\s*<think>(.*?)</think>", re.DOTALL)
 _CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
 
 
-def chat_template(*, markers: bool) -> str:
+def chat_template(*, markers: bool, before_state: bool = False) -> str:
     """With `markers`, it supplies the good one by itself, so that no client has to know of them."""
     text = TEMPLATE.read_text(encoding="utf-8")
+    if before_state:
+        text = text.replace("before_state = false", "before_state = true")
     return text.replace("default_marker = none", "default_marker = 'good'") if markers else text
 
 

@@ -8,7 +8,7 @@ from shopcorpus.llm.chat import END_OF_TURN, TEMPLATE
 
 
 def require_train_extra() -> None:
-    if not all(map(find_spec, ["torch", "transformers", "trl", "llguidance"])):
+    if not all(map(find_spec, ["torch", "transformers", "trl", "peft", "llguidance"])):
         raise InputError(
             "Running or training a model needs the `train` extra. In a clone of shopcorpus, "
             "run `make install-train` or `pip install '.[train]'`."
@@ -41,7 +41,11 @@ def sees_images(name: str) -> bool:
 
 def load_vision_model(name: str, dtype: str) -> tuple[Any, Any]:
     """The model and its processor."""
-    return _load("AutoModelForImageTextToText", name, dtype=dtype), _load("AutoProcessor", name)
+    return _load("AutoModelForImageTextToText", name, dtype=dtype), load_processor(name)
+
+
+def load_processor(name: str) -> Any:
+    return _load("AutoProcessor", name)
 
 
 def _load(loader: str, name: str, **options: object) -> Any:

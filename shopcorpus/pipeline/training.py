@@ -1,19 +1,38 @@
 """Training a model on a published version."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.errors import InputError
+from shopcorpus.llm.chat import chat_template
 from shopcorpus.llm.loading import require_train_extra
+from shopcorpus.llm.weights import identify
 from shopcorpus.pipeline.recipe import rows_of
 from shopcorpus.pipeline.world import environment_names
 from shopcorpus.schemas.config import TrainConfig
-from shopcorpus.schemas.corpus import Example, Problem
-from shopcorpus.schemas.model import ModelRecord
+from shopcorpus.schemas.corpus import Example, Pair
+from shopcorpus.schemas.model import Method, ModelRecord, Plan, Training
+from shopcorpus.training.export import picture_shape
+from shopcorpus.training.recipes import updated, with_recipe
+from shopcorpus.training.runs import claim
+from shopcorpus.training.selection import select
 from shopcorpus.warehouse import models
+from shopcorpus.warehouse.promotions import Promotions
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
+
+if TYPE_CHECKING:
+    from shopcorpus.training.learner import Course, Learner
+
+log = logging.getLogger(__name__)
+
+_INHERITED = ("profile", "knowledge", "marker")
 
 
 def train(
@@ -21,50 +40,114 @@ def train(
     version: str,
     config: TrainConfig,
     name: str | None = None,
+    *,
+    method: Method = "sft",
+    recipe: str = "",
+    **flags: Any,
 ) -> ModelRecord:
+    """Resumes this same run, if it was interrupted. `flags` are settings that beat all others."""
+    config = _settings(workspace, config, method, recipe, flags)
     found = workspace.warehouse.version(version)
     environment_names(workspace, config.environments)
-    snapshot = workspace.warehouse.at(found)
-    examples = list(_selected(snapshot, config))
-    if not examples:
-        raise InputError(
-            f"No train example of {found.id} has such an origin, environment and level."
-        )
+    if name is not None:
+        workspace.models.check_name(name)
+    make_course = _course(workspace, workspace.warehouse.at(found), method, config)
     require_train_extra()
-    from shopcorpus.training.sft import train_sft
+    from accelerate.utils import broadcast_object_list
 
-    name = name or workspace.models.next_name("sft")
-    with workspace.models.adding(name) as folder:
-        prompt = Prompt(config.profile, config.knowledge)
-        rows = rows_of(workspace, snapshot, prompt)
-        base = workspace.models.locate(config.model)
-        record = ModelRecord(
-            training=train_sft(examples, config, rows, base, folder),
-            format=models.FORMAT,
-            name=name,
-            created_at=datetime.now(UTC),
-            version=found.id,
-            settings=config,
+    from shopcorpus.training.machine import advice_on_memory
+
+    with advice_on_memory(), ExitStack() as stack:
+        learner = _learner(workspace, method, config)
+        course, machine = make_course(learner), learner.machine
+        base = identify(learner.base) or learner.base
+        plan = Plan(
+            models.FORMAT, method, found.id, base, course.fingerprint, machine.processes, config
         )
-        models.write_record(folder, record)
+        # Of several processes, only the first writes anything but its part of a checkpoint.
+        first = machine.rank == 0
+        claimed = stack.enter_context(claim(workspace.models, plan, name)) if first else None
+        (folder,) = broadcast_object_list([claimed])
+        progress = learner.fit(course, folder, folder / "model")
+        figures = msgspec.to_builtins(progress) | {"seconds": round(progress.seconds, 1)}
+        where = {"device": machine.device, "processes": machine.processes}
+        record = ModelRecord(
+            format=models.FORMAT,
+            name=folder.name,
+            created_at=datetime.now(UTC),
+            method=method,
+            version=found.id,
+            recipe=recipe,
+            base=base,
+            parent=workspace.models.name_of(learner.base),
+            settings=config,
+            training=msgspec.convert(figures | where, Training),
+        )
+        if first:
+            workspace.models.add(folder / "model", record, progress.seen)
+        machine.wait()
     return record
 
 
-def _selected(snapshot: Snapshot, config: TrainConfig) -> Iterator[Example]:
-    problems = {
-        problem.id
-        for problem in snapshot.rows(Problem)
-        if problem.environment in (config.environments or [problem.environment])
-        and problem.level in (config.levels or [problem.level])
-        # Without its rules in the prompt, such a trace would teach a model to invent their values.
-        and (config.knowledge or not problem.rules)
-    }
-    logs_too = not config.environments and not config.levels
-    for example in snapshot.rows(Example):
-        wanted = example.problem_id in problems if example.problem_id else logs_too
-        if (
-            wanted
-            and example.split == "train"
-            and example.origin in (config.origins or [example.origin])
-        ):
-            yield example
+def available_tokens(workspace: Workspace, version: str, config: TrainConfig) -> int:
+    """What an epoch of SFT would see if it had no budget."""
+    config = _settings(workspace, config, "sft", "", {"max_tokens": 0})
+    snapshot = workspace.warehouse.at(workspace.warehouse.version(version))
+    course: Any = _course(workspace, snapshot, "sft", config)(_learner(workspace, "sft", config))
+    return sum(item.tokens for item in course.items)
+
+
+def _settings(
+    workspace: Workspace, config: TrainConfig, method: Method, recipe: str, flags: dict[str, Any]
+) -> TrainConfig:
+    """Each beats the one before: `config`, the recipe, the base model's prompt, the flags."""
+    config = updated(with_recipe(config, recipe) if recipe else config, flags)
+    config = updated(config, {"model": Promotions(workspace.root).resolve(config.model)})
+    if record := models.read_record(workspace.models.locate(config.model)):
+        kept = {key: getattr(record.settings, key) for key in _INHERITED if key not in flags}
+        for key, value in kept.items():
+            if value != getattr(config, key):
+                log.info("Keeping %s = %s, as %s was trained.", key, value, record.name)
+        return updated(config, kept)
+    # Only SFT teaches markers, and this model has had none of ours.
+    return config if method == "sft" else updated(config, {"marker": "none"})
+
+
+def _learner(workspace: Workspace, method: Method, config: TrainConfig) -> "Learner":
+    require_train_extra()
+    from shopcorpus.training.learner import Learner
+
+    template = chat_template(
+        markers=config.marker != "none", before_state=config.marker == "before-state"
+    )
+    base = workspace.models.locate(config.model)
+    learner = Learner(base, config, template if method == "sft" else None)
+    if learner.processor and method != "sft":
+        raise InputError(f"{config.model} sees pictures, and only `train sft` takes such a model.")
+    return learner
+
+
+def _course(
+    workspace: Workspace, snapshot: Snapshot, method: Method, config: TrainConfig
+) -> Callable[["Learner"], "Course"]:
+    """The data is chosen at once, so that a mistake is told before torch takes seconds to load."""
+    prompt = Prompt(config.profile, config.knowledge)
+    rows = rows_of(workspace, snapshot, prompt, markers=config.marker != "none")
+    pairs = select(snapshot, Pair, config) if method == "dpo" else []
+    examples = select(snapshot, Example, config) if method in ("sft", "kto") else []
+
+    def make(learner: "Learner") -> "Course":
+        if method == "sft":
+            from shopcorpus.training.sft import Sft
+
+            return Sft(learner, examples, rows, picture_shape(workspace, rows))
+        if method == "rl":
+            from shopcorpus.pipeline.training_ground import open_ground
+            from shopcorpus.training.rl import Rl
+
+            return Rl(learner, open_ground(workspace, snapshot, config))
+        from shopcorpus.training.preferences import Dpo, Kto
+
+        return Dpo(learner, pairs, rows) if method == "dpo" else Kto(learner, examples, rows)
+
+    return make

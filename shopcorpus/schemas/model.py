@@ -39,3 +39,16 @@ class ModelRecord(Record, kw_only=True, frozen=True, omit_defaults=False):
     """The base's name, if it is one of this workspace's models."""
     settings: TrainConfig
     training: Training
+
+
+class Plan(Record, frozen=True):
+    """What an unfinished run was asked to do. It resumes only if asked the same."""
+
+    format: int
+    method: Method
+    version: str
+    base: str
+    data: str
+    """A hash of the rows; for RL, of the rules, tools and settings that episodes are played by."""
+    processes: int
+    settings: TrainConfig

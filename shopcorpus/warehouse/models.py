@@ -1,19 +1,21 @@
 """Trained models: a folder each, which plain transformers can load, with our record inside."""
 
 import re
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.ids import stable_id
-from shopcorpus.schemas.model import ModelRecord
+from shopcorpus.schemas.model import ModelRecord, Plan
+
+T = TypeVar("T", ModelRecord, Plan)
 
 FORMAT = 1
 RECORD_FILE = "shopcorpus.json"
+PLAN_FILE = "run.json"
 SEEN_FILE = "seen.txt"
 """A line for each example, pair or problem that a model was trained on, and for each customer."""
 
@@ -21,6 +23,8 @@ SEEN_FILE = "seen.txt"
 class Models:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.workbench = folder / ".unfinished"
+        """Holds a folder for each run that has not ended, with its plan and its checkpoint."""
 
     def records(self) -> list[ModelRecord]:
         """Oldest first."""
@@ -40,22 +44,35 @@ class Models:
                 found[record.name] = record
         return list(found.values())
 
-    def next_name(self, prefix: str) -> str:
-        taken = (re.fullmatch(rf"{prefix}-(\d+)", p.name) for p in self._folder.glob("*"))
-        return f"{prefix}-{max((int(match[1]) for match in taken if match), default=0) + 1}"
+    def unfinished(self) -> dict[str, Plan]:
+        """The runs that are going on or were interrupted, by the name that each model will get."""
+        plans = {path.parent.name: path for path in sorted(self.workbench.glob(f"*/{PLAN_FILE}"))}
+        return {
+            n: _read(path, Plan) for n, path in plans.items() if not (self._folder / n).exists()
+        }
 
-    @contextmanager
-    def adding(self, name: str) -> Iterator[Path]:
-        """A folder to fill, which gets its name only once it is complete."""
-        if not re.fullmatch(r"\w[\w.-]*", name):
+    def last_number(self, prefix: str) -> int:
+        taken = (re.fullmatch(rf"{prefix}(\d+)", p.name) for p in self._folder.glob("*"))
+        return max((int(match[1]) for match in taken if match), default=0)
+
+    def check_name(self, name: str) -> None:
+        if not re.fullmatch(r"\w[\w.-]{0,99}", name):
             raise InputError(f"{name!r} cannot name a model. Use letters, digits, '-' and '.'.")
         if (self._folder / name).exists():
             raise InputError(f"{self._folder / name} exists. Choose another --name.")
-        self._folder.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._folder, prefix=".") as scratch:
-            (draft := Path(scratch, name)).mkdir()
-            yield draft
-            draft.rename(self._folder / name)
+
+    def add(self, weights: Path, record: ModelRecord, seen: Iterable[str]) -> None:
+        """Move a folder of weights in. It gets its name only once it is complete."""
+        (weights / SEEN_FILE).write_text("\n".join(sorted(seen)), encoding="utf-8")
+        (weights / RECORD_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(record)))
+        self.check_name(record.name)
+        weights.rename(self._folder / record.name)
+
+    def name_of(self, location: str) -> str | None:
+        """The opposite of `locate`. None for a model from elsewhere."""
+        folder = Path(location).resolve()
+        ours = folder.parent == self._folder.resolve() and (folder / RECORD_FILE).exists()
+        return folder.name if ours else None
 
     def locate(self, model: str) -> str:
         """The folder of a model trained here; any other name or path as it is."""
@@ -67,18 +84,17 @@ def seen_keys(rows: Iterable[str], customers: Iterable[str | None]) -> set[str]:
     return {*rows, *(stable_id("customer", customer) for customer in customers if customer)}
 
 
-def write_record(folder: Path, record: ModelRecord) -> None:
-    (folder / RECORD_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(record)))
-
-
 def read_record(location: str) -> ModelRecord | None:
     """None for a model that shopcorpus did not train."""
-    if not (path := Path(location, RECORD_FILE)).is_file():
-        return None
+    path = Path(location, RECORD_FILE)
+    return _read(path, ModelRecord) if path.is_file() else None
+
+
+def _read(path: Path, kind: type[T]) -> T:
     try:
-        record = msgspec.json.decode(path.read_bytes(), type=ModelRecord)
+        stored = msgspec.json.decode(path.read_bytes(), type=dict)
+        if isinstance(stored.get("format"), int) and stored["format"] > FORMAT:
+            raise InputError(f"{path} is from a newer release. Upgrade shopcorpus.")
+        return msgspec.convert(stored, kind)
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is damaged ({error}). Restore it from a backup.") from error
-    if record.format > FORMAT:
-        raise InputError(f"{path} is from a newer release. Upgrade shopcorpus.")
-    return record

@@ -22,7 +22,7 @@ def test_the_commented_file_shows_every_key_with_its_default():
     [
         ("[build]\nproblms = 3", "`build.problms`. Did you mean `build.problems`?"),
         ("[biuld]\nproblems = 3", "`biuld`. Did you mean `build`?"),
-        ("[shop]\nseed = 3", "`shop.seed`. Did you mean `build.seed`?"),
+        ("[shop]\nmistakes = 3", "`shop.mistakes`. Did you mean `build.mistakes`?"),
         ("learning_rate = 0.1", "Did you mean `train.learning_rate`?"),
         ("[build]\nproblems = -1", ">= 0 - at `build.problems`"),
         ("[build]\nlevels = [13]", "<= 12"),

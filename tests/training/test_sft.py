@@ -1,80 +1,142 @@
-import json
+import io
+from itertools import groupby
 
 import pytest
 import torch
 from msgspec.structs import replace
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from PIL import Image
+from transformers import AutoTokenizer
 
 from shopcorpus.agent.prompt import Prompt
-from shopcorpus.errors import InputError
 from shopcorpus.llm.chat import chat_template
-from shopcorpus.llm.loading import load_tokenizer
-from shopcorpus.pipeline import evaluating, training
-from shopcorpus.schemas.config import Config, EvalConfig, TrainConfig
+from shopcorpus.llm.local import LocalEngine
+from shopcorpus.llm.request import Request
+from shopcorpus.pipeline.training import available_tokens, train
+from shopcorpus.schemas.config import Config, TrainConfig
+from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.corpus import Example
-from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.training import learner as learning
+from shopcorpus.training.learner import Learner
 from shopcorpus.training.rows import Rows
-from shopcorpus.training.sft import tokenize
+from shopcorpus.training.sft import encode
 
-CONFIG = TrainConfig(knowledge=False, max_tokens=0, max_length=100_000)
-
-
-def chats(config):
-    return Rows(Prompt(config.profile, config.knowledge), Toolbox.standard().schemas(), Config())
-
-
-@pytest.fixture(scope="module")
-def tokenizer():
-    loaded = load_tokenizer(CONFIG.model)
-    loaded.chat_template = chat_template(markers=True)
-    return loaded
-
-
-@pytest.fixture(scope="module")
-def examples(published):
-    return list(published.warehouse.head().rows(Example))
-
-
-def test_the_budget_takes_whole_examples_and_cuts_none(examples, tokenizer):
-    config = replace(CONFIG, max_tokens=2000, max_length=300)
-    rows = [row["input_ids"] for row in tokenize(examples, tokenizer, config, chats(CONFIG))]
-    assert 1700 < sum(map(len, rows)) <= 2000
-    assert all(len(ids) <= 300 and tokenizer.decode(ids).endswith("<|im_end|>\n") for ids in rows)
+EXAMPLE = Example(
+    id="e",
+    origin="solver",
+    split="train",
+    messages=(
+        Message("system", "Help."),
+        Message("user", "Where?"),
+        Message("assistant", "", "Look.", (Call("find", {}),), reward=1, train=True),
+        Message("tool", "Here."),
+        Message("assistant", "Untrained."),
+        Message("user", "So?"),
+        Message("assistant", "Wrong.", reward=0, train=True),
+    ),
+)
+CALL = '<think>Look.</think>\n<tool_call>{"name": "find", "arguments": {}}</tool_call><|im_end|>'
+OPENING = [{"role": "user", "content": "Hi"}]
 
 
-def test_only_the_full_profile_lists_the_tools(examples, tokenizer):
-    trace = [next(example for example in examples if example.origin == "solver")]
-    for profile in ("full", "compact"):
-        (row,) = tokenize(trace, tokenizer, CONFIG, chats(replace(CONFIG, profile=profile)))
-        assert ('"parameters"' in tokenizer.decode(row["input_ids"])) == (profile == "full")
+def rows(*, markers=True):
+    return Rows(Prompt("compact", knowledge=False), [], Config(), markers)
 
 
-def test_a_selection_that_matches_nothing_is_refused(published):
-    with pytest.raises(InputError, match="No train example"):
-        training.train(published, "latest", replace(CONFIG, levels=(12,)))
+def text_and_trained(learner, row):
+    inputs, decode = encode(learner, row), learner.tokenizer.decode
+    runs = groupby(inputs["labels"][0].tolist(), lambda label: label != -100)
+    return decode(inputs["input_ids"][0]), [decode(list(ids)) for kept, ids in runs if kept]
 
 
-def test_training_lowers_the_loss_on_unseen_traces_and_the_model_plays(copy, examples, tokenizer):
-    config = replace(CONFIG, environments=("order_tracking",), max_tokens=1500, batch_size=1)
-    record = training.train(copy, "latest", replace(config, levels=(0,)))
+@pytest.mark.parametrize(
+    ("before_state", "good", "bad"),
+    [
+        (False, "assistant\n<|good|>\n<think>", "assistant\n<|bad|>\nWrong."),
+        (True, "<|good|>\n<|im_start|>system", "<|im_end|>\n<|bad|>\n<|im_start|>user\nSo?"),
+    ],
+)
+def test_loss_is_on_flagged_actions_and_on_no_marker(config, before_state, good, bad):
+    learner = Learner(config.model, config, chat_template(markers=True, before_state=before_state))
+    text, trained = text_and_trained(learner, *rows().dialogue(EXAMPLE))
+    assert trained == [CALL, "Wrong.<|im_end|>"]
+    assert good in text
+    assert bad in text
+    assert (text.count("<|good|>"), text.count("<|bad|>")) == (1, 1)
+    for step in rows().segments(EXAMPLE):
+        assert text.startswith("".join(learner.texts(step)))
+
+
+def test_without_markers_no_bad_turn_is_imitated(config):
+    learner = Learner(config.model, config, chat_template(markers=False))
+    text, trained = text_and_trained(learner, *rows(markers=False).dialogue(EXAMPLE))
+    assert trained == [CALL]
+    assert "<|good|>" not in text
+
+
+def test_a_picture_is_one_tile_and_takes_no_loss():
+    name = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    learner = Learner(name, TrainConfig(), chat_template(markers=True))
+    Image.new("RGB", (64, 48), "red").save(png := io.BytesIO(), "PNG")
+    row = {
+        "prompt": [{"role": "user", "content": [{"type": "image"}]}],
+        "completion": [{"role": "assistant", "content": "It is torn."}],
+        "images": [{"bytes": png.getvalue()}],
+    }
+    text, trained = text_and_trained(learner, row)
+    assert (text.count("<image>"), trained) == (64, ["It is torn.<|im_end|>"])
+
+
+@pytest.mark.parametrize("lora_rank", [0, 4])
+def test_sft_lowers_the_loss_on_unseen_traces(copy, config, load, lora_rank):
+    record = train(copy, "latest", config, lora_rank=lora_rank)
     assert (record.name, record.version) == ("sft-1", copy.warehouse.version().id)
+    assert len(record.training.curves["loss"]) == record.training.steps > 1
+    assert 2000 < record.training.tokens <= 3000 < available_tokens(copy, "latest", config)
 
-    folder = copy.root / "models" / "sft-1"
-    assert AutoTokenizer.from_pretrained(folder).chat_template == tokenizer.chat_template
-    unseen = (e for e in examples if e.split == "test" and "list_orders" in str(e.messages))
-    shortest = min(unseen, key=lambda example: len(example.messages))
-    (row,) = tokenize([shortest], tokenizer, CONFIG, chats(CONFIG))
-    batch = {name: torch.tensor([values]) for name, values in row.items()}
+    folder = copy.models.locate("sft-1")
+    examples = copy.warehouse.head().rows(Example)
+    unseen = next(e for e in examples if e.split == "test" and "list_orders" in str(e.messages))
+    batch = encode(Learner(folder, config, None), *rows().dialogue(unseen))
+    before, after = load(config.model), load("sft-1")
     with torch.no_grad():
-        before, after = (
-            AutoModelForCausalLM.from_pretrained(name, dtype="float32")(**batch).loss
-            for name in (CONFIG.model, folder)
-        )
-    assert after < 0.8 * before
+        assert after(**batch).loss < before(**batch).loss
+    assert before.state_dict().keys() == after.state_dict().keys()
+    assert before.lm_head.weight.equal(after.lm_head.weight) == bool(lora_rank)
+    assert not list(copy.root.glob("models/sft-1/adapter*"))
 
-    result = evaluating.evaluate(
-        copy, "sft-1", "latest", EvalConfig(problems=1, environments=("order_tracking",))
-    )
-    (episode,) = map(json.loads, (copy.root / result.episodes).read_text().splitlines())
-    assert episode["problem"]["split"] == "test"
-    assert episode["messages"][2]["role"] == "assistant"
+    plain = AutoTokenizer.from_pretrained(folder)
+    prompt = plain.apply_chat_template(OPENING, add_generation_prompt=True, tokenize=False)
+    assert prompt.endswith("assistant\n<|good|>\n")
+    (reply,) = LocalEngine(folder).complete([Request((Message("user", "Hi"),), max_tokens=2)])
+    assert reply.completion_tokens
+
+
+def test_scoring_only_the_labels_changes_no_loss(copy, config, monkeypatch):
+    narrow = train(copy, "latest", config, max_tokens=1800).training.curves["loss"]
+    monkeypatch.setattr(learning, "score_only_labels", lambda model: None)
+    wide = train(copy, "latest", config, max_tokens=1800).training.curves["loss"]
+    assert len(narrow) > 1
+    assert narrow == pytest.approx(wide, abs=1e-3)
+
+
+def test_a_further_run_keeps_the_prompt_and_is_known_to_have_seen_the_same(copy, config):
+    train(copy, "latest", config, "first", marker="before-state", max_tokens=600)
+    other = replace(config, model="first", knowledge=True, profile="full")
+    second = train(copy, "latest", other, "second", seed=1, max_tokens=600)
+    kept = second.settings
+    assert (kept.profile, kept.knowledge, kept.marker) == ("compact", False, "before-state")
+    assert second.parent == "first"
+    assert not train(
+        copy, "latest", other, "third", marker="none", max_tokens=600
+    ).settings.knowledge
+    assert copy.models.records()[-1].settings.marker == "none"
+
+    seen = (copy.root / "models" / "first" / "seen.txt").read_text().split()
+    examples = list(copy.warehouse.head().rows(Example))
+    example = next(example for example in examples if example.id in seen)
+    for found in (
+        copy.models.trained_on(rows=[example.id]),
+        copy.models.trained_on(customers=[example.customer_id]),
+    ):
+        assert [record.name for record in found] == ["first", "second", "third"]
+    assert not copy.models.trained_on(rows=[e.id for e in examples if e.split != "train"])

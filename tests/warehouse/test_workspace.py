@@ -27,16 +27,3 @@ def test_a_lost_key_is_reported(tmp_path):
     (tmp_path / "secret.key").unlink()
     with pytest.raises(InputError, match="SHOPCORPUS_KEY"):
         _ = workspace.key
-
-
-def test_a_model_gets_its_name_only_when_it_is_complete(tmp_path):
-    models = Workspace.create(tmp_path).models
-    with pytest.raises(KeyboardInterrupt), models.adding("sft-1"):
-        raise KeyboardInterrupt
-    assert models.next_name("sft") == "sft-1"
-    with models.adding("sft-1"):
-        pass
-    assert models.next_name("sft") == "sft-2"
-    for name in ("sft-1", "../outside"):
-        with pytest.raises(InputError), models.adding(name):
-            pass

@@ -116,18 +116,19 @@ class VisionPrompter(Prompter):
                 images=[images] if images else None,
                 add_special_tokens=not (start and prompt.startswith(start)),
                 return_tensors="pt",
-                **self._tiling(images),
+                **tiling(self._processor, images),
             )
         except ValueError as error:
             raise RequestError(f"the model's processor refuses it: {error}") from error
         return inputs.pop("input_ids")[0].tolist(), dict(inputs)
 
-    def _tiling(self, images: list[Image.Image]) -> dict[str, bool]:
-        """SmolVLM would enlarge a picture that fits one tile, and read it as seventeen."""
-        tile = getattr(self._processor.image_processor, "max_image_size", None)
-        if images and tile and all(max(i.size) <= tile["longest_edge"] for i in images):
-            return {"do_image_splitting": False}
-        return {}
+
+def tiling(processor: Any, images: list[Image.Image]) -> dict[str, bool]:
+    """SmolVLM would enlarge a picture that fits one tile, and read it as seventeen."""
+    tile = getattr(processor.image_processor, "max_image_size", None)
+    if images and tile and all(max(i.size) <= tile["longest_edge"] for i in images):
+        return {"do_image_splitting": False}
+    return {}
 
 
 def _open(url: str) -> Image.Image:

@@ -77,13 +77,18 @@ def load_runner(name: str, memory: int | None) -> tuple[Prompter, Batch | OneByO
     model = loading.load_model(name, dtype).to(device)
     if not _can_batch(model.config):
         log.info("%s runs one request at a time in process. vLLM would be quicker.", name)
-        return Prompter(model, tokenizer), OneByOne(model)
+    return Prompter(model, tokenizer), runner_for(model, memory)
+
+
+def runner_for(model: Any, memory: int | None = None) -> Batch | OneByOne:
+    """It may set the model's attention to our own, which is of no use for training."""
+    if not _can_batch(model.config):
+        return OneByOne(model)
     if memory is None:
-        free = (
-            psutil.virtual_memory().available if device == "cpu" else torch.cuda.mem_get_info()[0]
-        )
+        on_gpu = model.device.type == "cuda"
+        free = torch.cuda.mem_get_info()[0] if on_gpu else psutil.virtual_memory().available
         memory = min(free // 2, _MOST_MEMORY)
-    return Prompter(model, tokenizer), Batch(model, memory)
+    return Batch(model, memory)
 
 
 def _can_batch(config: Any) -> bool:

@@ -23,7 +23,7 @@ from shopcorpus.schemas.config.shop import (
     ShopConfig,
     ToolsConfig,
 )
-from shopcorpus.schemas.config.train import TrainConfig
+from shopcorpus.schemas.config.train import PreferenceConfig, RlConfig, TrainConfig
 
 __all__ = [
     "MAX_LEVEL",
@@ -83,6 +83,12 @@ def load_config(path: Path) -> Config:
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         _refuse_unknown_keys(settings | {"models": {}}, _sections())
+        if isinstance(train := settings.get("train"), dict):
+            inner = {"preference": PreferenceConfig, "rl": RlConfig}
+            _refuse_unknown_keys(
+                {f"train.{name}": train.get(name) for name in inner},
+                {f"train.{name}": section for name, section in inner.items()},
+            )
         if isinstance(models := settings.get("models"), dict):
             for name, table in models.items():
                 _check_model(name, table)

@@ -1,0 +1,79 @@
+"""DPO on pairs of next messages, and KTO on single ones that are good or bad.
+
+TRL is given rendered text, so that Arrow cannot reshape a call's arguments.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from datasets import Dataset
+from trl import DPOConfig, DPOTrainer, KTOConfig, KTOTrainer
+
+from shopcorpus.errors import InputError
+from shopcorpus.schemas.corpus import Example, Pair
+from shopcorpus.training.learner import Learner, Sampled
+from shopcorpus.training.rows import Row, Rows
+from shopcorpus.training.runs import Progress
+from shopcorpus.training.selection import Shape, sample
+
+
+class _Preference(Sampled):
+    needs_reference = True
+    curves = {"loss": "loss", "margin": "rewards/margins"}
+    sides: tuple[str, ...]
+    kinds: tuple[Any, Any]
+    """TRL's trainer, and its settings."""
+    weights: dict[str, float] = {}
+
+    def texts(self, learner: Learner, row: Row) -> Row:
+        texts = {"label": row["label"]} if "label" in row else {}
+        for side in self.sides:
+            texts["prompt"], texts[side] = learner.texts(row, side)
+        return texts
+
+    def measure(self, learner: Learner, row: Row) -> int:
+        return max(len(learner.encode("".join(learner.texts(row, side)))) for side in self.sides)
+
+    def trainer(self, learner: Learner, arguments: dict[str, Any], progress: Progress) -> Any:
+        trainer, settings = self.kinds
+        config = learner.config.preference
+        own = {"learning_rate": config.learning_rate, "beta": config.beta, **self.weights}
+        return trainer(
+            args=learner.arguments(settings, arguments | self.begin(progress) | own),
+            train_dataset=Dataset.from_list([self.texts(learner, i.row) for i in self.items]),
+            # With its LoRA switched off, a model is its own reference.
+            ref_model=None if learner.config.lora_rank else learner.load(frozen=True),
+            **learner.parts(),
+        )
+
+
+class Dpo(_Preference):
+    sides = ("chosen", "rejected")
+    kinds = DPOTrainer, DPOConfig
+
+    def __init__(self, learner: Learner, pairs: Sequence[Sequence[Pair]], rows: Rows) -> None:
+        items = sample(pairs, [rows.preference], lambda r: self.measure(learner, r), learner.config)
+        super().__init__(items, learner)
+        self.widest *= 2
+
+
+class Kto(_Preference):
+    sides = ("completion",)
+    kinds = KTOTrainer, KTOConfig
+
+    def __init__(self, learner: Learner, examples: Sequence[Sequence[Example]], rows: Rows) -> None:
+        def labelled(label: bool) -> Shape[Example]:
+            return lambda example: (r for r in rows.judgments(example) if r["label"] == label)
+
+        # Bad turns are rare, so they get a share of the budget of their own.
+        shapes = [labelled(False), labelled(True)]
+        items = sample(examples, shapes, lambda row: self.measure(learner, row), learner.config)
+        if len(labels := Counter(item.row["label"] for item in items)) < 2:
+            raise InputError(
+                "KTO needs both good and bad turns, and the sample has one kind. Raise "
+                "train.max_tokens, or build.mistakes and then build again."
+            )
+        self.weights = {"undesirable_weight": labels[True] / labels[False]}
+        # It estimates its reference point by giving each row's prompt its neighbour's message.
+        super().__init__(items, learner, at_once=2)

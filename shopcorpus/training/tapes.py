@@ -1,0 +1,80 @@
+"""An engine that keeps each episode as the very tokens that the model read and wrote.
+
+Decoding a message and encoding it again can give other tokens than those that were sampled, and
+the gradient would then be that of something the model never did.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from shopcorpus.llm.chat import to_chat
+from shopcorpus.llm.completion import Completion, Output, Said, read
+from shopcorpus.llm.request import Reply, Request
+from shopcorpus.training.learner import Learner
+from shopcorpus.training.samplers import Sample, Sampler
+
+
+@dataclass
+class Tape:
+    tokens: list[int] = field(default_factory=list)
+    own: list[bool] = field(default_factory=list)
+    """Whether the model wrote each token."""
+    logprobs: list[float] = field(default_factory=list)
+    turns: list[list[int]] = field(default_factory=list)
+    cut_off: bool = False
+    messages: int = 0
+    """How many it had been shown at its last turn."""
+
+    def hear(self, tokens: list[int]) -> None:
+        self.tokens += tokens
+        self.own += [False] * len(tokens)
+        self.logprobs += [0.0] * len(tokens)
+
+    def write(self, sample: Sample) -> None:
+        self.tokens += sample.tokens
+        self.own += [True] * len(sample.tokens)
+        self.logprobs += sample.logprobs
+        self.turns.append(sample.tokens)
+        self.cut_off = not sample.finished
+
+
+class Recorder:
+    """It tells episodes apart by their seeds, and their contexts may only grow."""
+
+    identity = "the model in training"
+
+    def __init__(self, learner: Learner, sampler: Sampler) -> None:
+        self.tapes: dict[int, Tape] = defaultdict(Tape)
+        self._learner = learner
+        self._sampler = sampler
+
+    def complete(self, requests: Sequence[Request]) -> list[Reply]:
+        fitting = {}
+        for request in requests:
+            tape = self.tapes[request.seed]
+            tape.hear(self._learner.encode(self._news(request, tape.messages)))
+            tape.messages = len(request.messages)
+            tape.cut_off = len(tape.tokens) + request.max_tokens > self._learner.config.max_length
+            if not tape.cut_off:
+                fitting[request.seed] = tape
+        if fitting:
+            samples = self._sampler([list(t.tokens) for t in fitting.values()], list(fitting))
+            for tape, sample in zip(fitting.values(), samples, strict=True):
+                tape.write(sample)
+        return [self._reply(request) for request in requests]
+
+    def _news(self, request: Request, shown: int) -> str:
+        """All that has come since the model's last message, up to where it is to write."""
+        chat, render = to_chat(request.messages), self._learner.render
+        whole = render(chat, tools=request.tools, add_generation_prompt=True)
+        if not shown:
+            return whole
+        return whole[len(render(chat[: shown + 1], tools=request.tools).removesuffix("\n")) :]
+
+    def _reply(self, request: Request) -> Reply:
+        if (tape := self.tapes[request.seed]).cut_off:
+            return read(Completion([Output(Said(""), "length")]), request)
+        decode = self._learner.tokenizer.decode
+        text = decode(tape.turns[-1][:-1], clean_up_tokenization_spaces=False)
+        return read(Completion([Output(Said(text), "stop")]), request)

@@ -1,0 +1,37 @@
+import pytest
+import torch
+
+from shopcorpus.errors import InputError
+from shopcorpus.pipeline.training import train
+from shopcorpus.training.machine import Machine, advice_on_memory
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
+def test_an_absent_gpu_gives_advice(copy, config):
+    with pytest.raises(InputError, match="--device cpu"):
+        train(copy, "latest", config, device="cuda")
+
+
+def test_a_failed_allocation_gives_advice_and_no_other_error_does():
+    with pytest.raises(InputError, match="--lora-rank"), advice_on_memory():
+        torch.empty(1 << 60, dtype=torch.uint8)
+    with pytest.raises(RuntimeError, match="shape"), advice_on_memory():
+        torch.zeros(2).view(3)
+
+
+def test_what_cannot_fit_is_refused_and_the_advice_works(copy, config, monkeypatch):
+    monkeypatch.setattr(Machine, "free_memory", lambda self: 7_000_000)
+    with pytest.raises(InputError, match=r"GiB are free.*--lora-rank"):
+        train(copy, "latest", config, max_tokens=600)
+    assert not copy.models.unfinished()
+    assert train(copy, "latest", config, max_tokens=600, lora_rank=4).name == "sft-1"
+
+
+def test_activations_are_recomputed_when_memory_is_short(copy, config, monkeypatch, same_weights):
+    train(copy, "latest", config, max_tokens=600)
+    machine = Machine("cpu")
+    assert not machine.must_recompute(1, 1)
+    assert machine.must_recompute(1, 1 << 60)
+    monkeypatch.setattr(Machine, "must_recompute", lambda *_: True)
+    train(copy, "latest", config, max_tokens=600)
+    assert same_weights("sft-1", "sft-2")
