@@ -50,23 +50,6 @@ def sql(query: str, version: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@json_option
-def versions(as_json: bool) -> None:
-    """List the published versions, oldest first."""
-    found = open_workspace().warehouse.versions()
-    rows = [
-        (v.id, f"{v.created_at:%Y-%m-%d %H:%M}", v.example_count, v.problems, v.rejected)
-        for v in found
-    ]
-    text = table(["version", "published (UTC)", "examples", "problems", "rejected"], rows)
-    emit(
-        as_json,
-        [version.summary() for version in found],
-        text if found else "No version yet. Make one with `shopcorpus build`.",
-    )
-
-
-@click.command()
 @click.option("--stage", help="Only the rejects of this stage, such as ingest or gate.")
 @json_option
 def rejects(stage: str | None, as_json: bool) -> None:
@@ -87,4 +70,4 @@ def rejects(stage: str | None, as_json: bool) -> None:
     )
 
 
-COMMANDS = (init, sql, versions, rejects)
+COMMANDS = (init, sql, rejects)

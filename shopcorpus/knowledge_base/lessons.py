@@ -50,7 +50,7 @@ def pinned_lessons(
         embedded = vectors.of(openings, [d.customer_id or d.id for d in dialogues])
         cases = list(map(Case, openings, embedded, map(_whole, dialogues)))
         lessons = replace(learn(entries, cases), generation=generation)
-        return lessons, {d.customer_id for d in dialogues if d.customer_id}
+        return lessons, {d.customer_id or d.id for d in dialogues}
 
     method = _FORMAT, limit, generation
     return pinned(workspace.warehouse, snapshot, name, Lessons, learn_now, method)

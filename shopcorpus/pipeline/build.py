@@ -41,13 +41,18 @@ _FRUITLESS = 200
 
 
 def build(workspace: Workspace) -> Version:
+    with workspace.warehouse.writing():  # From before the pins, so that no erasure comes between.
+        return _build(workspace)
+
+
+def _build(workspace: Workspace) -> Version:
     require_inputs(workspace)
     gate = open_gate(workspace, workspace.warehouse.head())  # Early, as it refuses bad settings.
     studied = study(workspace)
     with workspace.warehouse.transaction() as transaction, ExitStack() as stack:
         store = _Store(transaction, gate)
         making = Making(workspace, transaction.base, studied, stack)
-        store.put(recipe(workspace.config, making.workshop.arena.world))
+        store.put(recipe(workspace, making.workshop.arena.world))
         _add_dialogues(store, making)
         if wanted := workspace.config.build.examples:
             _add_examples(store, making, wanted)

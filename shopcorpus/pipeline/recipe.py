@@ -3,32 +3,59 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
+from hashlib import sha256
+from importlib.metadata import version as release_of
 
 import msgspec
 
 from shopcorpus.agent.prompt import Prompt
+from shopcorpus.knowledge_base.passages import rule_passages
+from shopcorpus.pipeline.logs import EVENTS_FILE
 from shopcorpus.schemas.catalog import Product
-from shopcorpus.schemas.config import Config
 from shopcorpus.schemas.corpus import Recipe
+from shopcorpus.schemas.ids import stable_id
 from shopcorpus.shop.catalog import Catalog
 from shopcorpus.synthetic.scenario import World
 from shopcorpus.training.rows import Rows
+from shopcorpus.validators import declarations
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
 # The others do not bear on a version. [models] could also hold an address with a secret in it.
-_SECTIONS = ("shop", "tools", "environments", "knowledge", "agent", "logs", "build", "gate")
+_SECTIONS = (
+    *("shop", "tools", "environments", "knowledge", "agent", "media"),
+    *("logs", "build", "teacher", "gate"),
+)
 _MOST_LOGGED_TOOLS = 30
 
 
-def recipe(config: Config, world: World) -> Iterator[Recipe]:
+def recipe(workspace: Workspace, world: World) -> Iterator[Recipe]:
+    config, book = workspace.config, world.rulebook
+    by_title = {id_.replace("_", " "): id_ for id_ in book.rules}
+    passages = rule_passages(book, config.shop.currency, (), confirmed=True)
     parts = {
         "settings": {name: getattr(config, name) for name in _SECTIONS},
         "tools": world.toolbox.schemas(),
-        "rules": {id_: rule.entry for id_, rule in world.rulebook.rules.items()},
+        "rules": {id_: rule.entry for id_, rule in book.rules.items()},
+        "rule_passages": {passage.id: by_title[passage.title] for passage, _ in passages},
+        "files": _fingerprints(workspace),
+        "release": release_of("shopcorpus"),
     }
     for name, value in parts.items():
         yield Recipe(id=name, value=msgspec.json.encode(value).decode())
+
+
+def _fingerprints(workspace: Workspace) -> dict[str, str]:
+    """Of the files that a build reads besides, and of the settings of the models that it runs."""
+    config = workspace.config
+    names = [EVENTS_FILE, declarations.FILE, config.logs.judge_rubric, *config.tools.files]
+    names += [*config.environments.files, *config.gate.evaluation_files]
+    paths = {name: workspace.root / name for name in names}
+    found = {n: sha256(p.read_bytes()).hexdigest()[:16] for n, p in paths.items() if p.is_file()}
+    used = (config.teacher.model, config.logs.judge, config.environments.customer_model)
+    return found | {
+        f"[models.{n}]": stable_id(config.models[n]) for n in used if n in config.models
+    }
 
 
 def logged_tools(used: Counter[bytes]) -> Recipe:

@@ -148,10 +148,8 @@ class Version(Record, kw_only=True, frozen=True):
     teacher: Yield | None = None
     notes: tuple[str, ...] = ()
     """What the build found in the logs, in words."""
-    built_from: int = 0
-    """The commit whose ingested tables it was made from."""
-    published_in: int = 0
-    """The commit that holds its own tables."""
+    amended_at: datetime | None = None
+    """When an erasure last took rows from it. Its id is still that of what was published."""
 
     @property
     def example_count(self) -> int:
@@ -161,6 +159,7 @@ class Version(Record, kw_only=True, frozen=True):
         return {
             "version": self.id,
             "created_at": self.created_at,
+            "amended": self.amended_at is not None,
             "examples": self.examples,
             "problems": self.problems,
             "pairs": self.pairs,

@@ -60,8 +60,8 @@ class Gate:
         self._suites = {name: Suite(declared[name], schemas[name], file) for name in declared}
         self._ledger = Ledger(list(_always_rejecting(declared["overlaps"])))
         self._totals = Totals()
-        versions = snapshot.manifest.versions
-        self._previous = versions[-1].statistics if versions else {}
+        previous = snapshot.newest_version()
+        self._previous = previous.statistics if previous else {}
         self._outcomes: _Outcomes = []
 
     def screen_tables(self) -> list[BuildReject]:

@@ -9,7 +9,7 @@ import msgspec
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.evaluation import FORMAT, EpisodeRecord, Evaluation, TurnRecord
-from shopcorpus.warehouse.manifest import write_durably
+from shopcorpus.warehouse.files import write_durably
 
 T = TypeVar("T")
 

@@ -1,16 +1,32 @@
 """The log of commits. Each manifest names every file that is part of the warehouse."""
 
-import os
+import gzip
+import re
 import uuid
-from pathlib import Path
+from collections.abc import Callable
+from datetime import datetime
+from hashlib import sha256
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.corpus import Version
+from shopcorpus.schemas.history import Erasure, Export
 from shopcorpus.schemas.row import Record
+from shopcorpus.warehouse.files import Files, Hold
 
 FORMAT = 1
+COMMITS, VERSIONS = "commits", "versions"
+
+_COMMIT = re.compile(rf"{COMMITS}/(\d{{8,}})\.json")
+
+
+class DamageError(InputError):
+    def __init__(self, files: Files, name: str, fault: str) -> None:
+        super().__init__(f"{files.root / name} {fault}. Restore it from a backup.")
+        self.fault = fault
 
 
 class File(Record, frozen=True):
@@ -26,61 +42,120 @@ class Table(Record, frozen=True):
     """Lists of (part, id) that no longer count, so that an update rewrites no file."""
 
 
+Tables = dict[str, Table]
+
+
 class Manifest(Record, kw_only=True, frozen=True):
     format: int
     number: int = 0
     key: str = ""
     """The fingerprint of the key behind the stand-ins."""
-    tables: dict[str, Table] = {}
-    versions: tuple[Version, ...] = ()
+    tables: Tables = {}
+    versions: dict[str, File] = {}
+    """By id, oldest first. Each has a file of its own, so that a commit stays small."""
+    tags: dict[str, str] = {}
+    collected: dict[str, datetime] = {}
+    exports: tuple[Export, ...] = ()
+    erasures: tuple[Erasure, ...] = ()
 
 
-class _Header(Record, frozen=True):
-    format: int
+class Published(Record, frozen=True):
+    """A version with its own tables and those that it was built from. It needs no old commit."""
+
+    version: Version
+    tables: Tables
 
 
 class CommitLog:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, files: Files) -> None:
+        self.files = files
+
+    def numbers(self) -> list[int]:
+        found = map(_COMMIT.fullmatch, self.files.names(COMMITS))
+        return sorted(int(match[1]) for match in found if match)
+
+    def held(self) -> tuple[Manifest, Hold]:
+        """The newest manifest."""
+        while numbers := self.numbers():
+            try:
+                hold = self.files.hold(commit_name(numbers[-1]))
+                return self.read(numbers[-1]), hold
+            except FileNotFoundError:
+                if self.numbers() == numbers:
+                    raise  # Otherwise it was collected just now, and there is a newer one.
+        return Manifest(format=FORMAT), Hold()
 
     def newest(self) -> Manifest:
-        return self.read(max((int(p.stem) for p in self._folder.glob("[0-9]*.json")), default=0))
+        return self.held()[0]
 
     def read(self, number: int) -> Manifest:
-        if number == 0:
-            return Manifest(format=FORMAT)
-        path = self._path(number)
+        name = commit_name(number)
         try:
-            data = path.read_bytes()
-            if (found := msgspec.json.decode(data, type=_Header).format) > FORMAT:
+            fields = msgspec.json.decode(self.files.read(name), type=dict[str, Any])
+            if (found := msgspec.convert(fields.get("format"), int)) > FORMAT:
                 raise InputError(
-                    f"{path} has format {found}, and this release reads up to {FORMAT}. "
-                    "Upgrade shopcorpus."
+                    f"{self.files.root} has format {found}, and this release reads up to "
+                    f"{FORMAT}. Upgrade shopcorpus."
                 )
-            return msgspec.json.decode(data, type=Manifest)
-        except msgspec.DecodeError as error:
-            raise InputError(f"{path} is damaged ({error}). Restore it from a backup.") from error
+            if fields.pop("checksum", None) != _checksum(fields):
+                raise DamageError(self.files, name, "does not match its checksum")
+            return msgspec.convert(fields, Manifest)
+        except ValueError as error:
+            raise DamageError(self.files, name, f"is damaged ({error})") from error
 
-    def append(self, manifest: Manifest) -> bool:
-        """Commit, unless another writer took this number first."""
-        self._folder.mkdir(parents=True, exist_ok=True)
-        draft = self._folder / f".{uuid.uuid4().hex}.draft"
+    def update(self, change: Callable[[Manifest], Manifest]) -> None:
+        """Commit what `change` makes of the newest manifest, again if another writer was first."""
+        while (manifest := change(head := self.newest())) != head:
+            fields = msgspec.to_builtins(replace(manifest, number=head.number + 1))
+            data = msgspec.json.encode(fields | {"checksum": _checksum(fields)})
+            if self.files.claim(commit_name(head.number + 1), data):
+                return
+
+    def publish(self, published: Published) -> File:
+        """Write a version's file. It counts once a manifest names it."""
+        data = gzip.compress(msgspec.json.encode(published), mtime=0)
+        file = File(
+            f"{uuid.uuid4().hex}.json.gz", published.version.example_count, sha256(data).hexdigest()
+        )
+        self.files.write(version_name(file), data)
+        return file
+
+    def published(self, file: File) -> Published:
+        return decode_published(self.checked(version_name(file), file))
+
+    def checked(self, name: str, file: File) -> bytes:
         try:
-            write_durably(draft, msgspec.json.format(msgspec.json.encode(manifest)))
-            # Unlike a rename, a link never replaces an existing file.
-            os.link(draft, self._path(manifest.number))
-        except FileExistsError:
-            return False
-        finally:
-            draft.unlink(missing_ok=True)
-        return True
-
-    def _path(self, number: int) -> Path:
-        return self._folder / f"{number:08}.json"
+            data = self.files.read(name)
+        except FileNotFoundError:
+            raise DamageError(self.files, name, "is missing") from None
+        if sha256(data).hexdigest() != file.sha256:
+            raise DamageError(self.files, name, "does not match its checksum")
+        return data
 
 
-def write_durably(path: Path, data: bytes) -> None:
-    with path.open("xb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+def decode_published(data: bytes) -> Published:
+    return msgspec.json.decode(gzip.decompress(data), type=Published)
+
+
+def commit_name(number: int) -> str:
+    return f"{COMMITS}/{number:08}.json"
+
+
+def version_name(file: File) -> str:
+    return f"{VERSIONS}/{file.name}"
+
+
+def data_name(table: str, file: str) -> str:
+    return f"data/{table}/{file}"
+
+
+def data_files(tables: Tables) -> dict[str, File]:
+    return {
+        data_name(name, file.name): file
+        for name, table in tables.items()
+        for file in (*table.parts, *table.removals)
+    }
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    return sha256(msgspec.json.encode(fields)).hexdigest()

@@ -44,8 +44,8 @@ def pinned(
         value=msgspec.json.encode(value).decode(),
     )
     # What an old version's logs teach must not displace what today's do.
-    if head.table(Dialogue) == snapshot.table(Dialogue):
-        with warehouse.transaction() as transaction:
+    with warehouse.transaction() as transaction:
+        if transaction.base.table(Dialogue) == snapshot.table(Dialogue):
             transaction.put(pin)
     return msgspec.json.decode(pin.value, type=kind)
 

@@ -9,7 +9,7 @@ import msgspec
 from shopcorpus.errors import CheckError, InputError
 from shopcorpus.schemas.evaluation import Decision
 from shopcorpus.warehouse.evaluations import decoded
-from shopcorpus.warehouse.manifest import write_durably
+from shopcorpus.warehouse.files import write_durably
 
 PROMOTED = "promoted"
 """Stands for the promoted model wherever a model is named."""

@@ -1,7 +1,9 @@
-"""The warehouse as it stood at one commit. Writers never disturb it."""
+"""The warehouse as it stood at one commit. Writers never disturb it, and `gc` spares it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,9 +11,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shopcorpus.errors import InputError
+from shopcorpus.schemas.corpus import Version
 from shopcorpus.schemas.row import Row
 from shopcorpus.warehouse import tables
-from shopcorpus.warehouse.manifest import File, Manifest, Table
+from shopcorpus.warehouse.files import Files, Hold
+from shopcorpus.warehouse.manifest import CommitLog, Manifest, Table, data_name
 from shopcorpus.warehouse.tables import R
 
 _BATCH_ROWS = 4096
@@ -21,12 +25,17 @@ _BATCH_ROWS = 4096
 class Snapshot:
     root: Path
     manifest: Manifest
+    hold: Hold = field(default_factory=Hold, compare=False, repr=False)
 
     def table(self, record: type[Row]) -> Table:
         return self.manifest.tables.get(tables.TABLES[record], Table())
 
     def path(self, record: type[Row], name: str) -> Path:
-        return self.root / "data" / tables.TABLES[record] / name
+        return self.root / data_name(tables.TABLES[record], name)
+
+    def newest_version(self) -> Version | None:
+        files = list(self.manifest.versions.values())
+        return CommitLog(Files(self.root)).published(files[-1]).version if files else None
 
     def count(self, record: type[Row]) -> int:
         table = self.table(record)
@@ -34,29 +43,88 @@ class Snapshot:
 
     def rows(self, record: type[R]) -> Iterator[R]:
         """Stream a table's rows, in the order in which they were written."""
-        for batch in self._batches(record, None):
-            yield from tables.from_arrow(record, batch)
+        for name, gone in self._parts(record):
+            with self._open(record, name) as file:
+                for batch in file.iter_batches(_BATCH_ROWS):
+                    yield from tables.from_arrow(record, _without(batch, gone))
 
-    def columns(self, record: type[Row], names: Sequence[str]) -> pa.Table:
-        """Some columns of a whole table, `id` first, without decoding its rows."""
+    def columns(
+        self, record: type[Row], names: Sequence[str], *, but: "Snapshot | None" = None
+    ) -> pa.Table:
+        """Some columns of a table, `id` first, without the stored rows that `but` has too."""
         wanted = list(dict.fromkeys(["id", *names]))
-        schema = pa.schema([tables.schema(record).field(name) for name in wanted])
-        return pa.Table.from_batches(list(self._batches(record, wanted)), schema)
+        theirs = but.gone(record) if but else {}
 
-    def _batches(self, record: type[Row], columns: list[str] | None) -> Iterator[pa.RecordBatch]:
-        table = self.table(record)
-        removals = [self._open(record, file).read() for file in table.removals]
-        removed = pa.concat_tables([tables.REMOVALS.empty_table(), *removals])
-        for file in table.parts:
-            gone = removed.filter(pc.equal(removed["part"], file.name))["id"].combine_chunks()
-            if len(gone) == file.rows:
-                continue
-            for batch in self._open(record, file).iter_batches(_BATCH_ROWS, columns=columns):
-                yield batch.filter(pc.invert(pc.is_in(batch["id"], gone))) if len(gone) else batch
+        def read(part: tuple[str, pa.Array]) -> pa.Table | None:
+            name, gone = part
+            if name not in theirs:
+                return _without(self.part(record, name, wanted), gone)
+            if not len(own := theirs[name].filter(pc.invert(pc.is_in(theirs[name], gone)))):
+                return None
+            rows = self.part(record, name, wanted)
+            return rows.filter(pc.is_in(rows["id"], own))
 
-    def _open(self, record: type[Row], file: File) -> pq.ParquetFile:
-        path = self.path(record, file.name)
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            found = [rows for rows in pool.map(read, self._parts(record)) if rows is not None]
+        return pa.concat_tables(found or [tables.schema(record).empty_table().select(wanted)])
+
+    def has(self, record: type[Row], id_: str) -> bool:
+        return bool(self.columns(record, [])["id"].index(id_).as_py() >= 0)
+
+    def where(self, record: type[R], column: str, values: Sequence[str]) -> list[R]:
+        """The rows with one of these values in a column. No other row is decoded."""
+        keys = self.columns(record, [column, "part"])
+        keys = keys.filter(pc.is_in(keys[column], pa.array(values, pa.string())))
+        found: list[R] = []
+        for part in pc.unique(keys["part"]).to_pylist():
+            ids = keys.filter(pc.equal(keys["part"], part))["id"].to_pylist()
+            found += tables.read(record, self.path(record, part), ids)
+        return found
+
+    def part(self, record: type[Row], name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        """One file, with its superseded rows. A column that is newer than the file is null."""
+        with self._open(record, name) as file:
+            found = file.read(columns, use_threads=False)
+        if columns is None:
+            return found
+        schema = pa.schema(map(tables.schema(record).field, columns))
+        for column in (column for column in schema if column.name not in found.column_names):
+            found = found.append_column(column, pa.nulls(len(found), column.type))
+        return found.select(columns).cast(schema)
+
+    def removed(self, record: type[Row]) -> pa.Table:
+        """The (part, id) pairs that no longer count."""
+        found = (self.part(record, file.name) for file in self.table(record).removals)
+        return pa.concat_tables([tables.REMOVALS.empty_table(), *found])
+
+    def gone(self, record: type[Row]) -> dict[str, pa.Array]:
+        """The same ids, for each of its parts."""
+        found = {file.name: pa.array([], pa.string()) for file in self.table(record).parts}
+        if self.table(record).removals:
+            removed = self.removed(record).sort_by("part")
+            start, ids = 0, removed["id"].combine_chunks()
+            for entry in pc.value_counts(removed["part"]).to_pylist():
+                found[entry["values"]] = ids.slice(start, entry["counts"])
+                start += entry["counts"]
+        return found
+
+    def _parts(self, record: type[Row]) -> Iterator[tuple[str, pa.Array]]:
+        gone = self.gone(record)
+        parts = self.table(record).parts
+        return ((file.name, gone[file.name]) for file in parts if len(gone[file.name]) < file.rows)
+
+    @contextmanager
+    def _open(self, record: type[Row], name: str) -> Iterator[pq.ParquetFile]:
+        path = self.path(record, name)
         try:
-            return pq.ParquetFile(path)
+            with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                yield file
         except (OSError, pa.ArrowInvalid) as error:
-            raise InputError(f"{path} is missing or damaged. Restore it from a backup.") from error
+            raise InputError(
+                f"{path} is missing or damaged. If a customer was erased meanwhile, run this "
+                "again. Otherwise `shopcorpus verify` says what to restore from a backup."
+            ) from error
+
+
+def _without(rows: pa.Table, gone: pa.Array) -> pa.Table:
+    return rows.filter(pc.invert(pc.is_in(rows["id"], gone))) if len(gone) else rows

@@ -19,7 +19,7 @@ _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
 def query(snapshot: Snapshot, sql: str) -> pa.Table:
     try:
-        with _connect(snapshot) as connection:
+        with connect(snapshot) as connection:
             statements = connection.extract_statements(sql)
             if len(statements) != 1 or statements[0].type not in _READING:
                 raise InputError("Give exactly one SELECT query: the warehouse is read-only.")
@@ -44,7 +44,7 @@ def _number(value: object) -> object:
     return value
 
 
-def _connect(snapshot: Snapshot) -> duckdb.DuckDBPyConnection:
+def connect(snapshot: Snapshot) -> duckdb.DuckDBPyConnection:
     # Left alone, DuckDB downloads any extension that a query mentions.
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET TimeZone = 'UTC'; CREATE SCHEMA stored")

@@ -1,58 +1,133 @@
-"""The warehouse's front door: snapshots to read, transactions to write."""
+"""The warehouse's front door: snapshots to read, transactions to write, versions by name."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.corpus import Version
-from shopcorpus.warehouse.manifest import CommitLog
+from shopcorpus.schemas.history import Export
+from shopcorpus.warehouse.files import Files
+from shopcorpus.warehouse.manifest import CommitLog, DamageError, Manifest, version_name
 from shopcorpus.warehouse.snapshot import Snapshot
-from shopcorpus.warehouse.tables import BUILT
 from shopcorpus.warehouse.transaction import Transaction
+
+LATEST = "latest"
+
+_TAG = re.compile(rf"(?!(?:[0-9a-f]+|{LATEST})$)\w[\w.-]{{0,63}}")
 
 
 class Warehouse:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._log = CommitLog(root / "commits")
+        self.log = CommitLog(Files(root))
+
+    def require_format(self) -> None:
+        """Refuse a newer release's warehouse. Damage is left for `verify` to describe."""
+        with suppress(DamageError):
+            self.log.newest()
 
     def head(self) -> Snapshot:
         """Everything ingested so far, with the newest version's problems and examples."""
-        return Snapshot(self._root, self._log.newest())
+        return Snapshot(self._root, *self.log.held())
 
     def versions(self) -> tuple[Version, ...]:
         """Oldest first."""
-        return self._log.newest().versions
+        head = self.head()
+        return tuple(self.log.published(file).version for file in head.manifest.versions.values())
 
-    def version(self, name: str = "latest") -> Version:
-        """Find a version by its id, by the start of its id, or as `latest`."""
-        versions = self.versions()
-        if not versions:
-            raise InputError("This workspace has no version yet. Make one with `shopcorpus build`.")
-        if name == "latest":
-            return versions[-1]
-        found = [version for version in versions if version.id.startswith(name)]
-        if len(found) != 1:
-            amount = "More than one" if found else "No"
-            raise InputError(f"{amount} version starts with {name!r}. See `shopcorpus versions`.")
-        return found[0]
+    def version(self, name: str = LATEST) -> Version:
+        """Find a version by its id, by the start of its id, by a tag, or as `latest`."""
+        head = self.head()
+        return self.log.published(head.manifest.versions[_id_of(name, head.manifest)]).version
 
     def at(self, version: Version) -> Snapshot:
         """A version's own tables, beside the ingested tables that it was built from."""
-        inputs, own = self._log.read(version.built_from), self._log.read(version.published_in)
-        built = {name: table for name, table in own.tables.items() if name in BUILT.values()}
-        return Snapshot(self._root, replace(own, tables=inputs.tables | built))
+        while True:
+            head = self.head()
+            file = head.manifest.versions[_id_of(version.id, head.manifest)]
+            tables = self.log.published(file).tables
+            hold = self.log.files.hold(version_name(file))
+            # Once it is held and still listed, no later `gc` can miss the hold.
+            if self.log.newest().versions.get(version.id) == file:
+                return Snapshot(self._root, replace(head.manifest, tables=tables), hold)
+
+    def tags(self) -> dict[str, str]:
+        """The id that each tag stands for."""
+        return self.log.newest().tags
+
+    def tag(self, tag: str, version: str = LATEST, *, move: bool = False) -> None:
+        if not _TAG.fullmatch(tag):
+            raise InputError(
+                f"{tag!r} cannot be a tag. Use up to 64 letters, digits, '-' and '.', "
+                f"such as v1, and neither `{LATEST}` nor what could be the start of an id."
+            )
+
+        def tagged(head: Manifest) -> Manifest:
+            id_ = _id_of(version, head)
+            if head.tags.get(tag, id_) != id_ and not move:
+                raise InputError(f"The tag {tag} is on {head.tags[tag]}. Move it with --move.")
+            return replace(head, tags=head.tags | {tag: id_})
+
+        self._update(tagged)
+
+    def untag(self, tag: str) -> None:
+        def untagged(head: Manifest) -> Manifest:
+            if tag not in head.tags:
+                raise InputError(f"There is no tag {tag!r}. See `shopcorpus versions`.")
+            return replace(head, tags={name: id_ for name, id_ in head.tags.items() if name != tag})
+
+        self._update(untagged)
+
+    def record(self, export: Export) -> None:
+        self._update(lambda m: replace(m, exports=tuple(dict.fromkeys([*m.exports, export]))))
+
+    def writing(self) -> AbstractContextManager[None]:
+        """Have `gc` and `erase` wait, for work that stores what it has read. It may be nested."""
+        return self.log.files.locked(alone=False)
+
+    def alone(self) -> AbstractContextManager[None]:
+        """Wait for every writer to finish, and have new ones wait."""
+        return self.log.files.locked(alone=True)
 
     @contextmanager
     def transaction(self, key: bytes | None = None) -> Iterator[Transaction]:
         """Commit all that is put, or on an error none of it. Pass the key when it was used."""
-        transaction = Transaction(self.head(), self._log, key)
-        try:
-            yield transaction
-        except BaseException:
-            transaction.abandon()
-            raise
-        transaction.commit()
+        with self.writing():
+            transaction = Transaction(self.head(), self.log, key)
+            try:
+                yield transaction
+                transaction.flush()
+            except BaseException:
+                transaction.abandon()
+                raise
+            transaction.commit()
+
+    def _update(self, change: Callable[[Manifest], Manifest]) -> None:
+        with self.writing():
+            self.log.update(change)
+
+
+def _id_of(name: str, head: Manifest) -> str:
+    if not head.versions:
+        raise InputError("This workspace has no version yet. Make one with `shopcorpus build`.")
+    if name == LATEST:
+        return next(reversed(head.versions))
+    if name in head.tags:
+        return head.tags[name]
+    found = [id_ for id_ in (*head.versions, *head.collected) if name and id_.startswith(name)]
+    if len(found) != 1:
+        amount = "More than one" if found else "No"
+        raise InputError(
+            f"{amount} version starts with {name!r}, and no tag has that name. "
+            "See `shopcorpus versions`."
+        )
+    if found[0] in head.collected:
+        raise InputError(
+            f"Version {found[0]} was collected by `shopcorpus gc` on "
+            f"{head.collected[found[0]]:%Y-%m-%d}. To keep a version, give it a tag."
+        )
+    return found[0]

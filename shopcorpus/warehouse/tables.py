@@ -108,7 +108,12 @@ def from_arrow(record: type[R], batch: pa.RecordBatch) -> Iterator[R]:
 
 
 def read(record: type[R], path: Path, ids: Sequence[str]) -> Iterator[R]:
-    """The rows of one file that have these ids. No others are decoded."""
+    """The rows of one file that have these ids. No other group of rows is unpacked."""
     wanted = pa.array(ids, pa.string())
-    for batch in pq.ParquetFile(path).iter_batches():
-        yield from from_arrow(record, batch.filter(pc.is_in(batch["id"], wanted)))
+    with pq.ParquetFile(path) as file:
+        hits, start = pc.is_in(file.read(["id"])["id"], wanted), 0
+        for group in range(file.num_row_groups):
+            own = hits.slice(start, file.metadata.row_group(group).num_rows)
+            start += len(own)
+            if pc.any(own).as_py():
+                yield from from_arrow(record, file.read_row_group(group).filter(own))

@@ -7,6 +7,7 @@ from hashlib import blake2b, sha256
 from typing import Literal, cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
@@ -14,13 +15,16 @@ from shopcorpus.errors import InputError
 from shopcorpus.schemas.corpus import Version
 from shopcorpus.schemas.row import Row
 from shopcorpus.warehouse import tables
-from shopcorpus.warehouse.manifest import CommitLog, File, Manifest, Table, write_durably
+from shopcorpus.warehouse.files import Files
+from shopcorpus.warehouse.manifest import CommitLog, File, Manifest, Published, Table, data_name
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.tables import R
 
 Change = Literal["added", "updated", "unchanged"]
 
 _PART_ROWS = 20_000
+_GROUP_ROWS = 2000
+"""Reading one row unpacks this many."""
 
 
 @dataclass
@@ -42,10 +46,10 @@ class Transaction:
     def __init__(self, base: Snapshot, log: CommitLog, key: bytes | None) -> None:
         self.base = base
         self._log = log
-        self._key = blake2b(key, digest_size=8, person=b"fingerprint").hexdigest() if key else ""
+        self._key = key
         self._drafts: dict[type[Row], _Draft] = {}
         self._version: Version | None = None
-        self._check_key(base.manifest)
+        require_key(base, key)
 
     def put(self, row: Row) -> Change:
         draft = self._draft(type(row))
@@ -81,26 +85,17 @@ class Transaction:
     def publish(self, version: Version) -> None:
         self._version = version
 
-    def commit(self) -> None:
+    def flush(self) -> None:
         for record in self._drafts:
             self._flush(record)
-        while True:
-            head = self._log.newest()
-            manifest = self._applied_to(head)
-            if manifest == head or self._log.append(replace(manifest, number=head.number + 1)):
-                return
+
+    def commit(self) -> None:
+        self._log.update(self._applied_to)
 
     def abandon(self) -> None:
         for record, draft in self._drafts.items():
             for file in draft.parts:
-                self.base.path(record, file.name).unlink()
-
-    def _check_key(self, head: Manifest) -> None:
-        if self._key and head.key and self._key != head.key:
-            raise InputError(
-                f"{self.base.root} was written with another key, so new stand-ins would not match "
-                "the stored ones. Restore the workspace's secret.key, or correct SHOPCORPUS_KEY."
-            )
+                self._log.files.delete(data_name(tables.TABLES[record], file.name))
 
     def _draft(self, record: type[Row]) -> _Draft:
         if record not in self._drafts:
@@ -110,29 +105,22 @@ class Transaction:
     def _flush(self, record: type[Row]) -> None:
         draft = self._drafts[record]
         if draft.pending:
-            name = f"{uuid.uuid4().hex}.parquet"
+            name = new_part_name()
             hashes = [draft.given[id_] for id_ in draft.pending]
             data = tables.to_arrow(list(draft.pending.values()), hashes, name)
-            draft.parts.append(self._write(record, name, data))
+            draft.parts.append(write_rows(self._log.files, record, data, name))
             draft.pending.clear()
 
-    def _write(self, record: type[Row], name: str, data: pa.Table) -> File:
-        buffer = pa.BufferOutputStream()
-        pq.write_table(data, buffer, compression="zstd")
-        path = self.base.path(record, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_durably(path, buffer.getvalue())
-        return File(name, data.num_rows, sha256(buffer.getvalue()).hexdigest())
-
     def _applied_to(self, head: Manifest) -> Manifest:
-        self._check_key(head)
-        merged = dict(head.tables)
-        for record, draft in self._drafts.items():
-            if (table := self._merge(record, draft, head)).parts:
-                merged[tables.TABLES[record]] = table
+        require_key(Snapshot(self.base.root, head), self._key)
+        merged = head.tables | {
+            tables.TABLES[record]: self._merge(record, draft, head)
+            for record, draft in self._drafts.items()
+        }
+        merged = {name: table for name, table in merged.items() if table.parts}
         if merged != head.tables:
-            head = replace(head, key=head.key or self._key, tables=merged)
-        return replace(head, versions=self._versions_after(head))
+            head = replace(head, key=head.key or _fingerprint(self._key), tables=merged)
+        return self._with_version(head, self._version) if self._version else head
 
     def _merge(self, record: type[Row], draft: _Draft, head: Manifest) -> Table:
         """The head's table with the draft's parts added and the rows they supersede removed."""
@@ -155,19 +143,57 @@ class Transaction:
             kept = dict(rows.filter(keep).select("id", "content_hash").iter_rows())
             if not draft.given.items() <= kept.items():
                 raise InputError(f"Another command changed the same {name}. Run this one again.")
+        # A file with no row left is let go of, with the removals that name it.
+        alive = set(rows.filter(keep)["part"].unique())
+        parts = tuple(file for file in table.parts if file.name in alive)
         removed = rows.filter(~keep).select("part", "id").to_arrow().cast(tables.REMOVALS)
-        if not removed.num_rows:
-            return table
-        removal = self._write(record, f"{uuid.uuid4().hex}.removed.parquet", removed)
-        return replace(table, removals=(*table.removals, removal))
+        removals = table.removals
+        if parts != table.parts:
+            removed, removals = pa.concat_tables([both.removed(record), removed]), ()
+            removed = removed.filter(pc.is_in(removed["part"], pa.array(alive, pa.string())))
+        if removed.num_rows:
+            removals += (write_rows(self._log.files, record, removed),)
+        return Table(parts, removals)
 
-    def _versions_after(self, head: Manifest) -> tuple[Version, ...]:
-        if self._version is None or (head.versions and head.versions[-1].id == self._version.id):
-            return head.versions
-        version = replace(
-            self._version, built_from=self.base.manifest.number, published_in=head.number + 1
+    def _with_version(self, head: Manifest, version: Version) -> Manifest:
+        if next(reversed(head.versions), None) == version.id:
+            return head
+        built = tables.BUILT.values()
+        own = {name: table for name, table in head.tables.items() if name in built}
+        inputs = {name: t for name, t in self.base.manifest.tables.items() if name not in built}
+        others = {id_: file for id_, file in head.versions.items() if id_ != version.id}
+        return replace(
+            head,
+            versions=others | {version.id: self._log.publish(Published(version, inputs | own))},
+            collected={id_: day for id_, day in head.collected.items() if id_ != version.id},
         )
-        return (*(other for other in head.versions if other.id != version.id), version)
+
+
+def new_part_name() -> str:
+    return f"{uuid.uuid4().hex}.parquet"
+
+
+def write_rows(files: Files, record: type[Row], data: pa.Table, part: str = "") -> File:
+    """A part of this name, or with no name a list of removals."""
+    name, buffer = part or f"{uuid.uuid4().hex}.removed.parquet", pa.BufferOutputStream()
+    # Statistics would copy whole texts into the footer, which a few rows cannot make up for.
+    options = {"write_statistics": False, "store_schema": False, "write_page_checksum": True}
+    pq.write_table(data, buffer, _GROUP_ROWS, compression="zstd", **options)
+    written = buffer.getvalue()
+    files.write(data_name(tables.TABLES[record], name), written)
+    return File(name, data.num_rows, sha256(written).hexdigest())
+
+
+def require_key(snapshot: Snapshot, key: bytes | None) -> None:
+    if key and snapshot.manifest.key not in ("", _fingerprint(key)):
+        raise InputError(
+            f"{snapshot.root} was written with another key, so new stand-ins would not match "
+            "the stored ones. Restore the workspace's secret.key, or correct SHOPCORPUS_KEY."
+        )
+
+
+def _fingerprint(key: bytes | None) -> str:
+    return blake2b(key, digest_size=8, person=b"fingerprint").hexdigest() if key else ""
 
 
 def _hashes_by_id(snapshot: Snapshot, record: type[Row]) -> dict[str, str]:

@@ -21,6 +21,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 CONFIG_FILE = "shopcorpus.toml"
 KEY_FILE = "secret.key"
 KEY_VARIABLE = "SHOPCORPUS_KEY"
+_WAREHOUSE = "warehouse"
 _PRIVATE = (
     KEY_FILE,
     "inbox/",
@@ -60,6 +61,7 @@ class Workspace:
                 f"{root.resolve()} is not a workspace: it has no {CONFIG_FILE}. "
                 "Make one with `shopcorpus init DIR`, or name one with `-C DIR`."
             )
+        Warehouse(root / _WAREHOUSE).require_format()  # First: its settings may be newer too.
         return cls(root.resolve(), load_config(root / CONFIG_FILE))
 
     def overridden(self, section: str, **settings: object) -> Self:
@@ -73,7 +75,7 @@ class Workspace:
 
     @cached_property
     def warehouse(self) -> Warehouse:
-        return Warehouse(self.root / "warehouse")
+        return Warehouse(self.root / _WAREHOUSE)
 
     @cached_property
     def models(self) -> Models:

@@ -1,0 +1,162 @@
+"""The cause of each changed example.
+
+A build is a function of its inputs. So the cause is what the example records that it used and
+that has changed; failing that, the changed inputs that can reach it; failing that, unexplained.
+"""
+
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from shopcorpus.pipeline.diff.inputs import Input, Inputs, Kind
+from shopcorpus.pipeline.diff.sides import Change, Sides
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.corpus import Example, Origin, Problem
+from shopcorpus.schemas.labels import Label
+from shopcorpus.schemas.orders import Customer, Order
+from shopcorpus.schemas.row import BuildReject, Record
+
+__all__ = ["Kind", "explain"]
+
+_NONE = pl.DataFrame(schema=dict.fromkeys(("id", "kind", "name"), pl.String))
+_LINKS = ("dialogue_id", "problem_id")
+
+
+class _Reach(Record, frozen=True, forbid_unknown_fields=True):
+    inputs: tuple[str, ...] = ("*",)
+    origins: tuple[Origin, ...] = ("log", "solver", "teacher")
+    changes: tuple[Change, ...] = ("added", "removed", "changed")
+    plans: bool = False
+    knowledge: bool = False
+
+
+_TABLE = tomllib.loads(Path(__file__).with_name("reach.toml").read_text(encoding="utf-8"))
+_REACHES = [*msgspec.convert(_TABLE["reach"], list[_Reach]), _Reach()]
+
+
+def explain(sides: Sides) -> pl.DataFrame:
+    """At least one (id, kind, name) for each example that differs."""
+    rows = sides.changes(Example, ["origin", *_LINKS])
+    if rows.is_empty():
+        return _NONE
+    inputs = Inputs(sides)
+    general = [(changed, _reach(changed)) for changed in inputs.general()]
+    plans = [(changed, reach) for changed, reach in general if reach.plans]
+    left_out = pl.concat([_NONE, *_left_out(sides, rows.filter(pl.col("change") != "changed"))])
+
+    def unplanned(rest: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        came_or_went = rest.filter(pl.col("change") != "changed").join(left_out, "id", "anti")
+        return _reached(sides, came_or_went, plans)
+
+    steps: list[Callable[[pl.DataFrame], Iterator[pl.DataFrame]]] = [
+        lambda rest: _from_logs(sides, rest),
+        unplanned,
+        lambda rest: _recorded(sides, inputs, rest),
+        lambda rest: _shown(sides, inputs, rest),
+        lambda rest: _reached(sides, rest, general),
+    ]
+    found = []
+    for step in steps:
+        if not rows.is_empty():
+            found.append(pl.concat([_NONE, *step(rows)]))
+            rows = rows.join(found[-1], on="id", how="anti")
+    unexplained = _named(rows.join(left_out, on="id", how="anti"), "unexplained", pl.lit(""))
+    return pl.concat([*found, left_out, unexplained])
+
+
+def _reach(changed: Input) -> _Reach:
+    return next(r for r in _REACHES if any(fnmatchcase(changed.key, key) for key in r.inputs))
+
+
+def _named(rows: pl.DataFrame, kind: Kind, name: pl.Expr) -> pl.DataFrame:
+    return rows.with_columns(kind=pl.lit(kind), name=name).select(_NONE.columns)
+
+
+def _from_logs(sides: Sides, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    dialogues = sides.changes(Dialogue, ["source"]).rename({"id": "dialogue_id", "change": "how"})
+    how = {"added": "new dialogues in ", "changed": "updated dialogues in "}
+    name = pl.col("how").replace_strict(how, default="dialogues no longer in ") + pl.col("source")
+    yield _named(rows.join(dialogues, on="dialogue_id"), "logs", name)
+
+
+def _left_out(sides: Sides, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """For an example that one version lacks, what that version's reject says."""
+    for change, snapshot in (("added", sides.before), ("removed", sides.after)):
+        if (own := rows.filter(change=change)).is_empty():
+            continue
+        rejects = pl.DataFrame(snapshot.columns(BuildReject, ["row_id", "stage", "checks"]))
+        why = pl.col("checks").list.first().fill_null(pl.col("stage"))
+        name = pl.lit("before, by " if change == "added" else "by ") + why
+        for link in ("id", *_LINKS):
+            joined = own.join(rejects.drop("id"), left_on=link, right_on="row_id")
+            yield _named(joined, "left out", name).unique()
+
+
+def _recorded(sides: Sides, inputs: Inputs, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """What the example's own columns name."""
+
+    def forms(column: str) -> pl.DataFrame:
+        return sides.forms(Example, [column]).join(rows, on="id", how="semi")
+
+    name, rules = pl.col("name"), {rule: rule for rule in inputs.rules}
+    if rules:
+        deciding = sides.forms(Problem, ["rules"]).rename({"id": "problem_id"})
+        used = [
+            _among(forms("rules"), "rules", rules),
+            _among(rows.join(deciding, on="problem_id"), "rules", rules),
+            _among(forms("knowledge"), "knowledge", inputs.rule_passages),
+        ]
+        yield _named(pl.concat(used).unique(), "rule", name)
+    if passages := {p.id: f"{p.source}: {p.title}" for p in inputs.passages}:
+        yield _named(_among(forms("knowledge"), "knowledge", passages).unique(), "policy", name)
+    if subjects := sides.changes(Label, ["subject"])["subject"].to_list():
+        labelled = rows.filter(pl.col("id").is_in(subjects) | pl.col("dialogue_id").is_in(subjects))
+        yield _named(labelled, "label", pl.lit("a turn was labelled"))
+    buyers = sides.changes(Customer, ["source_id"])["source_id"].to_list()
+    if buyers := buyers + sides.changes(Order, ["customer_id"])["customer_id"].to_list():
+        theirs = forms("customer_id").filter(pl.col("customer_id").is_in(buyers))
+        yield _named(theirs.unique("id"), "orders", pl.lit("the customer's account or orders"))
+
+
+def _shown(sides: Sides, inputs: Inputs, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """What the example's messages show: a product by its title, a passage that a tool found."""
+    titles = {product.title for products in inputs.products for product in products}
+    products = {spelt: title for title in titles for spelt in (_escaped(title), _twice(title))}
+    yield _named(sides.mentions(rows, products).unique(), "catalog", pl.col("name"))
+    quote = _escaped('"')
+    passages = {quote + _twice(p.title) + quote: f"{p.source}: {p.title}" for p in inputs.passages}
+    yield _named(sides.mentions(rows, passages).unique(), "policy", pl.col("name"))
+
+
+def _reached(
+    sides: Sides, rows: pl.DataFrame, general: Iterable[tuple[Input, _Reach]]
+) -> Iterator[pl.DataFrame]:
+    for changed, reach in general:
+        own = rows.filter(
+            pl.col("origin").is_in(list(reach.origins)), pl.col("change").is_in(list(reach.changes))
+        )
+        if reach.knowledge:
+            forms = sides.forms(Example, ["knowledge"])
+            old, new = (forms.filter(is_after=side) for side in (False, True))
+            same = old.join(new, on="id").filter(pl.col("knowledge") == pl.col("knowledge_right"))
+            own = own.join(same, on="id", how="anti")
+        yield _named(own, changed.kind, pl.lit(changed.name))
+
+
+def _among(rows: pl.DataFrame, column: str, names: Mapping[str, str]) -> pl.DataFrame:
+    """The (id, name) for each entry of a list column that is a key of `names`."""
+    table = pl.DataFrame([*names.items()], {column: pl.String, "name": pl.String}, orient="row")
+    return rows.select("id", column).explode(column).join(table, on=column).select("id", "name")
+
+
+def _escaped(text: str) -> str:
+    return msgspec.json.encode(text).decode()[1:-1]
+
+
+def _twice(text: str) -> str:
+    """As it stands in a tool's result, which is JSON inside the JSON of the messages."""
+    return _escaped(_escaped(text))

@@ -1,0 +1,133 @@
+"""The warehouse's files: every write, listing, deletion and lock goes through here.
+
+Locks are the kernel's, so a process that is killed lets go of its own.
+"""
+
+import fcntl
+import logging
+import os
+import uuid
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from shopcorpus.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_LOCK = "lock"
+
+
+class Hold:
+    """Keeps `gc` from a manifest, and so from the files that it names, while this object lives."""
+
+    def __init__(self, descriptor: int | None = None) -> None:
+        if descriptor is not None:
+            weakref.finalize(self, os.close, descriptor)
+
+    def __reduce__(self) -> tuple[type["Hold"], tuple[()]]:
+        return Hold, ()  # A worker's parent holds on for it.
+
+
+class Files:
+    """Names are relative to the root, with `/` between folders."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(f"{folder}/{path.name}" for path in (self.root / folder).glob("*"))
+
+    def size(self, name: str) -> int:
+        return (self.root / name).stat().st_size
+
+    def total_size(self) -> int:
+        return sum(path.stat().st_size for path in self.root.rglob("*") if path.is_file())
+
+    def read(self, name: str) -> bytes:
+        return (self.root / name).read_bytes()
+
+    def write(self, name: str, data: bytes) -> None:
+        (path := self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        write_durably(path, data)
+        _sync(path.parent)
+
+    def claim(self, name: str, data: bytes) -> bool:
+        """Make the file appear whole, unless another writer took its name first."""
+        (path := self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        write_durably(draft := path.with_name(f".{uuid.uuid4().hex}.draft"), data)
+        try:
+            os.link(draft, path)  # Unlike a rename, a link never replaces a file.
+        except FileExistsError:
+            return False
+        finally:
+            draft.unlink()
+        _sync(path.parent)
+        return True
+
+    def delete(self, name: str) -> None:
+        (self.root / name).unlink(missing_ok=True)
+
+    def hold(self, name: str) -> Hold:
+        """Raises FileNotFoundError if the file is gone."""
+        hold = Hold(descriptor := os.open(self.root / name, os.O_RDONLY))
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        if not os.fstat(descriptor).st_nlink:
+            raise FileNotFoundError(name)
+        return hold
+
+    @contextmanager
+    def unless_held(self, name: str) -> Iterator[bool]:
+        """Whether no reader holds the file. If none does, none can until the block ends."""
+        with (self.root / name).open("r+b") as file:
+            yield _try_lock(file.fileno(), fcntl.LOCK_EX)
+
+    @contextmanager
+    def locked(self, *, alone: bool) -> Iterator[None]:
+        """Writers share this lock. What deletes files takes it alone."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        mode = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
+        with (self.root / _LOCK).open("a+b") as file:
+            if not _try_lock(file.fileno(), mode):
+                log.info("Waiting for another command to finish with %s.", self.root)
+                fcntl.flock(file, mode)
+            yield
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    """A new file. If the disk is full, none of it stays."""
+    with path.open("xb", buffering=0) as file:
+        try:
+            left = memoryview(data)
+            while left:
+                left = left[file.write(left) :]
+            os.fsync(file.fileno())
+        except OSError as error:
+            path.unlink()
+            raise InputError(
+                f"Cannot write {path}: {error.strerror}. Free some space, and run this again."
+            ) from error
+
+
+def replace_durably(path: Path, draft: Path) -> None:
+    """Put a finished draft in a file's place, so that a crash leaves one or the other."""
+    _sync(draft)
+    draft.replace(path)
+    _sync(path.parent)
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
