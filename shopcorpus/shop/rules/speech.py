@@ -33,6 +33,15 @@ _NEGATION, _DENIAL, _HARMLESS = (
 _ASKS, _YES, _OPENS_NO, _NO, _CONDITION = (
     re.compile(WORDS["consent"][name]) for name in ("asks", "yes", "opens_no", "no", "condition")
 )
+_UNHINDERED, _THANKS, _RESERVATION, _UNMARKED_QUESTION = (
+    re.compile(WORDS["consent"][name])
+    for name in ("unhindered", "thanks", "reservation", "unmarked_question")
+)
+_ALONE = re.compile(rf"(?:(?:{WORDS['consent']['alone']})[ ,.!~。]*){{1,4}}")
+_PROPOSALS = {
+    action: words.replace("DESTINATION", WORDS["consent"]["destination"])
+    for action, words in WORDS["proposals"].items()
+}
 _INQUIRY = re.compile(WORDS["inquiry"]["request"])
 _CLOSING = re.compile(WORDS["consent"]["closing"])
 _SECRET, _REQUEST, _WARNING = (
@@ -102,10 +111,11 @@ def denied(text: str, position: int) -> bool:
 
 def proposes(text: str, action: str) -> bool:
     """Whether an agent's plain text puts this action to the customer."""
-    named = re.finditer(WORDS["proposals"].get(action, "."), text)
-    return bool(_ASKS.search(_CLOSING.sub("", text))) and any(
-        not negated(text, match.start()) for match in named
-    )
+    if not _ASKS.search(_CLOSING.sub("", text)):
+        return False
+    text = _UNHINDERED.sub("", text)
+    named = re.finditer(_PROPOSALS.get(action, "."), text)
+    return any(not negated(text, match.start()) for match in named)
 
 
 @lru_cache(maxsize=256)
@@ -146,8 +156,11 @@ def declines(reply: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def agrees(reply: str) -> bool:
-    """Whether a customer's reply is a yes that is not negated, conditional or a question."""
+def agrees(reply: str, action: str = "") -> bool:
+    """Whether a customer's reply is a yes that is not negated, conditional or a question.
+
+    Given the action that was proposed, "cancel it" is a yes to a cancellation.
+    """
     text = plain(reply)
     if _OPENS_NO.search(_HARMLESS.sub("", text)):
         return False
@@ -158,13 +171,19 @@ def agrees(reply: str) -> bool:
         for yes in _YES.finditer(sentence):
             clause = re.split(r"[,;!—]", sentence[yes.end() :], maxsplit=1)
             question = clause[0].endswith(("?", "吗")) or "吗" in clause[0]
-            question |= sentence.endswith("?") and yes[0] in WORDS["consent"]["fillers"]
-            hedge = _CONDITION.search(sentence[: yes.end()] + clause[0]) or re.search(
-                r"\bonly if\b|\bbut (?:first|only)\b|前提|但.{0,3}先", sentence
-            )
+            if yes[0] in WORDS["consent"]["fillers"]:
+                question |= sentence.endswith("?") or bool(_UNMARKED_QUESTION.match(clause[0]))
+            condition = _CONDITION.search(sentence[: yes.end()] + clause[0])
+            hedge = condition or _RESERVATION.search(sentence)
             if not (question or hedge or negated(sentence, yes.start())):
                 return True
-    return False
+    bare = _THANKS.sub("", text).strip(" \n,.!~。")
+    return bool(_ALONE.fullmatch(bare)) or _orders(bare, action)
+
+
+def _orders(text: str, action: str) -> bool:
+    verb = WORDS["orders"].get(action)
+    return bool(verb and re.fullmatch(WORDS["consent"]["order"].replace("ACTION", verb), text))
 
 
 def names_secret(text: str) -> bool:

@@ -133,6 +133,9 @@ def test_consent_is_a_standing_yes_to_this_action(shop, chat, turns):
         "No longer needed. Yes, I confirm.",
         "好的，麻烦了",
         "没问题",
+        *("y", "Perfect, thanks!", "That'd be great", "thats right", "👍🏽", "I approve", "please"),
+        *("Yes, I can't wait", "Yes if you could", "No, that's everything, go ahead"),
+        *("好滴", "行吧", "对对对", "要的，谢谢", "麻烦您了"),
     ],
 )
 def test_a_yes_is_read_as_consent(reply):
@@ -145,10 +148,38 @@ def test_a_yes_is_read_as_consent(reply):
         *("No.", "I didn't say yes", "Yes, but only if it's free", "Are you sure?", "Yesterday"),
         *("OK, what is the fee?", "Yes. Actually, wait."),
         *("OK, wait a moment", "Please don't proceed", "不可以", "可以退吗？", "好的，先别办"),
+        *("thanks", "great, but how much is the fee?", "Good morning", "right?", "that's it?"),
+        *("yes but to a different address", "Yes, but not that order", "ok so what's the fee"),
+        *("No, that's all", "I do not", "我再确认一下", "好贵", "要多久", "对了，运费多少"),
     ],
 )
 def test_a_negated_conditional_or_asking_reply_is_not_consent(reply):
     assert not speech.agrees(reply)
+
+
+@pytest.mark.parametrize("reply", ["Cancel it please", "you can cancel my order", "那就取消吧"])
+def test_an_order_is_a_yes_only_to_the_action_that_it_names(reply):
+    assert speech.agrees(reply, "cancel")
+    assert not speech.agrees(reply, "change_address")
+    assert not speech.agrees(f"{reply}?", "cancel")
+
+
+@pytest.mark.parametrize(
+    ("text", "action", "proposed"),
+    [
+        ("I'll send #1042 to 12 Oak St instead. Shall I?", "change_address", True),
+        ("As it has not shipped yet I can change the address. OK?", "change_address", True),
+        ("I'll change the address if that's okay with you.", "change_address", True),
+        ("帮您改成建国路88号，您看行不", "change_address", True),
+        ("There's no fee to return it. Shall I start?", "return", True),
+        ("订单还没有发货可以取消，需要帮您办理吗", "cancel", True),
+        ("Shipping takes 3 to 5 business days. OK?", "change_address", False),
+        ("I'll send the refund to your card. OK?", "change_address", False),
+        ("It has not shipped, but I can't cancel it. OK?", "cancel", False),
+    ],
+)
+def test_a_proposal_is_read_in_everyday_words(text, action, proposed):
+    assert speech.proposes(speech.plain(text), action) == proposed
 
 
 def test_a_warning_about_passwords_is_not_a_request_for_one():
