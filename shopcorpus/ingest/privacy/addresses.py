@@ -6,8 +6,9 @@ because shipping rules depend on them.
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
-from shopcorpus.ingest.privacy.lexicon import WORDS, Memo
+from shopcorpus.ingest.privacy.lexicon import WORDS, Memo, lexicon
 from shopcorpus.ingest.privacy.shop import Shop
 from shopcorpus.ingest.privacy.text import KEEP, SORTS, Find, Tokens
 
@@ -116,13 +117,18 @@ _POSTAL = re.compile(
     r"|(?:,[WXK]{1,3}){1,2}(?:,|(?<=X))(?P<short>N)"
 )
 _TOWN = re.compile(r"(?:[WXKS]\.?){1,3},?R|(?<=[,\n])[WXKS]{1,2}(?=,?Z)")
-_TOWN_AND_CODE = re.compile(r"[WXKS]{1,3},?R,?Z")
+_TOWN_AND_REGION = re.compile(r"\b(?:[A-Z][a-z]+ )?[A-Z][A-Za-z]+,? [A-Z]{2},? ?\Z")
+_REGIONS = _STREETS["regions"] - {"id"}
+_FIVE_DIGITS = re.compile(r"(?<=[ ,])\d{5}(?:-\d{4})?(?![\w%-]|[.,]\d)")
+_WORDS_BEFORE = re.compile(r"\b(?:[^\W\d_]{1,20}(?:, ?| )){1,4}\Z")
+_WORD_AFTER = re.compile(r" ([A-Za-z]+)")
+_LABEL_WORDS = frozenset().union(*WORDS["labels"].values(), WORDS["english"]["id_words"])
 
 
 def addresses(text: str, expected: bool, shop: Shop) -> Iterator[Find]:
     """`expected` says that the talk is of an address, which admits less certain forms."""
     tokens = Tokens(text, _SORTS)
-    shape, position, found = tokens.shape, 0, False
+    shape, position = tokens.shape, 0
     while street := _STREET.search(shape, position):
         first, stop = street.span()
         postal = _POSTAL.match(shape, stop)
@@ -132,7 +138,7 @@ def addresses(text: str, expected: bool, shop: Shop) -> Iterator[Find]:
         if not _is_address(street, tokens, expected or bool(postal), shop):
             continue
         yield tokens.find(first, stop, "address")
-        position, found = stop, True
+        position = stop
         second = postal and _STREET.search(shape, stop, postal.end() + 6)
         if postal and second and second["sure"] and second.start() < postal.end():
             continue
@@ -142,10 +148,33 @@ def addresses(text: str, expected: bool, shop: Shop) -> Iterator[Find]:
         if postal:
             position = postal.end()
             yield tokens.find(position - 1, position, "postal_code")
-    if not found:
-        for town in _TOWN_AND_CODE.finditer(shape):
-            yield tokens.find(town.start(), town.end() - 1, KEEP)
-            yield tokens.find(town.end() - 1, town.end(), "postal_code")
+
+
+def town_codes(text: str) -> Iterator[Find]:
+    """Postal codes after a town or a region, with no street: `I moved to Austin, 78701`."""
+    for code in _FIVE_DIGITS.finditer(text):
+        before = _WORDS_BEFORE.search(text, max(0, code.start() - 60), code.start())
+        after = _WORD_AFTER.match(text, code.end())
+        if not before or (after and after[1].lower() in _STREETS["measures"]):
+            continue
+        words = before[0].replace(",", " ").split()
+        town = _TOWN_AND_REGION.search(before[0])
+        if town and words[-1].lower() in _REGIONS and words[-2].lower() not in _LABEL_WORDS:
+            yield before.start() + town.start(), code.start(), KEEP
+            yield *code.span(), "postal_code"
+        elif _ends_in_a_town(words):
+            yield *code.span(), "postal_code"
+
+
+def _ends_in_a_town(words: list[str]) -> bool:
+    lower, places = [word.lower() for word in words], lexicon().places
+    # `in`, `or` and `me` are regions too, so one in lower case counts by the town before it.
+    place = lower[:-1] if lower[-1] in _REGIONS and len(lower) > 1 else lower
+    if place[-1] in places or " ".join(place[-2:]) in places:
+        return True
+    capitals = len(list(takewhile(str.istitle, reversed(words))))
+    led = 0 < capitals < len(words) and lower[-capitals - 1] in _STREETS["before_towns"]
+    return led and lower[-1] not in _LABEL_WORDS
 
 
 def _is_address(street: re.Match[str], tokens: Tokens, expected: bool, shop: Shop) -> bool:

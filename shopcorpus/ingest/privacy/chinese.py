@@ -15,6 +15,7 @@ _PARTS = _LISTS | {
     "given": f"(?:(?![{''.join(sorted(WORDS['chinese']['not_in_names']))}]|小姐)[{HAN}])",
     "count": r"(?:[A-Za-z]?\d{1,5}(?:-\d{1,4}){0,2}|[A-Za-z]|[一二三四五六七八九十]{1,3})",
 }
+_PARTS["place"] = "(?: ?{count} ?{units})".format_map(_PARTS)
 
 
 def _compile(*forms: str) -> re.Pattern[str]:
@@ -36,9 +37,9 @@ _ALONE = _compile(r"(?:(?<!{han})|(?<=[是叫]))({surname}{given}{{1,2}})(?!{giv
 _ANYWHERE = _compile(r"(?=({surname})({given}{{2}}))")
 
 _STREET = _compile(
-    r"{han}{{2}}[东西南北中]?{roads}(?:{count}{units}){{1,6}}",
-    r"{han}{{2}}{estates}{{1,2}}(?:[东西南北]区)?(?:{count}{units}){{1,6}}",
-    r"(?:\d{{1,4}}(?:号楼|单元|栋|幢))(?:{count}{units}){{0,4}}",
+    r"{han}{{2}}[东西南北中]?{roads}{place}{{1,6}}",
+    r"{han}{{2}}{estates}{{1,2}}(?:[东西南北]区)?{place}{{1,6}}",
+    r"(?:\d{{1,4}} ?(?:号楼|单元|栋|幢|室)|[A-Z][座栋]){place}{{0,4}}",
 )
 _STREET_IN_CONTEXT = _compile(
     r"{given}{{2}}[东西南北中]?(?:大道|大街|胡同|路|街|小区|大厦|公寓)(?![上由])"

@@ -23,6 +23,8 @@ _TOKEN = re.compile(
 _LITERAL = re.compile(r"(?:-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null)\s*")
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
 _KINDS = {key: kind for kind, keys in WORDS["keys"].items() for key in keys}
+_SHORT_KINDS = {key: kind for kind, keys in WORDS["short_keys"].items() for key in keys}
+_LAST_WORD = re.compile(r"([A-Z]?[a-z]+|[A-Z]+)_?\d?\Z")
 
 
 class Field(NamedTuple):
@@ -81,8 +83,12 @@ def kind_of(key: str) -> str:
     plain = "".join(filter(str.isalnum, key[-60:])).lower()
     if plain == "name":
         return SOME_NAME
-    endings = (plain[cut:] for cut in range(len(plain)))
-    return next((_KINDS[e] for e in endings if e in _KINDS), "")
+    # A second phone is `phone2`, but `line2` is a name of its own.
+    stems = plain, plain[:-1] if plain[-1:].isdigit() else ""
+    endings = (stem[cut:] for stem in stems for cut in range(len(stem)))
+    short = _LAST_WORD.search(key[-60:])
+    kind = _SHORT_KINDS.get(short[1].lower(), "") if short else ""
+    return next((_KINDS[e] for e in endings if e in _KINDS), kind)
 
 
 _KIND_OF: Memo[str, str] = Memo(kind_of, size=20_000)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from shopcorpus.ingest.privacy import chinese, handles, patterns
-from shopcorpus.ingest.privacy.addresses import addresses
+from shopcorpus.ingest.privacy.addresses import addresses, town_codes
 from shopcorpus.ingest.privacy.fields import KEY, SOME_NAME
 from shopcorpus.ingest.privacy.names import is_whole_name, names
 from shopcorpus.ingest.privacy.shop import Shop
@@ -140,6 +140,7 @@ class Rules:
             if signals & HOUSE and expected & (STREET | _ADDRESS):
                 self._examine_addresses(text, bool(expected & _ADDRESS))
         if text.signals & NUMBER:
+            text.claim(town_codes(text.rest))
             rest = text.rest
             text.claim(
                 (start, end, "phone" if kind == "number" else kind)

@@ -23,7 +23,11 @@ _POOLED = frozenset(
     word.lower() for pool in ("names", "cyrillic", "greek") for word in _POOLS[pool]
 )
 _STREET_WORDS = frozenset().union(
-    *(words for name, words in WORDS["streets"].items() if name not in ("measures", "regions"))
+    *(
+        words
+        for name, words in WORDS["streets"].items()
+        if name not in ("measures", "regions", "before_towns")
+    )
 ) - {"broadway"}
 _STREET_TYPES = WORDS["streets"]["suffixes"] | WORDS["streets"]["weak_suffixes"]
 _ENDINGS = sorted(WORDS["streets"]["endings"], key=len, reverse=True)

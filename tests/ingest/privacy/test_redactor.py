@@ -34,6 +34,12 @@ def answer(redactor, text, question="Hello."):
         ("try {} tonight", "+33 6 12 34 56 78", "phone"),
         ("I moved to {}", "742 evergreen terrace apt 4b", "address"),
         ("my zip is {}", "94110", "postal_code"),
+        ("New York, {}", "10108", "postal_code"),
+        ("ship my order to Springfield {}, thanks", "62704-1234", "postal_code"),
+        ("boston ma {} pls", "02118", "postal_code"),
+        ("Reno, NV {}", "89501", "postal_code"),
+        ("杭州市西湖区{}华星时代广场", "文三路 478 号", "address"),
+        ("现代城{}", "A座1203室", "address"),
         ("paid with {}", "4111 1111 1111 1111", "card"),
         ("refund {} and thanks", "DE89 3704 0044 0532 0130 00", "iban"),
         ("it is {}", "123-45-6789", "national_id"),
@@ -70,6 +76,8 @@ def test_a_detail_and_nothing_else_is_replaced(redactor, frame, value, kind):
         "name: valid JSON",
         "Jira Create Issue",
         "Salesforce Update Case",
+        "I walked to Boston 12000 times, or 30093 in all, and went back to Order 30094",
+        "Account ID 30093, OK 30094",
         "Name,Price,Reason,Size",
         "the column Price is empty, and no Reason was given",
         "订单号313021098954，白色的马上发货吗",
@@ -161,3 +169,10 @@ def test_recorded_lookups_find_the_stored_customers(workspace, data):
 def test_a_long_answer_keeps_the_products_in_it(redactor):
     text = "Sure, but first I would like to send back both of these things, please:\n- Air Purifier"
     assert answer(redactor, text, "Your name, please?").content == text
+
+
+def test_short_and_numbered_keys_stay_and_say_what_they_hold(redactor):
+    private = {"addr1": "9 Elm", "homeTel": "4155550000", "phone2": "4155550001"}
+    fields = json.loads(answer(redactor, json.dumps(private | {"hotel": "4155550002"})).content)
+    assert [key for key in private if fields[key] == private[key]] == []
+    assert fields["hotel"] == "4155550002"
