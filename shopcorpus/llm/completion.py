@@ -15,13 +15,24 @@ if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
 
+class _Part(Record, frozen=True):
+    text: str = ""
+
+
 class Said(Record, frozen=True):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
     refusal: str | None = None
     tool_calls: Any = None
     """Unchecked here: a bad call is the model's fault, not the endpoint's."""
+
+    @property
+    def text(self) -> str:
+        """Some APIs give the content in parts, of which only those with text are read."""
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content)
+        return self.content or ""
 
 
 class Token(Record, frozen=True):
@@ -110,7 +121,7 @@ def _choice(output: Output, request: Request) -> Choice:
 
 def _message(said: Said) -> Message | None:
     """A server leaves thoughts and calls in the text unless it was told to parse them."""
-    text = said.content or ""
+    text = said.text
     if "</think>" in text and "<think>" not in text:  # The template had opened it.
         text = "<think>" + text
     try:
@@ -135,7 +146,7 @@ def _call(function: _Function) -> Call:
 
 def _inert(said: Said) -> Message:
     calls = msgspec.json.encode(said.tool_calls).decode() if said.tool_calls else None
-    parts = said.reasoning or said.reasoning_content, said.content, said.refusal, calls
+    parts = said.reasoning or said.reasoning_content, said.text, said.refusal, calls
     return Message("assistant", "", "\n".join(filter(None, parts)))
 
 

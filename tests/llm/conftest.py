@@ -17,7 +17,7 @@ class Endpoint:
 
     def __init__(self):
         self.cards = [{"id": "echo", "owned_by": "tests"}]
-        self.metrics = ""
+        self.metrics, self.prefix = "", "/v1"
         self.answer = lambda text, request: None
         self.bodies, self.headers = [], []
         self.active = self.most_active = 0
@@ -62,11 +62,11 @@ class Endpoint:
 
     async def _handle(self, request):
         self.headers.append(request.headers)
-        if request.path == "/v1/models" and self.cards is not None:
+        if request.path == f"{self.prefix}/models" and self.cards is not None:
             return web.json_response({"data": self.cards})
         if request.path == "/metrics":
             return web.Response(text=self.metrics)
-        if request.path != "/v1/chat/completions":
+        if request.path != f"{self.prefix}/chat/completions":
             return self.refuses(404)
         self.bodies.append(body := await request.json())
         text = body["messages"][-1]["content"]

@@ -25,6 +25,7 @@ def choices(said, finish_reason="stop", **options):
         ({"content": "Hi", "reasoning": "Hm\n"}, ("Hi", "Hm")),
         ({"content": "Hi", "reasoning_content": "Hm"}, ("Hi", "Hm")),
         ({"content": "<think>Hm</think>\nHi"}, ("Hi", "Hm")),
+        ({"content": [{"type": "thinking"}, {"type": "text", "text": "Hi"}]}, ("Hi", "")),
         ({"content": "Hm</think>Hi"}, ("Hi", "Hm")),
         ({"content": f"<think>Hm</think>\n{INLINE}"}, ("", "Hm", FIND)),
         ({"content": "<think>Hm</think>\n", **calling('{"q": 1}')}, ("", "Hm", FIND)),

@@ -51,8 +51,11 @@ class Connection:
 
     def __init__(self, url: str, key: str, timeout: float) -> None:
         given = URL(url)
-        path = given.path.rstrip("/").removesuffix("/chat/completions")
-        self.base = given.with_path(path or "/v1")
+        whole = given.path.rstrip("/")
+        path = whole.removesuffix("/chat/completions")
+        self.base = given.with_path(path if whole else "/v1")
+        self._root = None if whole else given / "chat/completions"
+        """An address with no path may have its API at the root, and not under /v1."""
         self.loopback = _is_loopback(self.base.host or "")
         self._proxy = None if self.loopback else proxy_for(self.base)
         self._secret = key.encode() if len(key) >= _SHORTEST_SECRET else b""
@@ -66,10 +69,24 @@ class Connection:
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
-        self.completions = self.base / "chat/completions"
+        self._completions = self.base / "chat/completions"
 
     async def close(self) -> None:
         await self._session.close()
+
+    async def complete(self, body: bytes, within: float | None = None) -> bytes:
+        try:
+            raw = await self.ask(self._completions, body, within)
+        except ExchangeError as error:
+            if error.status != 404 or (root := self._root) is None:
+                raise
+            try:
+                raw = await self.ask(root, body, within)
+            except ExchangeError as second:
+                # A 404 may also be the answer to an unknown model, and then says so.
+                raise (error if second.status in (404, 405) else second) from None
+            self._completions = root
+        return raw
 
     async def ask(self, url: URL, body: bytes | None = None, within: float | None = None) -> bytes:
         seconds = min(self._timeout, within or self._timeout)

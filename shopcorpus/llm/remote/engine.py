@@ -152,7 +152,7 @@ class RemoteEngine(MeteredEngine):
         while not self._budget.reserve(most):
             await asyncio.sleep(0.02)
         try:
-            raw = await self._connection.ask(self._connection.completions, body, within)
+            raw = await self._connection.complete(body, within)
             decoded = completion.decode(raw)
             if decoded.usage and decoded.usage.prompt_tokens:
                 cost = self._prices.of(decoded.usage.prompt_tokens, decoded.usage.written)

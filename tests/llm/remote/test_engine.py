@@ -52,6 +52,16 @@ def test_a_bare_url_needs_no_settings(endpoint, workspace, ask):
     assert not (workspace.root / "cache").exists()
 
 
+def test_an_api_at_the_root_is_found_once(endpoint, workspace, ask):
+    root, endpoint.prefix = endpoint.url.removesuffix("/v1"), ""
+    for url in (root, f"{root}/chat/completions"):
+        with open_engine(workspace, url, cache=False) as engine:
+            assert engine.complete(ask("hi"))[0].message.content == "Re: hi"
+            before = len(endpoint.headers)
+            assert engine.complete(ask("ho"))[0].message.content == "Re: ho"
+            assert len(endpoint.headers) == before + 1
+
+
 def test_an_endpoint_with_no_list_of_models_is_still_asked(endpoint, connect, ask):
     endpoint.cards = None
     assert connect().complete(ask("hi"))[0].choices
