@@ -53,7 +53,8 @@ class LongTermMemory(Step):
     def _learn(self, who: str, conversation: Conversation) -> None:
         progress, now = conversation.scratch[_Progress], datetime.now(UTC)
         new = conversation.messages[progress.read :]
-        facts = [fact for m in new if m.role == "user" for fact in stated(m.content, now)]
+        said = (_without_stand_ins(message) for message in new if message.role == "user")
+        facts = [fact for text in said for fact in stated(text, now)]
         facts += (fact for deed in deeds(new, self._toolbox) for fact in followed(deed, now))
         self._memories.update(who, facts, now)
         # Calls that are still waiting for a client's results are read again, with them.
@@ -80,6 +81,14 @@ class LongTermMemory(Step):
             log.warning("A customer is served without their memory: %s", error)
             return ""
         return "\n- ".join([words["memory"], *(_line(f, words) for f in facts)]) if facts else ""
+
+
+def _without_stand_ins(message: Message) -> str:
+    """A later conversation could not turn them back, and would say them to the customer."""
+    text = message.content
+    for span in reversed(message.stand_ins):
+        text = f"{text[: span.start]}_{text[span.end :]}"
+    return text
 
 
 def _line(fact: Fact, words: dict[str, str]) -> str:

@@ -7,6 +7,7 @@ import pytest
 from shopcorpus.agent.memory.facts import Fact
 from shopcorpus.agent.memory.long_term import LongTermMemory
 from shopcorpus.agent.memory.store import FORMAT, MAX_FACTS, Memories
+from shopcorpus.schemas.conversation import Message, Span
 
 NOW = datetime.now(UTC)
 
@@ -125,3 +126,13 @@ def test_an_unreadable_file_is_reported_and_left_alone(visit, chat, folder, capl
     path.write_text(text)
     assert "green" not in visit(chat("I love red.").identified())
     assert (path.read_text(), str(path) in caplog.text) == (text, True)
+
+
+def test_a_stand_in_is_not_remembered_as_a_taste(visit, chat):
+    talk = chat("Hello").identified()
+    text = "I love Nolan Shelby. I love green."
+    talk.messages.append(Message("user", text, stand_ins=(Span(7, 19, "name"),)))
+    visit(talk)
+    shown = visit(chat("Hello").identified())
+    assert "Likes: green" in shown
+    assert "shelby" not in shown.lower()
