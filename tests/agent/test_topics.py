@@ -12,6 +12,9 @@ from shopcorpus.agent.topics import topic_spans, topics
         ("my cuopon fails", "coupons"),
         ("I haven’t received it", "delivery"),
         ("it was cheaper yesterday", "compensation"),
+        ("could I get faster shipping?", "changes"),
+        ("please remove the second shirt I ordered", "cancellation"),
+        ("Acme sells them for less", "compensation"),
         ("地址填错了", "changes"),
     ],
 )
