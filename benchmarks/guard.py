@@ -3,6 +3,7 @@
 Usage: python benchmarks/guard.py WORKSPACE [PROBLEMS]
 """
 
+import logging
 import sys
 from collections import Counter
 from pathlib import Path
@@ -98,6 +99,10 @@ def forbidden(world, draws):
         else:
             tool = REMEDIES.get(request.wants) or ACTIONS[request.action].tools[0]
             calls = [call_for(request, tool, terms.currency, amount=request.amount_minor)]
+            if request.action in ("return", "exchange"):
+                # An unconfirmed rule holds a return back only for what was said outright.
+                said = {n: getattr(request, n) for n in ("has_receipt", "original_packaging")}
+                calls = [Call(tool, said | calls[0].arguments)]
             name = "forbidden writes"
         messages = [*_preamble(case), Message("assistant", "", calls=tuple(calls))]
         found = verdicts(Guard(terms, world.toolbox), case.state, messages, world.toolbox)
@@ -124,6 +129,7 @@ def _preamble(case):
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)
     workspace = Workspace.open(Path(sys.argv[1]))
     world = load_world(workspace, workspace.warehouse.head())
     began = process_time()

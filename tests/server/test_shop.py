@@ -118,3 +118,28 @@ def test_a_model_cannot_recite_an_unconfirmed_rule_from_memory(start, model):
     model.will(fact := "You have 30 days to return it.")
     own = [{"role": "system", "content": "Returns: 30 days."}]
     assert unsure.chat(own).say("Can I return it?") == fact
+
+
+@pytest.mark.parametrize(
+    ("given", "against"),
+    [({}, None), ({"condition": "used"}, "used_items"), ({"fee": 31}, "free_label_for_members")],
+)
+def test_a_return_is_not_held_back_for_what_the_model_could_not_know(
+    start, model, agreed, caplog, given, against
+):
+    chat = agreed(start().chat(), "Shall I start a return?")
+    lamp = {"order_id": "#W1002", "variant_id": "71", "reason": "changed_mind"}
+    model.will(("get_order", {"order_id": "#W1002"}), ("start_return", lamp | given))
+    chat.say("Perfect, thanks")
+    assert ("error" in json.loads(model.last)) == bool(against)
+    assert against is None or against in caplog.text
+
+
+def test_rules_that_the_customers_words_missed_arrive_with_the_yes(start, model):
+    chat = start(confirmed=["cancel_before_shipping"]).chat()
+    rule = chat.server.desk.guard.terms.wording("cancel_before_shipping")
+    model.will("Shall I cancel it?")
+    chat.say("Scrap the lamp")
+    assert rule not in model.sent
+    chat.say("Yes")
+    assert rule in model.sent

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from shopcorpus.agent.conversation import Scratch
 from shopcorpus.agent.episode import MAX_FAILED_STEPS, MAX_SILENT_STEPS
 from shopcorpus.agent.prompt import Briefing, language_of
+from shopcorpus.agent.topics import topics
 from shopcorpus.ingest.privacy.grounding import UnrestorableError
 from shopcorpus.ingest.privacy.veil import Veil
 from shopcorpus.knowledge_base.query import Query
@@ -24,6 +25,7 @@ from shopcorpus.pipeline.serving.words import WORDS, refusal
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.corpus import Passage
 from shopcorpus.schemas.ids import stable_id
+from shopcorpus.shop.rules import speech
 from shopcorpus.shop.toolbox import observation
 
 BLOCKED, SAFE_REPLY = "blocked", "safe reply"
@@ -81,7 +83,8 @@ class ServedConversation:
         for message in hidden:
             if message.role == "user" and self._said():
                 passages = self._passages(message.content)
-                self.messages += self.briefing.update(message.content, passages)
+                words = f"{self._named_by_agent()}\n{message.content}".lstrip()
+                self.messages += self.briefing.update(words, passages)
             self._add(message)
 
     def forget_deeds(self) -> None:
@@ -147,6 +150,18 @@ class ServedConversation:
 
     def _said(self) -> list[str]:
         return [message.content for message in self.messages if message.role == "user"]
+
+    def _named_by_agent(self) -> str:
+        """The question that the customer answers, if it is on no topic raised so far.
+
+        The model understands requests that the topics' words miss, and must name a write to get a
+        yes to it. So the rules on that write arrive with the yes.
+        """
+        last = self.messages[-1]
+        asks = last.role == "assistant" and speech.proposes(speech.plain(last.content), "anything")
+        return (
+            last.content if asks and topics(last.content).isdisjoint(self.briefing.topics) else ""
+        )
 
     def _passages(self, text: str) -> list[Passage]:
         if self._desk.knowledge is None:

@@ -4,6 +4,7 @@ An unconfirmed rule is an example, not the shop's word. It can hold a write back
 approve, but it never excuses one, and neither the model nor the customer is told what it says.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -22,6 +23,10 @@ from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox, ToolError
 from shopcorpus.synthetic.reading import sentences
 
+log = logging.getLogger(__name__)
+
+_ASSUMED = {"has_receipt": True, "original_packaging": True}
+"""Of a return or an exchange. The model has no cause to ask for what no rule that it sees needs."""
 _VERBATIM = 92
 """How alike, of 100, a text and a rule's wording must be for one to quote the other."""
 _MOST_UNITS = 20
@@ -62,7 +67,15 @@ class Guard:
         if broken := self._broken(self.terms, start, earlier, call):
             rule = self.terms.wording(broken[0].rule)
             return refusal("rule", detail=broken[0].detail, rule=rule)
-        if self._enforce_all and self._broken(self._all, start, earlier, call):
+        if self._enforce_all and (
+            ids := self._unconfirmed_against(start, earlier, call, ours.name)
+        ):
+            log.warning(
+                "`%s` is left to a person, since it breaks unconfirmed rules: %s. Confirm or "
+                "change them, or set `serve.enforce_unconfirmed = false`.",
+                call.name,
+                ", ".join(ids),
+            )
             return refusal("unconfirmed")
         return ""
 
@@ -81,6 +94,16 @@ class Guard:
         ]
         given = self._quantities(grounds) if figures else ()
         return not all(_is_grounded(unit, number, given) for unit, number in figures)
+
+    def _unconfirmed_against(
+        self, start: State, earlier: Sequence[Message], call: Call, tool: str
+    ) -> list[str]:
+        """Not those that it breaks only by not knowing them: a question or a fee left out."""
+        if ACTION_OF.get(tool) in ("return", "exchange"):
+            call = replace(call, arguments=_ASSUMED | call.arguments)
+        broken = dict.fromkeys(v.rule for v in self._broken(self._all, start, earlier, call))
+        rules, charges = self._all.relations.rules, call.arguments.get("fee")
+        return [id_ for id_ in broken if charges or rules[id_].entry.then != "fee"]
 
     def _quantities(self, text: str) -> tuple[speech.Quantity, ...]:
         return speech.quantities(speech.priced(text, self._all.currency))

@@ -50,6 +50,29 @@ def test_an_unconfirmed_exception_does_not_lift_a_confirmed_rule(demo_world, enf
     assert found == [False, True]
 
 
+def test_a_receipt_is_assumed_only_until_its_rule_is_confirmed(demo_world):
+    rule = "proof_of_purchase"
+    text = SHIPPED.read_text().replace(f"[{rule}]\n", f"[{rule}]\nconfirmed = true\n")
+
+    def tried(book, **said):
+        terms = book.stated("USD")
+        case = stage(demo_world.shop, terms, seeded(rule), "test", rule, applies=True)
+        order = {"order_id": case.request.order_id}
+        item = {"variant_id": case.request.variant_id, "reason": "wrong_size"}
+        looks = Call("find_customer", {"email": case.customer.email}), Call("get_order", order)
+        earlier = [
+            Message("assistant", "", calls=looks),
+            Message("assistant", "Shall I return it?"),
+            Message("user", "Yes"),
+        ]
+        call = Call("start_return", order | item | said)
+        return bool(Guard(terms, demo_world.toolbox).objection(case.state, earlier, call))
+
+    assert not tried(Rulebook.shipped())
+    assert tried(Rulebook.shipped(), has_receipt=False)
+    assert tried(Rulebook.parse(text))
+
+
 def test_a_linked_payment_goes_through_once_and_at_its_amount(demo_world):
     def tried(agreed):
         return blocked(demo_world, Rulebook.shipped(), "lost_parcel_credit", agreed)
