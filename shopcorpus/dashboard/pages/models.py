@@ -1,0 +1,66 @@
+"""The trained models: how each run went, and how each did."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from shopcorpus.dashboard.charts import Chart, curve
+from shopcorpus.dashboard.pages.evaluation import progress
+from shopcorpus.dashboard.visit import Context, Visit
+from shopcorpus.errors import InputError
+from shopcorpus.schemas.model import ModelRecord
+from shopcorpus.warehouse.promotions import Promotions
+
+_DRAWN_MODELS = 6
+_LISTED = 50
+
+
+def models(visit: Visit) -> Context:
+    records, promotions = visit.workspace.models.records(), Promotions(visit.workspace.root)
+    drawn = records[-_DRAWN_MODELS:]
+    return {
+        "records": records[::-1],
+        "newest": {evaluation.model: evaluation for evaluation in visit.evaluations},
+        "evaluations": visit.evaluations[::-1][:_LISTED],
+        "promoted": promotions.promoted(),
+        "decisions": promotions.decisions()[::-1][:_LISTED],
+        "charts": [*_curves(drawn), *_curricula(drawn)[-1:]],
+        "progress": progress(visit),
+    }
+
+
+def model(visit: Visit) -> Context:
+    name = visit.asked.get("name", "")
+    if not (found := [r for r in visit.workspace.models.records() if r.name == name]):
+        raise InputError(f"No model {name!r} was trained in this workspace.")
+    return {
+        "record": found[0],
+        "settings": msgspec.structs.asdict(found[0].settings),
+        "charts": [*_curves(found), *_curricula(found)],
+        "evaluations": [e for e in reversed(visit.evaluations) if e.model == name],
+        "promoted": Promotions(visit.workspace.root).promoted(),
+    }
+
+
+def _curves(records: Sequence[ModelRecord]) -> list[Chart]:
+    """Each method has charts of its own, since their losses are not on one scale."""
+    charts = []
+    for method, name in dict.fromkeys((r.method, n) for r in records for n in r.training.curves):
+        runs = (r for r in records if r.method == method and name in r.training.curves)
+        series = [curve(run.name, run.training.curves[name]) for run in runs]
+        title = f"{method.upper()} {name.replace('_', ' ')}"
+        charts.append(Chart(title, "curve", series, is_share=name == "pass_rate", axis="step"))
+    return charts
+
+
+def _curricula(records: Sequence[ModelRecord]) -> list[Chart]:
+    return [
+        Chart(
+            f"Curriculum levels of {record.name}",
+            "stairs",
+            [curve(name, levels) for name, levels in record.training.levels.items()],
+            axis="step",
+        )
+        for record in records
+        if record.training.levels
+    ]

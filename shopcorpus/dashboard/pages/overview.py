@@ -1,0 +1,48 @@
+"""Is it healthy, what changed, why, and did the model improve?"""
+
+from collections.abc import Callable, Sequence
+
+from shopcorpus.dashboard.charts import Chart, Series
+from shopcorpus.dashboard.funnel import funnels, losses
+from shopcorpus.dashboard.pages.diff import changes_between
+from shopcorpus.dashboard.pages.evaluation import progress
+from shopcorpus.dashboard.pages.quality import warnings
+from shopcorpus.dashboard.visit import Context, Visit
+from shopcorpus.schemas.checks import Statistics
+from shopcorpus.schemas.corpus import Version
+
+_SHOWN_VERSIONS = 24
+
+
+def overview(visit: Visit) -> Context:
+    version, previous = visit.version, visit.previous
+    recent = visit.history[-_SHOWN_VERSIONS:]
+    return {
+        "warnings": warnings(version),
+        "funnels": funnels(visit),
+        "other_losses": losses(visit, "other"),
+        "recent": [(each, warnings(each)) for each in reversed(recent)],
+        "trends": _trends(recent) if previous else [],
+        "progress": progress(visit),
+        "changes": previous and changes_between(visit, previous, version),
+    }
+
+
+def _trends(versions: Sequence[Version]) -> list[Chart]:
+    labels = [version.id[:7] for version in versions]
+    origins = sorted({origin for version in versions for origin in version.examples})
+
+    def by_origin(figure: Callable[[Statistics], float | None]) -> list[Series]:
+        found = {o: [version.statistics.get(o) for version in versions] for o in origins}
+        return [Series(o, [s and figure(s) for s in found[o]]) for o in origins]
+
+    sizes = [Series(o, [sum(v.examples.get(o, {}).values()) for v in versions]) for o in origins]
+    lost = by_origin(lambda s: 1 - s.examples / s.offered if s.offered else None)
+    bad = by_origin(lambda s: s.bad_turns / s.trained_turns if s.trained_turns else None)
+    tokens = by_origin(lambda s: round(s.tokens / s.examples) if s.examples else None)
+    return [
+        Chart("Examples", "columns", sizes, labels),
+        Chart("Tokens in an example", "line", tokens, labels),
+        Chart("Examples that the gate rejected", "line", lost, labels, is_share=True),
+        Chart("Trained turns that are marked bad", "line", bad, labels, is_share=True),
+    ]

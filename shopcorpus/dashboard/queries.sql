@@ -1,0 +1,66 @@
+-- What the pages ask of a version. Each query follows its name. None reads `messages`.
+
+-- views
+CREATE VIEW losses AS
+SELECT id, stage, reason, source, line, text, row_id, checks,
+       CASE
+           WHEN stage IN ('ingest', 'filter') AND source NOT IN (
+               SELECT source FROM products UNION SELECT source FROM orders
+               UNION SELECT source FROM shipments UNION SELECT source FROM stored.documents
+               UNION SELECT source FROM customers
+               EXCEPT SELECT source FROM dialogues
+           ) THEN 'ingested'
+           WHEN stage = 'duplicates' OR checks[1] LIKE 'dialogues.%' THEN 'distinct'
+           WHEN stage = 'examples' THEN 'converted'
+           WHEN stage IN ('problems', 'audit') THEN 'audited'
+           WHEN stage = 'gate' AND source IN ('solver', 'teacher') THEN 'verified'
+           WHEN stage = 'gate' AND source <> 'pairs' THEN 'checked'
+           ELSE 'other'
+       END AS step,
+       -- A reason without the particulars of its row.
+       coalesce(checks[1], regexp_replace(
+           regexp_replace(reason, '(?s)( \(| of dialogue ).*', ''),
+           '\B''[^'']*''|"[^"]*"|\S*\d\S*', '…', 'g'
+       )) AS cause
+FROM rejects;
+
+-- causes
+SELECT step, cause, count(*) AS count FROM losses GROUP BY ALL ORDER BY count DESC, cause;
+
+-- losses
+SELECT stage, reason, source, line, text, row_id, count(*) OVER () AS total
+FROM losses WHERE {where}
+ORDER BY source, line, id LIMIT $limit OFFSET $offset;
+
+-- levels
+SELECT environment, level, count(*) AS count FROM problems GROUP BY ALL ORDER BY ALL;
+
+-- rules
+SELECT rule, count(*) AS count FROM (SELECT unnest(rules) AS rule FROM problems) GROUP BY ALL;
+
+-- matches
+-- Ids are hashes, so their order mixes the origins, and a new version keeps it.
+SELECT count(*) AS total, min(id, $limit) AS ids FROM examples WHERE {where};
+
+-- listed
+WITH chosen AS MATERIALIZED (
+    SELECT id, origin, split, reward, source, line, problem_id, opening
+    FROM examples WHERE id IN (SELECT unnest($ids))
+)
+SELECT chosen.*, environment, level
+FROM chosen LEFT JOIN problems ON problems.id = problem_id
+ORDER BY chosen.id;
+
+-- failing
+SELECT * FROM (
+    SELECT id, source, line, source_id AS about FROM dialogues WHERE $suite = 'dialogues'
+    UNION ALL SELECT id, source, line, title FROM products WHERE $suite = 'products'
+    UNION ALL SELECT id, source, line, source_id FROM orders WHERE $suite = 'orders'
+    UNION ALL SELECT id, source, line, title FROM documents WHERE $suite = 'documents'
+    UNION ALL SELECT id, '', NULL, cause FROM pairs WHERE $suite = 'pairs'
+    UNION ALL SELECT id, source, line, opening FROM examples
+    WHERE $suite IN ('examples', 'overlaps')
+    UNION ALL SELECT v.id, source, line, concat_ws(' · ', title, nullif(sku, ''))
+    FROM variants v JOIN products p ON p.id = product_id WHERE $suite = 'variants'
+) WHERE id IN (SELECT unnest($ids))
+ORDER BY source, line;

@@ -1,0 +1,77 @@
+"""The dashboard as files that open from disk. It follows the pages' own links, within bounds."""
+
+import shutil
+import tempfile
+from collections import Counter, deque
+from collections.abc import Mapping
+from pathlib import Path
+
+from shopcorpus.dashboard import site
+from shopcorpus.dashboard.memo import Memo
+from shopcorpus.dashboard.visit import Visit
+from shopcorpus.errors import InputError
+from shopcorpus.schemas.ids import stable_id
+from shopcorpus.warehouse.workspace import Workspace
+
+INDEX = "index.html"
+_MARK = ".shopcorpus-report"
+_MOST = {
+    "overview": (1, set()),
+    "quality": (1, set()),
+    "check": (200, {"id"}),
+    "rejects": (30, {"step", "cause"}),
+    "examples": (1, set()),
+    "example": (50, {"id"}),
+    "diff": (10, {"a", "b"}),
+    "change": (25, {"a", "b", "id"}),
+    "models": (1, set[str]()),
+    "model": (20, {"name"}),
+    "evaluation": (20, {"id"}),
+    "episode": (50, {"id", "problem", "trial"}),
+}
+"""How many of each page a report holds, and the parameters that they may have."""
+
+
+def write_report(workspace: Workspace, folder: Path) -> int:
+    """Replace an earlier report, so that nothing since erased stays in it. Counts the pages."""
+    folder = folder.resolve()
+    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    if not is_free and not (folder / _MARK).is_file():
+        raise InputError(f"{folder} is neither empty nor an earlier report. Choose a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        names = _write(workspace, draft := Path(scratch))
+        earlier = [] if is_free else (folder / _MARK).read_text(encoding="utf-8").split()
+        for path in (path for path in folder.iterdir() if path.name in earlier):
+            path.unlink()
+        (folder / _MARK).write_text("\n".join(names), encoding="utf-8")
+        for name in names:
+            shutil.copyfile(draft / name, folder / name)
+    (folder / "static").mkdir(exist_ok=True)
+    for name, path in site.STATIC.items():
+        shutil.copyfile(path, folder / "static" / name)
+    return len(names)
+
+
+def _write(workspace: Workspace, folder: Path) -> list[str]:
+    names: dict[str, None] = {}
+    counts: Counter[str] = Counter()
+    waiting: deque[tuple[str, Mapping[str, str], str]] = deque()
+
+    def link(page: str, asked: Mapping[str, str]) -> str | None:
+        most, allowed = _MOST.get(page, (0, set()))
+        name = f"{page}-{stable_id(sorted(asked.items()))}.html" if asked else f"{page}.html"
+        name = INDEX if name == "overview.html" else name
+        if name not in names and counts[page] < most and asked.keys() <= allowed:
+            names[name] = None
+            counts[page] += 1
+            waiting.append((page, asked, name))
+        return name if name in names else None
+
+    memo = Memo()
+    link("overview", {})
+    while waiting:
+        page, asked, name = waiting.popleft()
+        html = site.render(page, Visit(workspace, memo, asked, patience=None), link)
+        (folder / name).write_text(html, encoding="utf-8")
+    return list(names)

@@ -1,0 +1,129 @@
+"""What one page is made from: its address, and the workspace as it stands at that moment."""
+
+import re
+import time
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import duckdb
+
+from shopcorpus.dashboard.memo import Memo
+from shopcorpus.errors import InputError
+from shopcorpus.schemas.corpus import Version
+from shopcorpus.schemas.evaluation import Evaluation
+from shopcorpus.schemas.ids import stable_id
+from shopcorpus.warehouse.evaluations import Evaluations
+from shopcorpus.warehouse.promotions import Promotions
+from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.sql import connect
+from shopcorpus.warehouse.workspace import Workspace
+
+T = TypeVar("T")
+
+Context = dict[str, Any]
+"""A template's variables."""
+
+PAGE_ROWS = 25
+LAST_PAGE = 400
+_QUERIES: dict[str, str] = dict(
+    re.findall(
+        r"(?ms)^-- (\w+)\n(.*?);$", Path(__file__).with_name("queries.sql").read_text("utf-8")
+    )
+)
+
+
+class Visit:
+    def __init__(
+        self, workspace: Workspace, memo: Memo, asked: Mapping[str, str], patience: float | None
+    ) -> None:
+        """`patience` is the seconds after which the page is shown without its slow parts."""
+        self.workspace = workspace
+        self.asked = {name: value for name, value in asked.items() if value.strip()}
+        self.head = workspace.warehouse.head()
+        self.is_waiting = False
+        self._memo = memo
+        self._deadline = None if patience is None else time.monotonic() + patience
+
+    @cached_property
+    def versions(self) -> tuple[Version, ...]:
+        return self.workspace.warehouse.versions()
+
+    @cached_property
+    def version(self) -> Version:
+        return self.workspace.warehouse.version(self.asked.get("v", "latest"))
+
+    @cached_property
+    def history(self) -> tuple[Version, ...]:
+        """The versions up to this one."""
+        return self.versions[: [v.id for v in self.versions].index(self.version.id) + 1]
+
+    @property
+    def previous(self) -> Version | None:
+        return self.history[-2] if len(self.history) > 1 else None
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return self.workspace.warehouse.at(self.version)
+
+    @cached_property
+    def evaluations(self) -> list[Evaluation]:
+        return Evaluations(self.workspace.root).records()
+
+    @property
+    def stamp(self) -> str:
+        """Changes when there is something new to show."""
+        manifest = self.head.manifest
+        return stable_id(
+            manifest.versions,
+            manifest.tags,
+            [record.name for record in self.workspace.models.records()],
+            [evaluation.id for evaluation in self.evaluations],
+            Promotions(self.workspace.root).next_number(),
+        )
+
+    def tags(self, version: str) -> list[str]:
+        return sorted(tag for tag, id_ in self.head.manifest.tags.items() if id_ == version)
+
+    def number(self, name: str, low: int, high: int) -> int:
+        text = self.asked.get(name, str(low))
+        if not (re.fullmatch(r"[0-9]{1,9}", text) and low <= int(text) <= high):
+            raise InputError(f"`{name}` must be a whole number from {low} to {high}.")
+        return int(text)
+
+    @property
+    def offset(self) -> int:
+        """The rows before the page that was asked for."""
+        return (self.number("page", 1, LAST_PAGE) - 1) * PAGE_ROWS
+
+    def rows(self, query: str, where: str = "true", **values: object) -> list[Context]:
+        """One of `queries.sql`, on this version. `where` is ours; a user's text is a value."""
+        sql = _QUERIES[query].replace("{where}", where)
+        try:
+            return list(self._connection.execute(sql, values).to_arrow_table().to_pylist())
+        except duckdb.IOException as error:
+            raise InputError(f"{error}. `shopcorpus verify` says what is damaged.") from error
+
+    def summary(self, query: str) -> list[Context]:
+        """The same, for a query with few rows and no values, which is then remembered."""
+        key = (query, self._edition(self.version))
+        return self._memo.get(key, lambda: self.rows(query), None) or []
+
+    def slow(self, key: Hashable, work: Callable[[], T], *versions: Version) -> T | None:
+        """Remembered for as long as these versions stay as they are. None until it is ready."""
+        left = self._deadline and max(0.0, self._deadline - time.monotonic())
+        result = self._memo.get((key, *map(self._edition, versions)), work, left)
+        self.is_waiting |= result is None
+        return result
+
+    @staticmethod
+    def _edition(version: Version) -> Hashable:
+        """An id can be published again with other rejects, or amended by an erasure."""
+        return version.id, version.created_at, version.amended_at
+
+    @cached_property
+    def _connection(self) -> duckdb.DuckDBPyConnection:
+        connection = connect(self.snapshot)
+        connection.execute(_QUERIES["views"])
+        return connection
