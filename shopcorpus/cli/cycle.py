@@ -50,7 +50,7 @@ def demo(root: Path, folder: Path, train: bool, as_json: bool) -> None:
     here = f"{program} -C {shlex.quote(str(root / folder))}"
     query = "SELECT environment, level, count(*) FROM problems GROUP BY ALL ORDER BY ALL"
     learn = f"eval {cycle.model} --level 2" if train else "run --train   # needs the train extra"
-    parts.append(f'Next, try:\n  {here} sql "{query}"\n  {here} {learn}')
+    parts.append(f'Next, try:\n  {here} dashboard\n  {here} sql "{query}"\n  {here} {learn}')
     emit(as_json, cycle, "\n\n".join(parts))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 import msgspec
@@ -9,6 +10,10 @@ import msgspec
 from shopcorpus.schemas.conversation import Message
 
 _HEADING = re.compile(r"(?m)^#{1,2} (.+)$")
+_WORD = re.compile(r"[A-Za-z0-9]+ ?|.", re.DOTALL)
+_CONTEXT = 100
+_MOST_WORDS = 5000
+"""Beyond this, aligning two texts could take seconds."""
 
 
 class Piece(NamedTuple):
@@ -33,6 +38,19 @@ def pieces(message: Message, terms: Sequence[str] = ()) -> Iterator[Piece]:
         if at == len(text) or (kinds[at], is_match[at]) != (kinds[start], is_match[start]):
             yield Piece(text[start:at], kinds[start], is_match[start])
             start = at
+
+
+def edits(text: str, other: str) -> Iterator[tuple[str, bool]]:
+    """The text in pieces, each with whether the other lacks it. What they share is cut short."""
+    ours, theirs = _WORD.findall(text), _WORD.findall(other)
+    if max(len(ours), len(theirs)) > _MOST_WORDS:
+        ours, theirs = text.splitlines(keepends=True), other.splitlines(keepends=True)
+    for kind, start, end, _, _ in SequenceMatcher(None, ours, theirs).get_opcodes():
+        piece = "".join(ours[start:end])
+        if kind == "equal" and len(piece) > 4 * _CONTEXT:
+            piece = f"{piece[:_CONTEXT]}…\n…{piece[-_CONTEXT:]}"
+        if piece:
+            yield piece, kind != "equal"
 
 
 def headings(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""How the pages write numbers, times and values."""
+"""How the pages write numbers, times, values and long texts."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -35,6 +35,10 @@ def counted(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[:most].rstrip(" .,") + "…"
+
+
 def moment(time: datetime) -> str:
     return f"{time.day} {time:%b %Y, %H:%M} UTC"
 
@@ -44,5 +48,5 @@ def json(value: object) -> str:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    each.__name__: each for each in (number, signed, percent, points, counted, moment, json)
+    each.__name__: each for each in (number, signed, percent, points, counted, cut, moment, json)
 }

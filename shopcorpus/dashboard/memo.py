@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_KEPT = 64
+_KEPT = 32
 
 
 class Memo:

@@ -28,7 +28,7 @@ FROM rejects;
 SELECT step, cause, count(*) AS count FROM losses GROUP BY ALL ORDER BY count DESC, cause;
 
 -- losses
-SELECT stage, reason, source, line, text, row_id, count(*) OVER () AS total
+SELECT step, stage, reason, source, line, text, row_id, count(*) OVER () AS total
 FROM losses WHERE {where}
 ORDER BY source, line, id LIMIT $limit OFFSET $offset;
 
@@ -44,12 +44,15 @@ SELECT count(*) AS total, min(id, $limit) AS ids FROM examples WHERE {where};
 
 -- listed
 WITH chosen AS MATERIALIZED (
-    SELECT id, origin, split, reward, source, line, problem_id, opening
+    SELECT id, origin, split, reward, source, line, dialogue_id, problem_id, opening
     FROM examples WHERE id IN (SELECT unnest($ids))
 )
 SELECT chosen.*, environment, level
 FROM chosen LEFT JOIN problems ON problems.id = problem_id
 ORDER BY chosen.id;
+
+-- openings
+SELECT id, opening FROM examples WHERE id IN (SELECT unnest($ids));
 
 -- failing
 SELECT * FROM (

@@ -29,7 +29,10 @@ _MOST = {
     "evaluation": (20, {"id"}),
     "episode": (50, {"id", "problem", "trial"}),
 }
-"""How many of each page a report holds, and the parameters that they may have."""
+"""How many of each page a report holds, and the parameters that they may have.
+
+It holds no dialogue as it was ingested, since those have the staff's private notes.
+"""
 
 
 def write_report(workspace: Workspace, folder: Path) -> int:

@@ -26,6 +26,7 @@ PAGES = {
     "quality": Page("quality", quality.quality),
     "check": Page("quality", quality.check),
     "rejects": Page("quality", quality.rejects),
+    "dialogue": Page("quality", quality.dialogue),
     "examples": Page("examples", examples.examples),
     "example": Page("examples", examples.example),
     "diff": Page("diff", diff.diff),
@@ -51,6 +52,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= figures.FILTERS | {
     "pieces": chat.pieces,
+    "edits": chat.edits,
     "headings": chat.headings,
     "indented": chat.indented,
     "language": language_of,

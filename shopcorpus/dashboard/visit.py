@@ -40,7 +40,7 @@ class Visit:
     ) -> None:
         """`patience` is the seconds after which the page is shown without its slow parts."""
         self.workspace = workspace
-        self.asked = {name: value for name, value in asked.items() if value.strip()}
+        self.asked = {name: text for name, text in asked.items() if name.isalpha() and text.strip()}
         self.head = workspace.warehouse.head()
         self.is_waiting = False
         self._memo = memo
@@ -83,6 +83,9 @@ class Visit:
             Promotions(self.workspace.root).next_number(),
         )
 
+    def at(self, version: Version) -> "Visit":
+        return Visit(self.workspace, self._memo, {"v": version.id}, None)
+
     def tags(self, version: str) -> list[str]:
         return sorted(tag for tag, id_ in self.head.manifest.tags.items() if id_ == version)
 
@@ -101,7 +104,7 @@ class Visit:
         """One of `queries.sql`, on this version. `where` is ours; a user's text is a value."""
         sql = _QUERIES[query].replace("{where}", where)
         try:
-            return list(self._connection.execute(sql, values).to_arrow_table().to_pylist())
+            return list(self._connection.sql(sql, params=values).to_arrow_table().to_pylist())
         except duckdb.IOException as error:
             raise InputError(f"{error}. `shopcorpus verify` says what is damaged.") from error
 

@@ -21,9 +21,9 @@ class Progress(NamedTuple):
 
 
 def progress(visit: Visit) -> Progress | None:
-    """How the model that was last evaluated stands against the one before it."""
+    """How the newest model stands against the one before it. Built-in agents are no models."""
     trained = {record.name: at for at, record in enumerate(visit.workspace.models.records())}
-    candidates = [e for e in visit.evaluations if e.purpose != "ablation"]
+    candidates = [e for e in visit.evaluations if e.purpose != "ablation" and e.subject.agent]
     # The newest model counts, though its baseline may have been run after it.
     if not (ranked := sorted(candidates, key=lambda e: trained.get(e.model, -1))):
         return None

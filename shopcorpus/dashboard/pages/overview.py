@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from shopcorpus.dashboard.charts import Chart, Series
 from shopcorpus.dashboard.funnel import funnels, losses
-from shopcorpus.dashboard.pages.diff import changes_between
+from shopcorpus.dashboard.pages.diff import comparison
 from shopcorpus.dashboard.pages.evaluation import progress
 from shopcorpus.dashboard.pages.quality import warnings
 from shopcorpus.dashboard.visit import Context, Visit
@@ -24,7 +24,7 @@ def overview(visit: Visit) -> Context:
         "recent": [(each, warnings(each)) for each in reversed(recent)],
         "trends": _trends(recent) if previous else [],
         "progress": progress(visit),
-        "changes": previous and changes_between(visit, previous, version),
+        "changes": previous and (found := comparison(visit, previous, version)) and found.diff,
     }
 
 

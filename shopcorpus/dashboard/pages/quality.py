@@ -13,7 +13,9 @@ from shopcorpus.dashboard.visit import PAGE_ROWS, Context, Visit
 from shopcorpus.errors import InputError
 from shopcorpus.pipeline.steering import pinned_steering
 from shopcorpus.schemas.checks import Check
+from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Recipe, Version
+from shopcorpus.schemas.row import BuildReject
 from shopcorpus.shop.rules.rule import Entry
 from shopcorpus.synthetic.environments import standard_environments
 
@@ -87,6 +89,13 @@ def rejects(visit: Visit) -> Context:
         "rows": _rejects(visit, visit.asked, PAGE_ROWS, visit.offset),
         "cause": causes.get(visit.asked.get("cause", "")),
     }
+
+
+def dialogue(visit: Visit) -> Context:
+    id_ = visit.asked.get("id", "")
+    if not (found := visit.snapshot.where(Dialogue, "id", [id_])):
+        raise InputError(f"Version {visit.version.id} was built from no dialogue {id_!r}.")
+    return {"dialogue": found[0], "rejects": visit.snapshot.where(BuildReject, "row_id", [id_])}
 
 
 def rejects_sheet(visit: Visit) -> bytes:

@@ -33,7 +33,10 @@ function draw(canvas) {
   const chart = JSON.parse(canvas.dataset.chart);
   const stacked = chart.kind === "columns";
   const isCurve = !chart.labels.length;
-  const format = chart.is_share ? { style: "percent", maximumFractionDigits: 1 } : undefined;
+  const { format } = new Intl.NumberFormat("en", {
+    style: chart.is_share ? "percent" : "decimal",
+    maximumFractionDigits: chart.is_share ? 1 : 4,
+  });
   const isWhole = !chart.is_share && chart.series.every((s) => s.values.every((v) => !(v % 1)));
   Chart.getChart(canvas)?.destroy();
   new Chart(canvas, {
@@ -46,6 +49,7 @@ function draw(canvas) {
       interaction: { mode: isCurve ? "nearest" : "index", axis: "x", intersect: false },
       plugins: {
         legend: { position: "bottom", labels: { boxWidth: 9, boxHeight: 9, padding: 12 } },
+        tooltip: { callbacks: { label: (at) => `${at.dataset.label}: ${format(at.parsed.y)}` } },
       },
       scales: {
         x: {
@@ -62,7 +66,7 @@ function draw(canvas) {
           beginAtZero: true,
           suggestedMax: chart.is_share ? 0.01 : undefined,
           border: { display: false },
-          ticks: { format, maxTicksLimit: 6, precision: isWhole ? 0 : undefined },
+          ticks: { callback: format, maxTicksLimit: 6, precision: isWhole ? 0 : undefined },
         },
       },
     },

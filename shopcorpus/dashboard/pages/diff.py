@@ -1,0 +1,75 @@
+"""What changed between two versions, and one example turn by turn."""
+
+from typing import get_args
+
+from shopcorpus.dashboard.pages.quality import warnings
+from shopcorpus.dashboard.visit import PAGE_ROWS, Context, Visit
+from shopcorpus.errors import InputError
+from shopcorpus.pipeline.diff import ChangedRow, Comparison, compare
+from shopcorpus.pipeline.diff.sides import Change
+from shopcorpus.pipeline.diff.turns import compare_example
+from shopcorpus.schemas.corpus import Version
+
+_NOTABLE = 0.005
+"""The least move of a share that is listed."""
+
+
+def diff(visit: Visit) -> Context:
+    if len(visit.versions) == 1:
+        return {"before": None}
+    before, after = _ends(visit)
+    found = comparison(visit, before, after)
+    warned, warns = ({check.id: check for check in warnings(v)} for v in (before, after))
+    context = {
+        "before": before,
+        "after": after,
+        "raised": [check for id_, check in warns.items() if id_ not in warned],
+        "cleared": [check for id_, check in warned.items() if id_ not in warns],
+        "diff": found and found.diff,
+    }
+    if not found:
+        return context
+    shifts = [s for s in found.diff.shifts if abs(s.share_after - s.share_before) >= _NOTABLE]
+    return context | {"shifts": shifts} | _listed(visit, found, before, after)
+
+
+def change(visit: Visit) -> Context:
+    before, after = _ends(visit)
+    example = compare_example(visit.workspace, before.id, after.id, visit.asked.get("id", ""))
+    return {"before": before, "after": after, "example": example}
+
+
+def comparison(visit: Visit, before: Version, after: Version) -> Comparison | None:
+    """None while it is being worked out."""
+    return visit.slow("diff", lambda: compare(visit.workspace, before.id, after.id), before, after)
+
+
+def _ends(visit: Visit) -> tuple[Version, Version]:
+    """By default, the newest version and the one before it."""
+    after = visit.workspace.warehouse.version(visit.asked.get("b", "latest"))
+    earlier = visit.versions[: [version.id for version in visit.versions].index(after.id)]
+    default = earlier[-1] if earlier else after
+    return visit.workspace.warehouse.version(visit.asked.get("a", default.id)), after
+
+
+def _listed(visit: Visit, found: Comparison, before: Version, after: Version) -> Context:
+    asked, changes = visit.asked, get_args(Change)
+    if (wanted := asked.get("change")) not in (None, *changes):
+        raise InputError(f"`change` must be one of {', '.join(changes)}.")
+    kind, name = asked.get("kind"), asked.get("kind") and asked.get("name", "")
+    cause = next((c for c in found.diff.causes if (c.kind, c.name) == (kind, name)), None)
+    if kind and not cause:
+        raise InputError("No example of this diff has that cause.")
+    counts = {c: getattr(cause or found.diff, c) for c in changes if wanted in (None, c)}
+    rows: list[ChangedRow] = []
+    offset = visit.offset
+    # Changed examples come first: they are the fewest, and say the most.
+    for each in sorted(counts, key=lambda each: each != "changed"):
+        if offset < counts[each] and (room := PAGE_ROWS - len(rows)):
+            rows += found.rows(change=each, kind=kind, name=name, offset=offset, limit=room)
+        offset = max(0, offset - counts[each])
+    openings = {}
+    for version, is_gone in ((before, True), (after, False)):
+        if ids := [row.id for row in rows if (row.change == "removed") == is_gone]:
+            openings |= {r["id"]: r["opening"] for r in visit.at(version).rows("openings", ids=ids)}
+    return {"rows": rows, "openings": openings, "cause": cause, "total": sum(counts.values())}
