@@ -31,8 +31,8 @@ _HEADERS = {
 
 
 def create_app(workspace: Workspace) -> web.Application:
-    site.compile_templates()
     routes = _Routes(workspace)
+    routes.prepare()
     app = web.Application(middlewares=[_front], client_max_size=4096)
     app.add_routes(
         [
@@ -81,6 +81,12 @@ class _Routes:
         self._workspace = workspace
         self._memo = Memo()
         self._token = secrets.token_urlsafe()
+
+    def prepare(self) -> None:
+        """So that the first visitor does not wait for it."""
+        site.compile_templates()
+        if (visit := self._visit({})).versions:
+            visit.summary("levels")
 
     async def page(self, request: web.Request) -> web.Response:
         def render() -> str:

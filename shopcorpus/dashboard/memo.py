@@ -23,16 +23,23 @@ class Memo:
 
     def get(self, key: Hashable, work: Callable[[], T], patience: float | None) -> T | None:
         """None if it takes longer than `patience` seconds. The work then goes on by itself."""
+        result = self._started(key, work)
+        return self._taken(key, result) if wait([result], patience).done else None
+
+    def wait(self, key: Hashable, work: Callable[[], T]) -> T:
+        return self._taken(key, self._started(key, work))
+
+    def _started(self, key: Hashable, work: Callable[[], T]) -> Future[T]:
         with self._lock:
             if key not in self._results:
                 self._results[key] = Future()
                 threading.Thread(target=_fill, args=(self._results[key], work), daemon=True).start()
             self._results.move_to_end(key)
-            result: Future[T] = self._results[key]
             if len(self._results) > _KEPT:
                 self._results.popitem(last=False)
-        if not wait([result], patience).done:
-            return None
+            return self._results[key]
+
+    def _taken(self, key: Hashable, result: Future[T]) -> T:
         if result.exception():  # It is shown once, and the next visit tries again.
             with self._lock:
                 self._results.pop(key, None)

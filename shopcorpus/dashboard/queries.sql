@@ -1,6 +1,7 @@
 -- What the pages ask of a version. Each query follows its name. None reads `messages`.
 
 -- views
+SET GLOBAL parquet_metadata_cache = true;  -- No file ever changes.
 CREATE VIEW losses AS
 SELECT id, stage, reason, source, line, text, row_id, checks,
        CASE
@@ -45,10 +46,12 @@ SELECT count(*) AS total, min(id, $limit) AS ids FROM examples WHERE {where};
 -- listed
 WITH chosen AS MATERIALIZED (
     SELECT id, origin, split, reward, source, line, dialogue_id, problem_id, opening
-    FROM examples WHERE id IN (SELECT unnest($ids))
+    -- The reader skips by a range, and a page of ids is a narrow one.
+    FROM examples WHERE id BETWEEN $first AND $last AND id IN (SELECT unnest($ids))
 )
 SELECT chosen.*, environment, level
-FROM chosen LEFT JOIN problems ON problems.id = problem_id
+FROM chosen
+LEFT JOIN (FROM problems WHERE id IN (SELECT problem_id FROM chosen)) AS own ON own.id = problem_id
 ORDER BY chosen.id;
 
 -- openings

@@ -66,7 +66,6 @@ _TEMPLATES.globals |= {
 
 
 def compile_templates() -> None:
-    """So that no visitor waits for it."""
     for name in _TEMPLATES.list_templates():
         _TEMPLATES.get_template(name)
 

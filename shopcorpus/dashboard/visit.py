@@ -111,7 +111,7 @@ class Visit:
     def summary(self, query: str) -> list[Context]:
         """The same, for a query with few rows and no values, which is then remembered."""
         key = (query, self._edition(self.version))
-        return self._memo.get(key, lambda: self.rows(query), None) or []
+        return self._memo.wait(key, lambda: self.rows(query))
 
     def slow(self, key: Hashable, work: Callable[[], T], *versions: Version) -> T | None:
         """Remembered for as long as these versions stay as they are. None until it is ready."""
@@ -127,6 +127,9 @@ class Visit:
 
     @cached_property
     def _connection(self) -> duckdb.DuckDBPyConnection:
-        connection = connect(self.snapshot)
-        connection.execute(_QUERIES["views"])
-        return connection
+        """Opening one reads the footer of every file, so visits to the same files share it."""
+
+        def open_() -> duckdb.DuckDBPyConnection:
+            return connect(self.snapshot).execute(_QUERIES["views"])
+
+        return self._memo.wait(stable_id(self.snapshot.manifest.tables), open_).cursor()

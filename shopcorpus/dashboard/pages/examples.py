@@ -107,5 +107,6 @@ def _found(visit: Visit, limit: int, offset: int) -> tuple[int, list[Context]]:
         conditions.append(f"({by_id}contains(words, ${name}))")
     where = " AND ".join(conditions) or "true"
     (found,) = visit.rows("matches", where, limit=offset + limit, **values)
-    ids = (found["ids"] or [])[offset:]
-    return found["total"], visit.rows("listed", ids=ids) if ids else []
+    if not (ids := (found["ids"] or [])[offset:]):
+        return found["total"], []
+    return found["total"], visit.rows("listed", ids=ids, first=ids[0], last=ids[-1])
