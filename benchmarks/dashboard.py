@@ -116,7 +116,10 @@ def measure(folder: Path, pages: list[str]) -> None:
     for page in pages:
         with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
             try:
-                url, process = json.loads(server.stdout.readline())["url"], psutil.Process(server.pid)
+                url, process = (
+                    json.loads(server.stdout.readline())["url"],
+                    psutil.Process(server.pid),
+                )
                 start = time.perf_counter()
                 first = timed(url + page, process)
                 while json.load(urlopen(url + "state"))["busy"]:

@@ -30,8 +30,6 @@ class Chart(Record, frozen=True, omit_defaults=False):
     axis: str = ""
 
 
-
-
 def curve(name: str, values: Sequence[float | None]) -> Series:
     """A value per step. A long run is drawn as the means of equal stretches."""
     size = -(-len(values) // _MOST_POINTS) or 1

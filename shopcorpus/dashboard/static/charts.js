@@ -55,11 +55,11 @@ function draw(canvas) {
         x: {
           stacked,
           type: isCurve ? "linear" : "category",
-          bounds: "data",
+          beginAtZero: true,
           offset: !isCurve,
           grid: { display: false },
           title: { display: !!chart.axis, text: chart.axis, padding: 0 },
-          ticks: { maxRotation: 0, precision: 0, autoSkipPadding: 12, includeBounds: false },
+          ticks: { maxRotation: 0, precision: 0, autoSkipPadding: 12, maxTicksLimit: isCurve ? 7 : 12 },
         },
         y: {
           stacked,
