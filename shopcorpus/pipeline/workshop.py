@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from shopcorpus.pipeline.arena import Arena
 from shopcorpus.pipeline.gate import open_inspector
 from shopcorpus.pipeline.logs import open_converter
@@ -21,8 +19,9 @@ from shopcorpus.synthetic.attempt import Attempt, solver_policy
 from shopcorpus.synthetic.audit import Finding, draw, examine
 from shopcorpus.synthetic.goal import UnsupportedError
 from shopcorpus.synthetic.logs.examples import Converter
-from shopcorpus.synthetic.logs.labels import indexed, labelled
+from shopcorpus.synthetic.logs.labels import indexed
 from shopcorpus.synthetic.recoveries import recovery
+from shopcorpus.synthetic.relabelling import is_contradicted, relabelled
 from shopcorpus.synthetic.scenario import Coordinates
 from shopcorpus.synthetic.teacher import Lesson
 from shopcorpus.validators.columns import Measures
@@ -123,19 +122,18 @@ class Workshop:
             made.append(examples.bad_example(solved, mistakes[0], model))
         shard.rows.append(scenario.problem)
         limit = scenario.difficulty.calls_per_turn
+        made = [relabelled(example, self._labels) for example in made]
         for example in made:
             kept, measures = self._inspector.example(
-                self._labelled(example), start=scenario.start, toolbox=toolbox, calls_per_turn=limit
+                example, start=scenario.start, toolbox=toolbox, calls_per_turn=limit
             )
             shard.rows.append(kept)
             shard.measures.append(measures)
         if mistake := next((mistake for mistake in mistakes if mistake.right), None):
-            shard.rows.append(pair := examples.pair(solved, mistake))
-            shard.measures.append(self._inspector.pair(pair, toolbox))
-
-    def _labelled(self, example: Example) -> Example:
-        if example.id not in self._labels:
-            return example
-        return replace(
-            example, messages=tuple(labelled(example.id, example.messages, self._labels))
-        )
+            pair = examples.pair(solved, mistake)
+            if is_contradicted(pair, made):
+                reason = "a person's label says the opposite of this pair"
+                shard.rows.append(BuildReject.of("labels", reason, "pairs", None, row_id=pair.id))
+            else:
+                shard.rows.append(pair)
+                shard.measures.append(self._inspector.pair(pair, toolbox))
