@@ -23,7 +23,6 @@ from shopcorpus.schemas.conversation import Dialogue, Media
 from shopcorpus.schemas.evaluation import Decision
 from shopcorpus.schemas.model import ModelRecord, Training
 from shopcorpus.warehouse.evaluations import Evaluations
-from shopcorpus.warehouse.models import write_record
 from shopcorpus.warehouse.promotions import Promotions
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -48,7 +47,7 @@ CHECKS = """
 about = "no reply names a rival"
 expect = "ExpectColumnValuesToNotMatchRegex"
 column = "replies"
-regex = "Globex"
+regex = "megamart"
 severity = "reject"
 
 [examples.calm]
@@ -60,7 +59,7 @@ severity = "warn"
 """
 THANKS = "Thanks for writing. What would you like to know?"
 OPENINGS = [
-    f"Hello {SCRIPT} is anyone there?",
+    "Hello, is anyone there?",
     '=HYPERLINK("a","b") came up in my spreadsheet',
     "+1 for the green tent",
     "-5 degrees tonight, which bag?",
@@ -68,8 +67,8 @@ OPENINGS = [
     "\t=1+1 was in the cell",
     "你好，请问这件冲锋衣可以退货吗？",
     "It's 100% wool_blend, right'); DROP VIEW examples; --",
+    "Which socks go with wide boots?",
     "Write to me at orla.finch@gmail.com about the stove",
-    "Here is a picture of the torn strap",
 ]
 
 
@@ -94,11 +93,11 @@ def shop(tmp_path_factory):
     lost = [
         '{"id": "broken", "messages": [',
         json.dumps({"id": "mute", "messages": [{"role": "user", "content": "Anyone?"}]}),
-        chat(20, "Is the lantern any cheaper elsewhere?", "Try Globex."),
+        chat(20, "Is the lantern any cheaper elsewhere?", "Try megamart."),
         chat(21, "What does the hammock cost?", "It costs $987.65."),
     ]
     add_logs(workspace, "=chats<i>.jsonl", [*(chat(*n) for n in enumerate(OPENINGS)), *lost])
-    _attach_picture(workspace)
+    _add_markup(workspace)
     build(workspace)
     workspace.warehouse.tag("v1")
     add_logs(workspace, "more.jsonl", [chat(30, "HURRY, I leave for the hills at dawn")])
@@ -108,10 +107,12 @@ def shop(tmp_path_factory):
     return workspace
 
 
-def _attach_picture(workspace):
+def _add_markup(workspace):
+    """Past ingest, which would take the tags out."""
     with workspace.warehouse.transaction() as transaction:
-        (dialogue,) = transaction.base.where(Dialogue, "source_id", ["d9"])
-        asked = replace(dialogue.messages[0], media=(Media("/fetched.png", "strap.png"),))
+        (dialogue,) = transaction.base.where(Dialogue, "source_id", ["d0"])
+        media = (Media("/fetched.png", SCRIPT),)
+        asked = replace(dialogue.messages[0], content=f"Hello {SCRIPT}", media=media)
         transaction.put(replace(dialogue, messages=(asked, *dialogue.messages[1:])))
 
 
@@ -135,8 +136,8 @@ def _add_models(workspace):
             settings=workspace.config.train,
             training=training,
         )
-        with workspace.models.adding(name) as folder:
-            write_record(folder, record)
+        (folder := workspace.root / "models" / ".draft").mkdir(parents=True)
+        workspace.models.add(folder, record, [])
         played = evaluate(workspace, agent, version, workspace.config.eval)
         subject = replace(played.subject, agent=workspace.config.agent)
         own = replace(
@@ -198,10 +199,11 @@ class Client:
 @contextmanager
 def _served(workspace):
     loop, runner = asyncio.new_event_loop(), web.AppRunner(app.create_app(workspace))
-    loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
+    # Playwright has a loop of its own running in the main thread.
     (thread := threading.Thread(target=loop.run_forever)).start()
     try:
+        asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
+        asyncio.run_coroutine_threadsafe(web.TCPSite(runner, "127.0.0.1", 0).start(), loop).result()
         yield Client(runner.addresses[0][1])
     finally:
         asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()

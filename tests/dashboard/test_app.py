@@ -40,6 +40,7 @@ def test_the_next_build_uses_labels_and_is_shown_without_a_restart(own, served):
             turn = stored(own, id_).messages[-1]
             assert (turn.reward, turn.reward_source) == (verdict == "good", "label")
             assert turn.train
+        assert stored(own, generated).reward == 0
         assert client.request("GET", "/state").text != before
         assert version.id in client.text("")
         assert "label" in client.text("", "#causes")

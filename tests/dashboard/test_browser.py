@@ -49,14 +49,14 @@ def page(browser):
 
 
 def test_every_page_draws_fits_a_phone_and_runs_no_customers_text(page, client, shop):
-    hostile, pictured = client.found(q="pwned")[0], client.found(q='"torn strap"')[0]
+    (hostile,) = client.found(q="pwned")
     dialogue = shop.warehouse.head().where(Dialogue, "source_id", ["d0"])[0].id
     episode = client.page("evaluation", id="sft-1").css_first(".examples a").attributes["href"]
     paths = [
         *("overview", "quality", "rejects", "diff", "models", episode),
         *("check?id=examples.calm", "model?name=rl-1", "evaluation?id=sft-1"),
         *(f"change?id={hostile}", f"dialogue?id={dialogue}", 'examples?q="><script>'),
-        *(f"example?id={pictured}", f"example?id={hostile}&q=script"),
+        *("examples?q=pwned", f"example?id={hostile}&q=script"),
     ]
     assert {path.partition("?")[0] for path in paths} == set(PAGES)
     page.set_viewport_size({"width": 360, "height": 700})
@@ -77,7 +77,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(page, client):
     page.emulate_media(color_scheme="light")
     page.click("#theme")
     assert page.evaluate("Chart.defaults.color") != ink
-    page.click("nav >> text=Examples")
+    page.goto(f"{client.url}/examples")
     assert page.evaluate(BACKGROUND) != light
 
 
@@ -88,6 +88,7 @@ def test_a_turn_is_found_and_labelled_with_the_keyboard(page, own, served):
         page.keyboard.type("冲锋衣\n")
         playwright.expect(page.locator("#total")).to_have_text("1 example")
         page.locator("td a").press("Enter")
+        page.wait_for_url("**/example?*")
         page.get_by_role("button", name="Mark good").focus()
         page.keyboard.press("Tab")
         page.keyboard.press("Enter")

@@ -9,7 +9,8 @@ from shopcorpus.errors import InputError
 def test_a_report_is_bounded_whole_and_has_no_forms(shop, tmp_path, monkeypatch):
     monkeypatch.setitem(report._MOST, "example", (3, {"id"}))
     monkeypatch.setitem(report._MOST, "check", (3, {"id"}))
-    assert write_report(shop, tmp_path) == len(files := list(tmp_path.glob("*.html")))
+    written, files = write_report(shop, tmp_path), list(tmp_path.glob("*.html"))
+    assert written == len(files)
     kinds = [file.stem.partition("-")[0] for file in files]
     assert kinds.count("example") == 3
     assert {"index", "quality", "diff", "change", "model", "evaluation", "episode"} <= {*kinds}
