@@ -8,7 +8,7 @@ from typing import Any, get_args
 import click
 from msgspec.structs import replace
 
-from shopcorpus.cli import promote
+from shopcorpus.cli import ablate, promote
 from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.cli.describe import describe_messages
 from shopcorpus.cli.figures import describe_evaluation, percent
@@ -18,6 +18,8 @@ from shopcorpus.schemas.config.agent import StepName, Strategy
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.evaluation import Cause, EpisodeRecord, Marker, TurnRecord
 
+_AFTERMATH = 8
+"""Messages shown after the one at fault. A lost model can repeat itself for pages."""
 _STEPS = click.Choice(get_args(StepName))
 
 
@@ -154,7 +156,11 @@ def _episode(episode: EpisodeRecord) -> str:
     if marks is None:
         outcome = f"the {episode.fault} failed: {episode.error}"
         return f"{title}: {outcome}\n{describe_messages(episode.messages)}"
-    chat = describe_messages(list(_blamed(episode.messages, marks.step)))
+    messages = list(_blamed(episode.messages, marks.step))
+    end = len(messages) if marks.step is None else marks.step + 1 + _AFTERMATH
+    chat = describe_messages(messages[:end])
+    if left := messages[end:]:
+        chat += f"\n{'':11}And {len(left)} more messages, which --json has."
     outcome = f"{marks.cause} ({episode.ending})" if marks.cause else "passed"
     return "\n".join([f"{title}: {outcome}", chat, *(f"  {detail}" for detail in marks.details)])
 
@@ -174,4 +180,4 @@ def _turn(turn: TurnRecord) -> str:
     )
 
 
-COMMANDS = (evaluate, evaluations, episodes, *promote.COMMANDS)
+COMMANDS = (evaluate, evaluations, episodes, ablate.ablate, *promote.COMMANDS)

@@ -17,6 +17,7 @@ from shopcorpus.evaluation.report import grouped
 from shopcorpus.pipeline.evaluating import Entrant, Exam, fresh_exam, pinned_exam, sit
 from shopcorpus.pipeline.evaluating.exams import recipe_of
 from shopcorpus.schemas.catalog import Product
+from shopcorpus.schemas.config import EvalConfig
 from shopcorpus.schemas.evaluation import Basis, Decision, Evaluation
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.warehouse.evaluations import Evaluations
@@ -33,16 +34,21 @@ _FLOOR = "refuser"
 
 def promote(workspace: Workspace, model: str) -> Decision:
     """Decide, and store the decision. Until then a run that is repeated plays the same problems."""
+    with workspace.warehouse.writing():
+        decision = _decide(workspace, model)
+    Promotions(workspace.root).add(decision)
+    return decision
+
+
+def _decide(workspace: Workspace, model: str) -> Decision:
     promotions, settings = Promotions(workspace.root), workspace.config.promotion
     number, standing = promotions.next_number(), promotions.standing()
     incumbent = standing[-1].model if standing else None
     model = _candidate(workspace, promotions.resolve(model), incumbent)
     config = replace(workspace.config.eval, problems=settings.problems, trials=1)
+    config = config if incumbent else replace(config, dialogues=0)
     exam = fresh_exam(workspace, _fresh_seed(workspace, number, model), config)
-    ours, theirs = (
-        _sit(workspace, name, exam, config.dialogues if incumbent else 0)
-        for name in (model, incumbent or _FLOOR)
-    )
+    ours, theirs = (_sit(workspace, name, exam, config) for name in (model, incumbent or _FLOOR))
     today = _basis(
         {id_: r.entry for id_, r in exam.arena.world.rulebook.rules.items()}, exam.snapshot
     )
@@ -56,14 +62,15 @@ def promote(workspace: Workspace, model: str) -> Decision:
     )
     significance = max(settings.significance / 2**tries, 1e-12)
     passed, reasons = contest.ruling(significance, settings.margin)
+    reasons += (*_notes(contest, incumbent, tries), *ours.warnings, *theirs.warnings)
     test = _test(workspace, model)
-    decision = Decision(
+    return Decision(
         number=number,
         created_at=datetime.now(UTC),
         outcome="promoted" if passed else "refused",
         model=model,
         incumbent=incumbent,
-        reasons=(*reasons, *_notes(contest, incumbent, tries), *ours.warnings, *theirs.warnings),
+        reasons=tuple(dict.fromkeys(reasons)),
         basis=_trained_on(workspace, model) or today,
         changed=tuple(changed),
         significance=significance,
@@ -75,8 +82,6 @@ def promote(workspace: Workspace, model: str) -> Decision:
         evaluations={"candidate": ours.id, "incumbent": theirs.id}
         | ({"test": test.id} if test else {}),
     )
-    promotions.add(decision := replace(decision, reasons=tuple(dict.fromkeys(decision.reasons))))
-    return decision
 
 
 def rollback(workspace: Workspace) -> Decision:
@@ -117,10 +122,9 @@ def _fresh_seed(workspace: Workspace, number: int, model: str) -> int:
     return next(seed for seed in seeds if seed not in taken)
 
 
-def _sit(workspace: Workspace, model: str, exam: Exam, dialogues: int) -> Evaluation:
+def _sit(workspace: Workspace, model: str, exam: Exam, config: EvalConfig) -> Evaluation:
     log.info("%s plays %d fresh validation problems.", model, len(exam.solved))
-    config = replace(workspace.config.eval, problems=len(exam.solved), trials=1)
-    result = sit(workspace, Entrant(model), exam, replace(config, dialogues=dialogues), "promotion")
+    result = sit(workspace, Entrant(model), exam, config, "promotion")
     if not result.reliable:
         raise CheckError(
             f"Nothing was decided. {model}: {' '.join(result.warnings)} "

@@ -9,6 +9,7 @@ from itertools import count, islice
 from typing import Any, Literal
 
 import msgspec
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
@@ -52,12 +53,14 @@ class Exam:
 
     def dialogues(self, amount: int) -> list[Example]:
         """The newest in the problems' split. One with no date is older than any that has one."""
-        table = self.snapshot.columns(Example, ["split", "dialogue_id"]).to_pylist()
-        held_out = {r["dialogue_id"]: r["id"] for r in table if r["split"] == self.record.split}
+        table = self.snapshot.columns(Example, ["split", "dialogue_id"])
+        held_out = set(
+            table.filter(pc.field("split") == self.record.split)["dialogue_id"].to_pylist()
+        )
         times = self.snapshot.columns(Dialogue, ["started_at"])
         ordered = times.sort_by([("started_at", "ascending", "at_start")])["id"].to_pylist()
-        wanted = set(islice((held_out[id_] for id_ in ordered[::-1] if id_ in held_out), amount))
-        return list(islice((e for e in self.snapshot.rows(Example) if e.id in wanted), len(wanted)))
+        newest = [id_ for id_ in reversed(ordered) if id_ in held_out][:amount]
+        return self.snapshot.where(Example, "dialogue_id", newest)
 
 
 def pinned_exam(

@@ -39,13 +39,15 @@ def evaluate(
     """Play a version's problems. With `shop`, the version is that workspace's."""
     entrant = Entrant(model) if isinstance(model, str) else model
     entrant = dataclasses.replace(entrant, model=Promotions(workspace.root).resolve(entrant.model))
-    exam = pinned_exam(shop or workspace, version, config, split=split, rules=rules)
-    if is_abroad := exam.shop.root != workspace.root:
-        exam = dataclasses.replace(exam, record=replace(exam.record, workspace=exam.shop.root.name))
+    shop = shop or workspace
+    elsewhere = shop.root.name if shop.root != workspace.root else ""
     # Another workspace's dialogues are not copied here, where its erasures would not reach.
-    if is_abroad or not workspace.config.logs.judge:
+    if elsewhere or not workspace.config.logs.judge:
         config = replace(config, dialogues=0)
-    return sit(workspace, entrant, exam, config)
+    with workspace.warehouse.writing():
+        exam = pinned_exam(shop, version, config, split=split, rules=rules)
+        exam = dataclasses.replace(exam, record=replace(exam.record, workspace=elsewhere))
+        return sit(workspace, entrant, exam, config)
 
 
 def sit(
@@ -55,7 +57,10 @@ def sit(
     config: EvalConfig,
     purpose: Purpose = "eval",
 ) -> Evaluation:
-    """After a kill, the reply cache answers all that was asked before it."""
+    """After a kill, the reply cache answers all that was asked before it.
+
+    Hold `warehouse.writing()` from before the exam is set, so that no erased words come back.
+    """
     store, began = Evaluations(workspace.root), time.monotonic()
     with open_player(workspace, entrant, exam.shop) as player:
         if purpose == "ablation" and (done := _earlier(store, entrant, player, exam, config)):
@@ -99,12 +104,11 @@ def sit(
 
 def _play(player: Player, exam: Exam, config: EvalConfig) -> Iterator[EpisodeRecord]:
     plan, size = list(product(exam.solved, range(config.trials))), config.chats_at_once
-    with progress("Evaluating", total=len(plan), unit="episodes") as bar:
-        for start in range(0, len(plan), size):
-            batch = [Trial(solved, number) for solved, number in plan[start : start + size]]
-            exam.arena.resume(batch, player.policy)
-            yield from (trial.record() for trial in batch)
-            bar.update(len(batch))
+    starts = range(0, len(plan), size)
+    for start in progress("Evaluating", starts, unit="batches") if len(starts) > 1 else starts:
+        batch = [Trial(solved, number) for solved, number in plan[start : start + size]]
+        exam.arena.resume(batch, player.policy)
+        yield from (trial.record() for trial in batch)
 
 
 def _earlier(

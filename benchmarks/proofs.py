@@ -1,0 +1,190 @@
+"""Four checks that the data makes a model better. Run one again to resume it.
+
+    python benchmarks/proofs.py sft WORKSPACE [--unseen OTHER_WORKSPACE]
+    python benchmarks/proofs.py conditioning WORKSPACE
+    python benchmarks/proofs.py rl WORKSPACE
+    python benchmarks/proofs.py vllm WORKSPACE MODEL [--program vllm]
+
+WORKSPACE needs a catalog, and OTHER_WORKSPACE a version of another. The first three build a
+version of their own in WORKSPACE and add models to it, so give them a copy. The default sizes
+suit two cores. The exit status is 1 if the target is missed.
+"""
+
+import argparse
+import logging
+import sys
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from shopcorpus.cli.ablate import describe_ablation, describe_forecast
+from shopcorpus.cli.common import table
+from shopcorpus.cli.figures import describe_comparisons, describe_evaluation, percent
+from shopcorpus.evaluation.comparison import compare, passes
+from shopcorpus.pipeline.ablating import Ablation
+from shopcorpus.pipeline.build import build
+from shopcorpus.pipeline.evaluating import Entrant, evaluate
+from shopcorpus.pipeline.training import train
+from shopcorpus.pipeline.world import environment_names
+from shopcorpus.schemas.config import EvalConfig, TrainConfig
+from shopcorpus.schemas.config.models import LaunchConfig, ModelConfig
+from shopcorpus.schemas.config.train import RlConfig
+from shopcorpus.schemas.ids import stable_id
+from shopcorpus.warehouse.evaluations import Evaluations
+from shopcorpus.warehouse.workspace import Workspace
+
+# Those with the fewest tokens in a trace, of which a budget buys the most.
+SHORTEST = ["order_tracking", "cart_building", "policy_qa", "order_changes", "product_discovery"]
+EASY, HARDER = (0, 1), (2, 4)
+
+
+def built(workspace, given, levels, mistakes=0.0):
+    """The same arguments give the same version, and so the same models."""
+    mix = {"environments": tuple(given.environments), "levels": levels, "mistakes": mistakes}
+    return build(workspace.overridden("build", problems=given.build, dialogues=0.0, **mix)).id
+
+
+def settings(given, **more):
+    rates = {"learning_rate": given.learning_rate, "epochs": given.epochs}
+    mix = {"environments": tuple(given.environments), "knowledge": given.knowledge}
+    return TrainConfig(model=given.model, max_tokens=given.tokens, **rates, **mix, **more)
+
+
+def trained(workspace, version, config, method="sft"):
+    name = f"proof-{method}-{stable_id(version, config)[:8]}"
+    done = {record.name: record for record in workspace.models.records()}
+    record = done.get(name) or train(workspace, version, config, name, method=method)
+    run = record.training
+    print(f"{name}: {run.examples:,} examples, {run.tokens:,} tokens, {run.seconds / 60:.1f} min")
+    return record
+
+
+def played(workspace, model, version, each, names, levels, **options):
+    config = EvalConfig(
+        problems=each * len(names), environments=tuple(names), levels=levels, dialogues=0
+    )
+    result = evaluate(workspace, model, version, config, **options)
+    if not result.reliable:
+        sys.exit(" ".join(result.warnings))
+    return result
+
+
+def paired(workspace, ours, theirs):
+    episodes = Evaluations(workspace.root).episodes
+    return compare(passes(episodes(ours.id)), passes(episodes(theirs.id)))
+
+
+def sft(workspace, given):
+    """From about 0 to 70% on four environments, in 90 minutes of SFT."""
+    unseen = given.unseen and Workspace.open(given.unseen)
+    version, taught, few = built(workspace, given, EASY), given.environments, given.beside
+    record = trained(workspace, version, settings(given))
+    model, base = record.name, Entrant(given.model, prompt={"profile": "compact"})
+    after = played(workspace, model, version, given.problems, taught, EASY)
+    print(describe_evaluation(after), end="\n\n", flush=True)
+    columns = {"before": [played(workspace, base, version, few, taught, EASY)], "after": [after]}
+    if others := [name for name in environment_names(workspace, ()) if name not in taught]:
+        columns["after"].append(played(workspace, model, version, few, others, EASY))
+    columns["levels 2 and 4"] = [played(workspace, model, version, few, taught, HARDER)]
+    if unseen:
+        abroad = played(workspace, model, "latest", few, taught, EASY, shop=unseen)
+        columns["unseen catalog"] = [abroad]
+    cells = [
+        {name: f"{percent(x)} of {x.n}" for r in runs for name, x in r.figures.environments.items()}
+        for runs in columns.values()
+    ]
+    rows = (
+        [name + " (untrained)" * (name in others), *(column.get(name) for column in cells)]
+        for name in (*taught, *others)
+    )
+    print(table(["environment", *columns], rows))
+    reached = [x for x in after.figures.environments.values() if x.value >= 0.7 and x.n >= 50]
+    return len(reached) >= 4 and record.training.seconds <= 90 * 60
+
+
+def conditioning(workspace, given):
+    """The good marker beats the bad one, and MindFlow+'s four arms."""
+    version = built(workspace, given, (0,), given.mistakes)
+    test = EvalConfig(problems=given.problems, environments=tuple(given.environments), levels=(0,))
+    config = replace(workspace.config, train=settings(given), eval=test)
+    ablation = Ablation(Workspace(workspace.root, config), ["bad-marker", *given.arms], version)
+    print(describe_forecast(ablation.forecast()), flush=True)
+    result = ablation.run()
+    print(describe_ablation(result))
+    bad = next(arm.comparison for arm in result.arms if arm.arm == "bad-marker")
+    print(f"The good marker against the bad one: one-sided p = {bad.p_worse:.2g}")
+    return bad.p_worse <= 0.05
+
+
+def rl(workspace, given):
+    """RL raises a partly trained model's pass rate, and the curriculum promotes."""
+    version, names = built(workspace, given, (0,)), given.environments
+    start = trained(workspace, version, settings(given))
+    steps = RlConfig(steps=given.steps, temperature=given.temperature, learning_rate=given.rl_rate)
+    end = trained(workspace, version, replace(settings(given, rl=steps), model=start.name), "rl")
+    before, after = (
+        played(workspace, record.name, version, given.problems, names, EASY)
+        for record in (start, end)
+    )
+    found = paired(workspace, after, before)
+    levels = {name: tops[-1] for name, tops in end.training.levels.items()}
+    print(describe_comparisons({"levels 0 and 1": found}, "after RL", "before"))
+    print(f"One-sided p = {found.p_better:.2g}. The curriculum's top level: {levels}")
+    return found.p_better <= 0.05 and any(levels.values())
+
+
+def vllm(workspace, given):
+    """A trained model scores the same in vLLM as in process."""
+    record = next((r for r in workspace.models.records() if r.name == given.model), None)
+    if record is None:
+        sys.exit(f"{given.model} was not trained in {workspace.root}. See `shopcorpus models`.")
+    served = ModelConfig(model=record.name, launch=LaunchConfig(program=given.program))
+    workspace = Workspace(workspace.root, replace(workspace.config, models={"in-vllm": served}))
+    names = record.settings.environments or environment_names(workspace, ())
+    each = max(1, given.problems // len(names))
+    ours, theirs = (
+        played(workspace, model, given.version or record.version, each, names, EASY)
+        for model in ("in-vllm", record.name)
+    )
+    found, episodes = paired(workspace, ours, theirs), Evaluations(workspace.root).episodes
+    pairs = zip(episodes(ours.id), episodes(theirs.id), strict=True)
+    print(describe_comparisons({record.name: found}, "in vLLM", "in process"))
+    print(f"{sum(a.messages == b.messages for a, b in pairs)} episodes are the same word for word.")
+    return found.difference.low <= 0 <= found.difference.high
+
+
+def arguments():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    proofs = parser.add_subparsers(required=True)
+
+    def add(proof, **defaults):
+        own = proofs.add_parser(proof.__name__, help=proof.__doc__.replace("%", "%%"))
+        own.set_defaults(proof=proof)
+        own.add_argument("workspace", type=Path)
+        for name, default in defaults.items():
+            how = {
+                bool: {"action": argparse.BooleanOptionalAction},
+                list: {"nargs": "*"},
+            }.get(type(default), {"type": type(default)})
+            flag = f"--{name.replace('_', '-')}"
+            own.add_argument(flag, default=default, help="default: %(default)s", **how)
+        return own
+
+    base = {"model": TrainConfig().model, "learning_rate": 2e-4, "epochs": 1, "knowledge": True}
+    one = base | {"environments": ["order_tracking"], "build": 400, "problems": 100}
+    five = base | {"environments": SHORTEST, "build": 1500, "problems": 50, "beside": 10}
+    add(sft, **five, tokens=480_000).add_argument("--unseen", type=Path)
+    add(conditioning, **one | {"problems": 60}, tokens=100_000, mistakes=0.7, arms=["mindflow"])
+    partly = one | {"knowledge": False, "tokens": 40_000}
+    add(rl, **partly, steps=30, temperature=0.7, rl_rate=1e-5)
+    add(vllm, problems=60, program="vllm", version="").add_argument("model")
+    return parser.parse_args()
+
+
+if __name__ == "__main__":
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("shopcorpus").setLevel(logging.INFO)
+    given = arguments()
+    met = given.proof(Workspace.open(given.workspace), given)
+    print(f"Target {'met' if met else 'missed'}: {given.proof.__doc__}")
+    sys.exit(not met)
