@@ -16,7 +16,7 @@ install: .venv/.default
 install-train: .venv/.train
 
 test: .venv/.dev
-	.venv/bin/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	.venv/bin/ruff check .
