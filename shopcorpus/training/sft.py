@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from datasets import Dataset
+from msgspec.structs import replace
 from PIL import Image
 from trl import SFTConfig, SFTTrainer
 
@@ -29,12 +30,15 @@ class Sft(Sampled):
         rows: Rows,
         pictured: Shape[Example],
     ) -> None:
-        """A model that sees pictures gets `pictured` rows from the examples that have any."""
+        """A model that sees pictures gets `pictured` rows for the steps that follow one."""
 
         def shape(example: Example) -> Iterable[Row]:
             example = example if learner.config.tools else without_tools(example)
-            seen = learner.processor and any(message.media for message in example.messages)
-            return pictured(example) if seen else rows.dialogue(example)
+            first = next((at for at, message in enumerate(example.messages) if message.media), 0)
+            if learner.processor and first:
+                yield from pictured(example)
+                example = replace(example, messages=example.messages[:first], segments=())
+            yield from rows.dialogue(example)
 
         def measure(row: Row) -> int:
             return int(encode(learner, row)["input_ids"].numel())

@@ -70,8 +70,8 @@ class Models:
 
     def name_of(self, location: str) -> str | None:
         """The opposite of `locate`. None for a model from elsewhere."""
-        folder = Path(location).resolve()
-        ours = folder.parent == self._folder.resolve() and (folder / RECORD_FILE).exists()
+        folder = Path(location)
+        ours = folder.parent.resolve() == self._folder.resolve() and (folder / RECORD_FILE).exists()
         return folder.name if ours else None
 
     def locate(self, model: str) -> str:

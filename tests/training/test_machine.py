@@ -20,18 +20,18 @@ def test_a_failed_allocation_gives_advice_and_no_other_error_does():
 
 
 def test_what_cannot_fit_is_refused_and_the_advice_works(copy, config, monkeypatch):
-    monkeypatch.setattr(Machine, "free_memory", lambda self: 7_000_000)
+    monkeypatch.setattr(Machine, "free_memory", lambda self: 1_000_000)
     with pytest.raises(InputError, match=r"GiB are free.*--lora-rank"):
-        train(copy, "latest", config, max_tokens=600)
+        train(copy, "latest", config, max_tokens=1000)
     assert not copy.models.unfinished()
-    assert train(copy, "latest", config, max_tokens=600, lora_rank=4).name == "sft-1"
+    assert train(copy, "latest", config, max_tokens=1000, lora_rank=4).name == "sft-1"
 
 
 def test_activations_are_recomputed_when_memory_is_short(copy, config, monkeypatch, same_weights):
-    train(copy, "latest", config, max_tokens=600)
+    train(copy, "latest", config, max_tokens=1000)
     machine = Machine("cpu")
     assert not machine.must_recompute(1, 1)
     assert machine.must_recompute(1, 1 << 60)
     monkeypatch.setattr(Machine, "must_recompute", lambda *_: True)
-    train(copy, "latest", config, max_tokens=600)
+    train(copy, "latest", config, max_tokens=1000)
     assert same_weights("sft-1", "sft-2")

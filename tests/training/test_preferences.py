@@ -9,7 +9,7 @@ from shopcorpus.pipeline.training import train
 def test_good_messages_gain_on_bad_ones_under_the_good_marker(
     copy, config, load, monkeypatch, method, lora_rank
 ):
-    train(copy, "latest", config, max_tokens=600)
+    train(copy, "latest", config, max_tokens=1000)
     batches, step = [], Trainer.training_step
 
     def watched(self, model, inputs, *others):
@@ -18,7 +18,7 @@ def test_good_messages_gain_on_bad_ones_under_the_good_marker(
 
     monkeypatch.setattr(Trainer, "training_step", watched)
     flags = {"model": "sft-1", "lora_rank": lora_rank, "preference": {"learning_rate": 0.01}}
-    record = train(copy, "latest", config, method=method, epochs=2, max_tokens=1800, **flags)
+    record = train(copy, "latest", config, method=method, epochs=2, max_tokens=2400, **flags)
     assert (record.name, record.parent) == (f"{method}-1", "sft-1")
     assert len(record.training.curves["margin"]) == record.training.steps
 

@@ -44,7 +44,7 @@ def own_logprobs(model, prompt, completion, mask):
 def test_a_step_favours_the_better_episodes_on_their_sampled_tokens(
     copy, config, load, steps, lora_rank
 ):
-    train(copy, "latest", config, max_tokens=600, learning_rate=1e-6)
+    train(copy, "latest", config, max_tokens=1000, learning_rate=1e-6)
     record = train(
         copy, "latest", config, method="rl", model="sft-1", lora_rank=lora_rank, rl=SMALL
     )

@@ -83,7 +83,7 @@ def test_other_settings_never_resume_a_run(copy, config, caplog):
         train(copy, "latest", config, checkpoint_steps=1, epochs=2)
     with pytest.raises(InputError, match=r"cannot resume with epochs = 1 \(it had 2\)"):
         train(copy, "latest", config, "sft-1")
-    assert train(copy, "latest", config, max_tokens=600).name == "sft-2"
+    assert train(copy, "latest", config, max_tokens=1000).name == "sft-2"
     assert "Not resuming sft-1" in caplog.text
 
     plan = copy.models.unfinished()["sft-1"]

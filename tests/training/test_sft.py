@@ -91,7 +91,7 @@ def test_sft_lowers_the_loss_on_unseen_traces(copy, config, load, lora_rank):
     record = train(copy, "latest", config, lora_rank=lora_rank)
     assert (record.name, record.version) == ("sft-1", copy.warehouse.version().id)
     assert len(record.training.curves["loss"]) == record.training.steps > 1
-    assert 2000 < record.training.tokens <= 3000 < available_tokens(copy, "latest", config)
+    assert 2500 < record.training.tokens <= 4000 < available_tokens(copy, "latest", config)
 
     folder = copy.models.locate("sft-1")
     examples = copy.warehouse.head().rows(Example)
@@ -112,22 +112,22 @@ def test_sft_lowers_the_loss_on_unseen_traces(copy, config, load, lora_rank):
 
 
 def test_scoring_only_the_labels_changes_no_loss(copy, config, monkeypatch):
-    narrow = train(copy, "latest", config, max_tokens=1800).training.curves["loss"]
+    narrow = train(copy, "latest", config, max_tokens=2400).training.curves["loss"]
     monkeypatch.setattr(learning, "score_only_labels", lambda model: None)
-    wide = train(copy, "latest", config, max_tokens=1800).training.curves["loss"]
+    wide = train(copy, "latest", config, max_tokens=2400).training.curves["loss"]
     assert len(narrow) > 1
     assert narrow == pytest.approx(wide, abs=1e-3)
 
 
 def test_a_further_run_keeps_the_prompt_and_is_known_to_have_seen_the_same(copy, config):
-    train(copy, "latest", config, "first", marker="before-state", max_tokens=600)
+    train(copy, "latest", config, "first", marker="before-state", max_tokens=1000)
     other = replace(config, model="first", knowledge=True, profile="full")
-    second = train(copy, "latest", other, "second", seed=1, max_tokens=600)
+    second = train(copy, "latest", other, "second", seed=1, max_tokens=1000)
     kept = second.settings
     assert (kept.profile, kept.knowledge, kept.marker) == ("compact", False, "before-state")
     assert second.parent == "first"
     assert not train(
-        copy, "latest", other, "third", marker="none", max_tokens=600
+        copy, "latest", other, "third", marker="none", max_tokens=1000
     ).settings.knowledge
     assert copy.models.records()[-1].settings.marker == "none"
 
