@@ -39,7 +39,7 @@ def open_ground(workspace: Workspace, snapshot: Snapshot, config: TrainConfig) -
     names = environment_names(workspace, config.environments)
     return Ground(
         arena.world,
-        stable_id(list(recipe(settings, arena.world)), settings.media),
+        stable_id(list(recipe(workspace, arena.world))),
         {name: reached.get(name, (0,))[-1] for name in names},
         # Neither a build nor the run that made the base has had these problems.
         int(stable_id("rl", config.seed, parent and parent.name)[:12], 16),

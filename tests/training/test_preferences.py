@@ -17,8 +17,10 @@ def test_good_messages_gain_on_bad_ones_under_the_good_marker(
         return step(self, model, inputs, *others)
 
     monkeypatch.setattr(Trainer, "training_step", watched)
-    flags = {"model": "sft-1", "lora_rank": lora_rank, "preference": {"learning_rate": 0.01}}
-    record = train(copy, "latest", config, method=method, epochs=2, max_tokens=2400, **flags)
+    flags = {"model": "sft-1", "lora_rank": lora_rank, "preference": {"learning_rate": 0.001}}
+    # Each step has every row, so that both must go down the gradient of the whole loss.
+    whole = {"epochs": 2, "max_tokens": 2400, "batch_size": 64}
+    record = train(copy, "latest", config, method=method, **flags, **whole)
     assert (record.name, record.parent) == (f"{method}-1", "sft-1")
     assert len(record.training.curves["margin"]) == record.training.steps
 
