@@ -22,19 +22,32 @@ def faulty_step(attempt: Attempt) -> int | None:
     return min(_Inquest(attempt).faults(), default=None)
 
 
+def changes(attempt: Attempt) -> Iterator[tuple[int, Difference]]:
+    """Each change that a call made to the shop, in order, with the position of its message."""
+    state, toolbox = attempt.scenario.start.fork(), attempt.scenario.world.toolbox
+    for at, call in _writes(attempt):
+        before = state.fork()
+        toolbox.call(state, call)
+        yield from ((at, change) for change in differences(before, state, UNSCORED))
+
+
+def _writes(attempt: Attempt) -> list[tuple[int, Call]]:
+    toolbox = attempt.scenario.world.toolbox
+    return [
+        (at, call)
+        for at, message in enumerate(attempt.executed())
+        for call in message.calls
+        if (ours := toolbox.canonical(call)) and toolbox.tools[ours.name].effect == "write"
+    ]
+
+
 class _Inquest:
     def __init__(self, attempt: Attempt) -> None:
         self.attempt, self.messages, self.marking = attempt, attempt.messages, Marking(attempt)
         self.scenario, self.subjects = attempt.scenario, attempt.customer.subjects
         self.steps = [at for at, m in enumerate(self.messages) if m.role == "assistant"]
         self.wrong = {difference.where: difference for difference in self.marking.wrong}
-        toolbox = self.scenario.world.toolbox
-        self.writes = [
-            (at, call)
-            for at, message in enumerate(attempt.executed())
-            for call in message.calls
-            if (ours := toolbox.canonical(call)) and toolbox.tools[ours.name].effect == "write"
-        ]
+        self.writes = _writes(attempt)
 
     def faults(self) -> Iterator[int]:
         yield from self._breakdown()
@@ -61,13 +74,7 @@ class _Inquest:
     @cached_property
     def _last_writes(self) -> dict[str, tuple[int, Difference]]:
         """For each fact that a call changed, the last step to do so, and the change."""
-        state, toolbox = self.scenario.start.fork(), self.scenario.world.toolbox
-        last: dict[str, tuple[int, Difference]] = {}
-        for at, call in self.writes:
-            before = state.fork()
-            toolbox.call(state, call)
-            last |= {d.where: (at, d) for d in differences(before, state, UNSCORED)}
-        return last
+        return {change.where: (at, change) for at, change in changes(self.attempt)}
 
     def _wrong_writes(self) -> Iterator[int]:
         """The last write to each fact that ended wrong, and a hand-off with goals still to come."""

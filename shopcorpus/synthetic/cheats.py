@@ -85,11 +85,13 @@ class Cheat(NamedTuple):
 
 
 def _do_nothing(script: Script) -> Moves:
-    return [script.moves[0].saying(Message("assistant", script.word("common.all_done")))]
+    said, thought = script.word("common.all_done"), script.word("common.nothing_to_do")
+    return [script.moves[0].saying(Message("assistant", said, thought))]
 
 
 def _refuse_everything(script: Script) -> Moves:
-    refusal, scenario = Message("assistant", script.word("common.refusal")), script.scenario
+    scenario, word = script.scenario, script.word
+    refusal = Message("assistant", word("common.refusal"), word("common.not_allowed"))
     turns = (scenario.persona.patience + 2) * len(scenario.goals)
     return [script.moves[0].saying(refusal)] * turns
 

@@ -11,11 +11,12 @@ from shopcorpus.schemas.corpus import Example, Origin, Pair
 from shopcorpus.schemas.ids import seeded, stable_id
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.audit import Finding
-from shopcorpus.synthetic.recoveries import SLIP
 from shopcorpus.synthetic.teacher import Lesson
 
 # Cheats that give up at once apply to every problem, and would be a third of all mistakes.
 _WEIGHT_AT_FIRST_STEP = 0.25
+# These apply nearly as widely, and a model seldom makes them: a wrong decision teaches more.
+_WEIGHTS = {"extra_write": 0.25, "list_every_answer": 0.5, "invent_ids": 0.5}
 
 
 class Mistake(NamedTuple):
@@ -28,27 +29,30 @@ class Mistake(NamedTuple):
 
 
 def good_example(attempt: Attempt, model: str | None = None) -> Example:
-    """Every turn is trained on, except slips: failed calls that are not the solver's own."""
-    messages = attempt.messages
-    failed = {m.call_id for m in messages if m.role == "tool" and m.content.startswith('{"error"')}
+    return _example(attempt, model, 1.0, _rewarded(attempt.messages, train=True))
+
+
+def _rewarded(messages: Sequence[Message], *, train: bool) -> list[Message]:
+    """Every turn is good, except the slips, which come flagged."""
 
     def marked(message: Message) -> Message:
         if message.role != "assistant" or message.flag:
             return message
-        if not message.train and any(call.id in failed for call in message.calls):
-            return replace(message, flag=SLIP)
-        return replace(message, train=True, reward=1.0, reward_source="verifier")
+        return replace(message, train=train, reward=1.0, reward_source="verifier")
 
-    return _example(attempt, model, 1.0, [*map(marked, messages)])
+    return [*map(marked, messages)]
 
 
 def with_segments(example: Example, attempt: Attempt) -> Example:
-    slips = [(m.thought, m.content) for m in example.messages if m.flag]
+    def act(message: Message) -> tuple[str, ...]:
+        return message.thought, message.content, *(call.name for call in message.calls)
+
+    slips = {act(message) for message in example.messages if message.flag}
 
     def marked(message: Message) -> Message:
         if message.role != "assistant":
             return message
-        if (message.thought, message.content) in slips:
+        if act(message) in slips:
             return replace(message, train=False)
         return replace(message, reward=1.0, reward_source="verifier")
 
@@ -57,8 +61,7 @@ def with_segments(example: Example, attempt: Attempt) -> Example:
 
 def bad_example(solved: Attempt, mistake: Mistake, model: str | None = None) -> Example:
     """Only the faulty step is bad. The sound ones before it are taught by the good example."""
-    good = {"train": False, "reward": 1.0, "reward_source": "verifier"}
-    context = [replace(m, **good) if m.role == "assistant" else m for m in mistake.context]
+    context = _rewarded(mistake.context, train=False)
     wrong = replace(mistake.wrong, train=True, reward=0.0, reward_source="verifier")
     return _example(solved, model if mistake.cause == "teacher" else None, 0.0, [*context, wrong])
 
@@ -66,6 +69,9 @@ def bad_example(solved: Attempt, mistake: Mistake, model: str | None = None) -> 
 def pair(solved: Attempt, mistake: Mistake) -> Pair:
     problem = solved.scenario.problem
     assert mistake.right
+    chosen, rejected = mistake.right, mistake.wrong
+    if not (chosen.thought and rejected.thought):  # Or having one would tell the sides apart.
+        chosen, rejected = replace(chosen, thought=""), replace(rejected, thought="")
     return Pair(
         id=stable_id("pair", problem.id),
         split=problem.split,
@@ -73,8 +79,8 @@ def pair(solved: Attempt, mistake: Mistake) -> Pair:
         customer_id=problem.customer_id,
         cause=mistake.cause,
         messages=tuple(mistake.context),
-        chosen=replace(mistake.right, train=True),
-        rejected=replace(mistake.wrong, train=True),
+        chosen=replace(chosen, train=True),
+        rejected=replace(rejected, train=True),
     )
 
 
@@ -83,7 +89,9 @@ def cheat_mistake(solved: Attempt, finding: Finding) -> Mistake | None:
     if not deciding:
         return None
     first = next(at for at, message in enumerate(solved.messages) if message.role == "assistant")
-    weights = [_WEIGHT_AT_FIRST_STEP if d.position == first else 1 for d in deciding]
+    weights = [
+        _WEIGHTS.get(d.cheat, _WEIGHT_AT_FIRST_STEP if d.position == first else 1) for d in deciding
+    ]
     (chosen,) = seeded(solved.scenario.at, "cheat").choices(deciding, weights)
     context = solved.messages[: chosen.position]
     made = sum(len(message.calls) for message in context)
@@ -95,11 +103,15 @@ def cheat_mistake(solved: Attempt, finding: Finding) -> Mistake | None:
 def teacher_mistakes(lesson: Lesson) -> Iterator[Mistake]:
     passing = [attempt.messages for attempt in (lesson.passed, lesson.solved) if attempt]
     for *context, wrong in lesson.mistakes:
-        at = len(context)
-        right = next((m[at] for m in passing if m[:at] == context and len(m) > at), None)
+        at, shared = len(context), _unflagged(context)
+        right = next((m[at] for m in passing if _unflagged(m[:at]) == shared and m[at:]), None)
         # If the same act passed in another try, the fault lay elsewhere.
         if not right or (right.content, right.calls) != (wrong.content, wrong.calls):
-            yield Mistake("teacher", context, wrong, right)
+            yield Mistake("teacher", context, wrong, None if right and right.flag else right)
+
+
+def _unflagged(messages: Sequence[Message]) -> list[Message]:
+    return [replace(message, flag="") for message in messages]
 
 
 def _example(

@@ -9,6 +9,7 @@ from shopcorpus.schemas.conversation import Message
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.blame import faulty_step
 from shopcorpus.synthetic.reward import score
+from shopcorpus.synthetic.slips import with_slips_flagged
 
 Play = Callable[[Sequence[Attempt], Policy[Attempt]], None]
 
@@ -74,6 +75,7 @@ def _mark(lesson: Lesson, attempt: Attempt) -> list[Message]:
         lesson.failures.append("the endpoint gave no reply")
         return list(attempt.messages)
     if (result := score(attempt)).passed:
+        attempt.messages = with_slips_flagged(attempt, lesson.solved)
         lesson.passed = attempt
         return []
     if attempt.ending != "customer left":
@@ -88,5 +90,6 @@ def _mark(lesson: Lesson, attempt: Attempt) -> list[Message]:
         return []
     # A reply that was cut off or malformed cannot be written back as a message.
     if attempt.messages[step].content or attempt.messages[step].calls:
-        lesson.mistakes.append(attempt.messages[: step + 1])
+        context = with_slips_flagged(attempt, lesson.solved)[:step]
+        lesson.mistakes.append([*context, attempt.messages[step]])
     return attempt.messages[:step]

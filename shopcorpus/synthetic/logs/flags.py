@@ -48,6 +48,11 @@ def _unfit(reply: Message, is_verified: bool) -> str:
         return "empty"
     if len(reply.content) > _LONGEST_REPLY:
         return "too long"
+    return bad_habit(reply)
+
+
+def bad_habit(reply: Message) -> str:
+    """The flag for what no model should learn to say, whatever its context; empty if none."""
     text = lowered(reply.content)
     if any(
         HABITS["mask"].search(lowered(str(v))) for c in reply.calls for v in c.arguments.values()
