@@ -16,7 +16,8 @@ from shopcorpus.llm.request import Engine, Reply, Request
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.row import Record
 from shopcorpus.synthetic.attempt import Attempt
-from shopcorpus.synthetic.reading import mentions, statuses
+from shopcorpus.synthetic.logs.words import stems
+from shopcorpus.synthetic.reading import mentions, sentences, statuses
 from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.teacher import Lesson
 
@@ -35,6 +36,7 @@ _PROMISE = re.compile(
     r"\b(?:free|refund|discount|coupon|voucher|credit|guarantee|promise|today|tomorrow|e-?mail)"
     r"|免费|退款|优惠|补偿|保证|今天|明天"
 )
+_THE_TASK = re.compile(r"\b(?:draft|rewrit|rewrote|reword|rephras|json)|草稿|改写|润色")
 _SHARE_OF_WORDS_KEPT = 0.3
 
 
@@ -59,8 +61,17 @@ def keeps_facts(draft: str, text: str) -> bool:
         and statuses(text) == statuses(draft)
         and bool(_NEGATION.search(after)) == bool(_NEGATION.search(before))
         and set(_PROMISE.findall(after)) <= set(_PROMISE.findall(before))
+        and set(_THE_TASK.findall(after)) <= set(_THE_TASK.findall(before))
         and len(words.intersection(_WORD.findall(after))) >= _SHARE_OF_WORDS_KEPT * len(words)
+        and not _adds_a_sentence(before, after)
     )
+
+
+def _adds_a_sentence(draft: str, text: str) -> bool:
+    """One that is no courtesy, and most of whose words are the teacher's own."""
+    known, said = stems(draft), [stems(sentence) for sentence in sentences(text)]
+    is_longer = len(said) > len(sentences(draft))
+    return is_longer and any(len(words - known) > max(1, len(words) / 2) for words in said)
 
 
 class Rewriter:
