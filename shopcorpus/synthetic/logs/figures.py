@@ -26,7 +26,8 @@ class Figure(NamedTuple):
 
 
 def codes(text: str) -> set[str]:
-    return set(READING["code"].findall(text))
+    found = set(READING["code"].findall(text))
+    return found.union(READING["derived_code"].findall(text)) if found else found
 
 
 def figures(text: str) -> set[Figure]:

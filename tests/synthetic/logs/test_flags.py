@@ -96,6 +96,7 @@ def test_knowledge_supports_policy_but_not_facts_of_an_order(reply, flag):
     [
         ("Order A1001 was delivered on March 2.", ""),
         ("Order A1001 was delivered on March 3.", "unsupported figure"),
+        ("Quote A1001-EX if you write again.", "unsupported figure"),
         ("Order B2002 was delivered.", "unsupported order fact"),
         ("I have cancelled order B2002.", "unsupported deed"),
     ],
