@@ -9,7 +9,7 @@ from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.audit import examine
 from shopcorpus.synthetic.scenario import spread
 from shopcorpus.synthetic.steering.intents import mine, shares
-from shopcorpus.synthetic.steering.openings import opening_of
+from shopcorpus.synthetic.steering.openings import environment_for, opening_of
 from shopcorpus.synthetic.steering.phrases import Phrase, Phrasebook, phrases_in
 from shopcorpus.synthetic.traces import scenarios
 
@@ -34,6 +34,11 @@ def test_intents_are_found_without_labels_or_an_embedder(covered, uncovered, wor
     assert sum(intent.share for intent in missing) == 0.25
     assert all(word in intent.example for intent in missing)
     assert shares(intents, ["returns", "claims"], 0.5) == {"returns": 0.75, "claims": 0.25}
+
+
+def test_to_give_a_username_is_not_to_ask_about_it():
+    assert environment_for("I need to return a shirt. Username: jb6") == "returns"
+    assert environment_for("I forgot my username, and need to return a shirt") == ""
 
 
 def test_with_no_logs_the_environments_are_even():
