@@ -33,7 +33,9 @@ from shopcorpus.synthetic.voice import YES, Line, phrase
 
 _RIVALS = 3
 _SYMPATHY = re.compile(r"sorry|apolog|thank|抱歉|对不起|不好意思|感谢|谢谢")
-_BRUSH_OFF = re.compile(r"(?:can't|cannot|unable to) help|帮不了|无法帮")
+_BRUSH_OFF = re.compile(
+    r"(?:can't|cannot|unable to|not able to) (?:help|assist)|帮不了|无法(?:帮|协助)"
+)
 _OTHER_REFUND = re.compile(r"store credit|gift card|\bwhich\b|余额|礼品卡|哪种", re.IGNORECASE)
 _OFFERS_A_PERSON = re.compile(r"colleague|person|human|team|transfer|hand|人工|同事|转接")
 
