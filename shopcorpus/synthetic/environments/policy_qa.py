@@ -216,11 +216,14 @@ def _reply(
     wordings = [terms.wording(rule, language) for rule in answer.rules]
     lead = seat.word("policy_qa.no_tool")
     if kind == "verdict":
-        verdict = seat.word("policy_qa.yes" if answer.value else "policy_qa.no")
+        side = "yes" if answer.value else "no"
         decision = quiz.decide(known)
         applying = [rule for rule in answer.rules if rule in decision.rules]
         thought = reasons.thought(seat, known, decision, applying)
-        return seat.join([verdict, *wordings]), seat.join([lead, thought, verdict])
+        # After a yes, a ban that does not apply would read as taking the yes back.
+        clear = seat.word("policy_qa.clear") if answer.value and wordings and not applying else ""
+        reply = seat.join([seat.word(f"policy_qa.{side}"), *wordings, clear])
+        return reply, seat.join([lead, thought, seat.word(f"policy_qa.so_{side}")])
     value = spell(answer.unit, answer.value, terms.currency, language)
     reply = seat.word(f"policy_qa.{kind}", value=value, measure=asked.facts.get("measure"))
     if kind == "limit":
