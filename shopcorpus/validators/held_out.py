@@ -7,9 +7,11 @@ and in training alike, so it is the question that leaks.
 import csv
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,20 +27,32 @@ _CUSTOMER = ("user", "customer", "human", "client")
 _SHINGLE = 12
 _CONTAINED = 0.7
 """The share of an item's shingles that an example must hold."""
+_CONTAINED_BUT_FOR_DETAILS = 0.95
+_DETAIL = re.compile(
+    r"(?<![\w.+-])[\w.+-]+@[\w.-]+|\b\w*\d{3}\w*|\b[A-Z][a-z]+(?: [A-Z][a-z]+)+", re.ASCII
+)
+"""What may be a name, an address or a number that ingest has replaced in the logs."""
 _LONG, _SHORT = 40, 12
 """In letters. A shorter item matches only a whole first message, and a tiny one nothing."""
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
+class _Item(NamedTuple):
+    place: str
+    text: str
+
+
 class HeldOut:
     def __init__(self, paths: Sequence[Path]) -> None:
-        items: dict[bytes, str] = {}
+        items: dict[bytes, _Item] = {}
         for path in paths:
             items = _items(path) | items
-        self._openings = {text: place for text, place in items.items() if len(text) < _LONG}
-        self._places = [place for text, place in items.items() if len(text) >= _LONG]
-        shingles = [_shingles(text) for text in items if len(text) >= _LONG]
+        self._openings = {text: item.place for text, item in items.items() if len(text) < _LONG}
+        forms = [(item.place, *form) for item in items.values() for form in _forms(item.text)]
+        self._places = [place for place, _, _ in forms]
+        shingles = [own for _, own, _ in forms]
         self._sizes = np.array([len(s) for s in shingles], np.int64)
+        self._needed = self._sizes * np.array([share for _, _, share in forms])
         hashes = np.concatenate([np.empty(0, np.uint64), *shingles])
         order = np.argsort(hashes)
         self._hashes = hashes[order]
@@ -54,8 +68,18 @@ class HeldOut:
         starts = self._hashes.searchsorted(shingles)
         amounts = self._hashes.searchsorted(shingles, "right") - starts
         hits = np.repeat(starts + amounts - amounts.cumsum(), amounts) + np.arange(amounts.sum())
-        shares = np.bincount(self._owners[hits], minlength=len(self._sizes)) / self._sizes
-        return self._places[shares.argmax()] if shares.max() >= _CONTAINED else None
+        shares = np.bincount(self._owners[hits], minlength=len(self._sizes)) / self._needed
+        return self._places[shares.argmax()] if shares.max() >= 1 else None
+
+
+def _forms(text: str) -> Iterator[tuple[NDArray[np.uint64], float]]:
+    """An item's shingles, whole and between its details, with the share that gives it away."""
+    if len(whole := skeleton(text)) < _LONG:
+        return
+    yield _shingles(whole), _CONTAINED
+    parts = [part for part in map(skeleton, _DETAIL.split(text)) if len(part) >= _SHINGLE]
+    if _LONG <= sum(map(len, parts)) < len(whole):
+        yield np.unique(np.concatenate([*map(_shingles, parts)])), _CONTAINED_BUT_FOR_DETAILS
 
 
 def _shingles(text: bytes) -> NDArray[np.uint64]:
@@ -63,15 +87,15 @@ def _shingles(text: bytes) -> NDArray[np.uint64]:
     return np.unique(eights[: 8 - _SHINGLE] * _MIX + eights[_SHINGLE - 8 :])
 
 
-def _items(path: Path) -> dict[bytes, str]:
-    records = [set(map(skeleton, _texts(record))) for record in _records(path)]
+def _items(path: Path) -> dict[bytes, _Item]:
+    records = [{skeleton(text): text for text in _texts(record)} for record in _records(path)]
     # What many records share is an instruction or a greeting, unless it is all that one has.
     counts, most = Counter(text for texts in records for text in texts), max(3, len(records) // 20)
-    items: dict[bytes, str] = {}
+    items: dict[bytes, _Item] = {}
     for number, texts in enumerate(records, 1):
         for text in sorted([text for text in texts if counts[text] <= most] or texts):
             if len(text) >= _SHORT:
-                items.setdefault(text, f"{path.name}, item {number}")
+                items.setdefault(text, _Item(f"{path.name}, item {number}", texts[text]))
     if not items:
         raise _unusable(path, "it has no text of a customer to compare with")
     return items

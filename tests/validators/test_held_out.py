@@ -83,3 +83,10 @@ def test_a_file_that_protects_nothing_is_refused(tmp_path, name, content, cause)
 def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         HeldOut([tmp_path / "gone.txt"])
+
+
+def test_an_item_is_found_in_a_log_whose_personal_details_were_replaced(tmp_path):
+    asked = "I tried to see my history but I can't remember my username."
+    files = held_out(tmp_path, "a.txt", f"{asked} Rosalind Featherstone rfeather33@example.com")
+    assert files.match([asked, "Templeton Lyle", "rdenton894@example.net"]) == "a.txt, item 1"
+    assert not files.match(["I tried to see my history but the page is blank.", "Templeton Lyle"])
