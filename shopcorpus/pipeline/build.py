@@ -60,6 +60,9 @@ def _build(workspace: Workspace) -> Version:
             _add_problems(store, making, workspace.config.build.problems)
         store.put([logged_tools(store.logged_tools)])
         notes = [*summary(store.counts), *uncovered(studied.intents), *_judge_notes(store, making)]
+        if store.failed:
+            by_check = ", ".join(f"{rows:,} by {id_}" for id_, rows in store.failed.most_common())
+            notes.append(f"Rejected at the gate: {by_check}.")
         verdict = store.gate.verdict()
         version = Version(
             id=stable_id(*map(transaction.hashes, (Example, Problem, Pair))),
@@ -90,6 +93,8 @@ class _Store:
         self.examples: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(SPLITS, 0))
         self.logged_tools: Counter[bytes] = Counter()
         self.redactions: Counter[str] = Counter()
+        self.failed: Counter[str] = Counter()
+        """Examples and pairs, by the first check that rejected each."""
         self.generated = 0
         """Good examples from problems."""
         self.verified: dict[bool, list[Example]] = {True: [], False: []}
@@ -117,6 +122,7 @@ class _Store:
 
     def _screen(self, shard: Shard) -> None:
         rejects = self.gate.screen(shard.measures) if shard.measures else {}
+        self.failed.update(check for reject in rejects.values() for check in reject.checks[:1])
         kept = [rejects.get(row.id, row) for row in shard.rows]
         used = {row.problem_id for row in kept if isinstance(row, Example | Pair)}
         self.put(row for row in kept if not isinstance(row, Problem) or row.id in used)

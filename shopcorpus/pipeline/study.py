@@ -29,6 +29,11 @@ def require_inputs(workspace: Workspace) -> None:
             f"{workspace.root} has no logs and no catalog to build from. "
             "Add some with `shopcorpus ingest logs PATH` or `shopcorpus ingest catalog PATH`."
         )
+    if not head.count(Dialogue) and not (config.problems or config.examples):
+        raise InputError(
+            f"{workspace.root} has no logs, so a build of 0 problems would be empty. "
+            "Give --problems N, or add logs with `shopcorpus ingest logs PATH`."
+        )
     require_fresh(load_rulebook(workspace), head)
 
 

@@ -62,12 +62,14 @@ class Workshop:
     def from_dialogues(
         self,
         dialogues: Sequence[Dialogue],
-        label: Callable[[Sequence[Example]], Sequence[Example]] = list,
+        label: Callable[[Sequence[Example]], Sequence[Example]] | None = None,
     ) -> Shard:
         made = self._converter.convert(dialogues)
+        if label:
+            made.relabel(label(made.examples))
         shard = Shard(list(made.rejects), counts=made.counts)
         sources = {dialogue.id: dialogue for dialogue in dialogues}
-        for example in label(made.examples):
+        for example in made.examples:
             dialogue = sources[str(example.dialogue_id)]
             kept, measures = self._inspector.example(
                 example,

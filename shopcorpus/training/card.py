@@ -41,24 +41,26 @@ def card(
 ) -> str:
     """`parts` are by the name that `load_dataset` takes."""
     problems = _counts(snapshot, Problem, "environment")
+    notes = [*parts, *["markers"] * markers]
     body = Template(_TEXT["body"]).substitute(
         version=version.id,
         form=form,
         usage=_TEXT["usage"].get(form) or _TEXT["usage"][form.partition("-")[0]],
-        notes="".join(_TEXT["notes"][name] for name in (*parts, "markers" * markers) if name),
+        notes="\n".join(_TEXT["notes"][name] for name in notes if name != "default"),
         rows=_table(
             ["part", *SPLITS], ([n, *(p.rows[s] for s in SPLITS)] for n, p in parts.items())
         ),
         examples=_table(
             ["origin", *SPLITS], ([o, *n.values()] for o, n in version.examples.items())
         ),
+        mistakes=_cell(snapshot.columns(Example, ["reward"])["reward"].to_pylist().count(0)),
         problems=_table(["environment", "problems"], sorted(problems.items())),
         sources=_table(["ingested", "rows", "files"], _sources(snapshot)),
         models=", ".join(map(_cell, filter(None, _counts(snapshot, Example, "model")))) or "none",
         rejects=_table(["stage", "rows"], sorted(_counts(snapshot, BuildReject, "stage").items())),
         checks=_table(
             ["expectation", "held", "observed"],
-            ([c.name, "yes" if c.passed else "no", c.observed] for c in version.checks),
+            ([c.name, "yes" if c.passed else "no", c.observed] for c in version.checks if c.rows),
         ),
     )
     return f"---\n{yaml.safe_dump(_metadata(version, parts), sort_keys=False)}---\n{body}"

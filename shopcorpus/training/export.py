@@ -50,6 +50,11 @@ def write_export(
         draft = Path(scratch)
         labelled = _labelled(snapshot, form.format, shape_of(rows, form))
         parts = {"default": _write(labelled, draft, _PATTERNS[form.parquet])}
+        if not parts["default"].rows:
+            raise InputError(
+                f"Version {version.id} has nothing to export as {form.format}. dpo and rl need "
+                "generated problems, and kto needs rewards. Choose another format or version."
+            )
         if form.format == "sft" and _has_media(snapshot):
             pictured = _labelled(snapshot, "sft", picture_shape(workspace, rows))
             parts["vision"] = _write(pictured, draft, _PATTERNS[2])

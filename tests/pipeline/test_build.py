@@ -4,10 +4,11 @@ import pytest
 
 from shopcorpus.errors import CheckError, InputError
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline import evaluating
+from shopcorpus.pipeline import evaluating, exporting
 from shopcorpus.pipeline.build import build
 from shopcorpus.pipeline.demo import SHOP, create_demo
 from shopcorpus.schemas.config import EvalConfig
+from shopcorpus.training.export import Form
 from shopcorpus.warehouse.sql import query
 
 
@@ -66,9 +67,21 @@ def test_a_failed_gate_publishes_nothing(copy):
     assert copy.warehouse.head().manifest == before
 
 
+def test_a_build_that_would_be_empty_is_refused(workspace):
+    ingest(workspace, "catalog", [SHOP / "catalog"])
+    with pytest.raises(InputError, match="0 problems"):
+        built(workspace, problems=0)
+
+
 def test_logs_alone_make_a_version_and_it_says_why_there_are_no_problems(workspace, caplog):
     ingest(workspace, "logs", [SHOP / "logs"])
-    assert set(built(workspace).examples) == {"log"}
+    checks = '[examples.no_socks]\nexpect = "ExpectColumnValuesToNotMatchRegex"\n'
+    (workspace.root / "checks.toml").write_text(f'{checks}column = "requests"\nregex = "socks"\n')
+    version = built(workspace)
+    assert set(version.examples) == {"log"}
+    assert "by examples.no_socks" in version.notes[-1]
+    with pytest.raises(InputError, match="nothing to export"):
+        exporting.export(workspace, "latest", Form("dpo"), workspace.root / "out")
     assert "no product" in caplog.text
     with pytest.raises(InputError, match="catalog"):
         evaluating.evaluate(workspace, "solver", "latest", EvalConfig())

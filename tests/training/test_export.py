@@ -185,7 +185,8 @@ def test_the_card_has_sources_counts_and_checks(published, export):
     assert card.data.configs[0]["data_files"][0] == {"split": "train", "path": "train.jsonl"}
     assert "chats.jsonl" in card.text
     assert f"| log | {version.examples['log']['train']:,} |" in card.text
-    assert card.text.count("| yes |") == sum(check.passed for check in version.checks)
+    assert card.text.count("| yes |") == sum(c.passed for c in version.checks if c.rows)
+    assert "not judged" not in card.text
 
 
 def test_an_export_replaces_an_earlier_one_but_nobody_elses_readme(published, export, tmp_path):

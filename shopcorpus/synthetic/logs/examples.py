@@ -1,7 +1,7 @@
 """Real dialogues as examples, a shard at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -42,6 +42,13 @@ class Shard:
     rejects: list[BuildReject] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     """By "group: name". Those of several shards add up."""
+
+    def relabel(self, examples: Sequence[Example]) -> None:
+        """Take the same examples with other rewards."""
+        for old, new in zip(self.examples, examples, strict=True):
+            self.counts.subtract(_trained(old.messages))
+            self.counts.update(_trained(new.messages))
+        self.examples = list(examples)
 
 
 @dataclass
@@ -166,17 +173,19 @@ def _up_to_last_trained(messages: list[Message]) -> list[Message]:
 
 
 def _count(messages: list[Message], kept: list[Message], counts: Counter[str]) -> None:
-    for message in messages:
-        if message.flag:
-            counts[f"turns with no loss: {message.flag}"] += 1
-        elif message.train:
-            verdict = "good" if message.reward else "bad"
-            kind = "unmarked" if message.reward is None else f"{verdict} by {message.reward_source}"
-            counts[f"turns trained: {kind}"] += 1
+    counts.update(f"turns with no loss: {message.flag}" for message in messages if message.flag)
+    counts.update(_trained(kept))
     counts["look-ups: inserted"] += sum(message.observation == "executed" for message in kept)
     calls = (call for message in messages[len(kept) :] for call in message.calls)
     lost = sum(is_event(call.id) and call.name != OTHER_TOOL for call in calls)
     counts.update({"events: tool steps": -lost, "events: after the last trained turn": lost})
+
+
+def _trained(messages: Sequence[Message]) -> Iterator[str]:
+    for message in (message for message in messages if message.train):
+        verdict = "good" if message.reward else "bad"
+        kind = "unmarked" if message.reward is None else f"{verdict} by {message.reward_source}"
+        yield f"turns trained: {kind}"
 
 
 def _reject(shard: Shard, dialogue: Dialogue, reason: str) -> None:

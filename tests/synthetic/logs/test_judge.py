@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import pytest
 from msgspec.structs import replace
@@ -6,6 +7,7 @@ from msgspec.structs import replace
 from shopcorpus.llm.request import Choice, Reply
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.synthetic.logs.agreement import agreement, consistency
+from shopcorpus.synthetic.logs.examples import Shard
 from shopcorpus.synthetic.logs.judge import Case, Judge
 from shopcorpus.synthetic.logs.judging import Judging
 
@@ -46,6 +48,14 @@ def test_a_majority_of_the_samples_decides_and_a_failure_leaves_the_next_source(
     report = judging.report()
     assert (report.good, report.bad, report.undecided) == (1, 1, 3)
     assert any("agreement is unmeasured" in warning for warning in report.warnings)
+
+
+def test_the_counts_follow_the_judges_verdicts(convert):
+    shard = Shard(
+        [convert(*chat("bad bad bad"))], counts=Counter({"turns trained: good by assumed": 1})
+    )
+    shard.relabel(Judging(Judge(Scripted())).label(shard.examples))
+    assert +shard.counts == {"turns trained: bad by judge": 1}
 
 
 def test_a_rating_outranks_the_judge(convert):
