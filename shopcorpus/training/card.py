@@ -39,7 +39,7 @@ def is_ours(path: Path) -> bool:
 def card(
     version: Version, snapshot: Snapshot, form: str, parts: Mapping[str, Written], *, markers: bool
 ) -> str:
-    """`parts` are by the name that `load_dataset` takes."""
+    """`parts` has "default", and "vision" if there are pictures."""
     problems = _counts(snapshot, Problem, "environment")
     notes = [*parts, *["markers"] * markers]
     body = Template(_TEXT["body"]).substitute(
@@ -63,25 +63,24 @@ def card(
             ([c.name, "yes" if c.passed else "no", c.observed] for c in version.checks if c.rows),
         ),
     )
-    return f"---\n{yaml.safe_dump(_metadata(version, parts), sort_keys=False)}---\n{body}"
+    return _metadata(version, parts["default"]) + body
 
 
-def _metadata(version: Version, parts: Mapping[str, Written]) -> dict[str, object]:
+def vision_card(version: Version, part: Written) -> str:
+    return _metadata(version, part) + str(_TEXT["vision"])
+
+
+def _metadata(version: Version, part: Written) -> str:
     # `datasets` fails on a split with no rows, so such a one is not listed.
-    files = {
-        name: [{"split": s, "path": part.files[s]} for s in SPLITS if part.rows[s]]
-        for name, part in parts.items()
-    }
-    return {
+    files = [{"split": split, "path": part.files[split]} for split in SPLITS if part.rows[split]]
+    fields = {
         "pretty_name": f"shopcorpus {version.id}",
         "task_categories": ["text-generation"],
         "tags": ["shopcorpus", "customer-support", "function-calling"],
-        "configs": [{"config_name": name, "data_files": files[name]} for name in parts],
-        "dataset_info": [
-            {"config_name": name, "features": features(part.columns)}
-            for name, part in parts.items()
-        ],
+        "configs": [{"config_name": "default", "data_files": files}],
+        "dataset_info": [{"config_name": "default", "features": features(part.columns)}],
     }
+    return f"---\n{yaml.safe_dump(fields, sort_keys=False)}---\n"
 
 
 def _counts(snapshot: Snapshot, record: type[Row], column: str) -> Counter[str]:

@@ -1,5 +1,6 @@
 """A version as a folder that any trainer can read, and that is ready for `hf upload`."""
 
+import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +18,7 @@ from shopcorpus.schemas.config import Profile
 from shopcorpus.schemas.corpus import Example, Pair, Problem, Version
 from shopcorpus.schemas.ids import SPLITS, Split
 from shopcorpus.schemas.row import Record
-from shopcorpus.training.card import CARD, Written, card, is_ours
+from shopcorpus.training.card import CARD, Written, card, is_ours, vision_card
 from shopcorpus.training.files import JsonLines, Parquet, RowFile
 from shopcorpus.training.rows import Row, Rows
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -26,7 +27,9 @@ from shopcorpus.warehouse.workspace import Workspace
 Format = Literal["sft", "dpo", "kto", "rl"]
 Shape = Callable[[Any], Iterator[Row]]
 
-_PATTERNS = ("{}.jsonl", "{}.parquet", "vision-{}.parquet")
+_PATTERNS = ("{}.jsonl", "{}.parquet")
+_VISION = "vision"
+"""A dataset of its own, since pictures need Parquet and `datasets` reads a folder in one format."""
 
 
 class Form(Record, frozen=True):
@@ -42,8 +45,9 @@ def write_export(
     workspace: Workspace, version: Version, rows: Rows, form: Form, folder: Path
 ) -> dict[Split, int]:
     """Returns the rows of each split. A failed export leaves an earlier one as it was."""
-    if (folder / CARD).exists() and not is_ours(folder / CARD):
-        raise InputError(f"The export would overwrite {folder / CARD}. Choose another folder.")
+    earlier = [path for path in (folder / CARD, folder / _VISION / CARD) if path.exists()]
+    if foreign := next((path for path in earlier if not is_ours(path)), None):
+        raise InputError(f"The export would overwrite {foreign}. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     snapshot = workspace.warehouse.at(version)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
@@ -57,20 +61,29 @@ def write_export(
             )
         if form.format == "sft" and _has_media(snapshot):
             pictured = _labelled(snapshot, "sft", picture_shape(workspace, rows))
-            parts["vision"] = _write(pictured, draft, _PATTERNS[2])
-            if not parts["vision"].rows:
-                for name in parts.pop("vision").files.values():
-                    (draft / name).unlink()
+            (draft / _VISION).mkdir()
+            if (written := _write(pictured, draft / _VISION, "{}.parquet")).rows:
+                parts[_VISION] = written
+                (draft / _VISION / CARD).write_text(vision_card(version, written), encoding="utf-8")
+            else:
+                shutil.rmtree(draft / _VISION)
         (draft / TEMPLATE.name).write_text(chat_template(markers=form.markers), encoding="utf-8")
         name = f"{form.format}-segments" if form.segments else form.format
         text = card(version, snapshot, name, parts, markers=form.markers and form.format == "sft")
         (draft / CARD).write_text(text, encoding="utf-8")
-        for pattern in _PATTERNS if (folder / CARD).exists() else ():
-            for split in SPLITS:
-                (folder / pattern.format(split)).unlink(missing_ok=True)
-        for file in draft.iterdir():
-            file.replace(folder / file.name)
+        _publish(draft, folder, earlier)
     return {split: parts["default"].rows[split] for split in SPLITS}
+
+
+def _publish(draft: Path, folder: Path, earlier: list[Path]) -> None:
+    """`earlier` are the cards of the export that this one replaces."""
+    for old in earlier:
+        for name in (CARD, *(pattern.format(split) for pattern in _PATTERNS for split in SPLITS)):
+            old.with_name(name).unlink(missing_ok=True)
+    for file in [path for path in draft.rglob("*") if path.is_file()]:
+        target = folder / file.relative_to(draft)
+        target.parent.mkdir(exist_ok=True)
+        file.replace(target)
 
 
 def shape_of(rows: Rows, form: Form) -> Shape:
