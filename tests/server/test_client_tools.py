@@ -85,6 +85,12 @@ def test_a_history_that_the_server_has_never_seen_is_hidden_too(server, model):
     assert not any(real in model.sent.lower() for real in REAL)
 
 
+def test_an_order_to_do_what_was_proposed_is_a_yes(server, model):
+    model.otherwise = CANCEL
+    assert asked(server.chat(tools=TOOLS), model).say("cancel it please") == [CANCEL]
+    assert "couldn't finish" in asked(server.chat(tools=TOOLS), model).say("return it please")
+
+
 def test_a_parcel_never_goes_to_a_stand_in_address(server, model, stand_in):
     server.chat(tools=TOOLS).say("I live at 4821 Larkspur Avenue")
     street = stand_in("address", "4821 Larkspur Avenue")

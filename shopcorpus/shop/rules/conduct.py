@@ -37,7 +37,7 @@ class Conduct:
             on_point = speech.proposes(proposal, request.action) and _is_about(
                 state, request, f"{proposal} {speech.plain(reply)}"
             )
-            if on_point and speech.agrees(reply):
+            if on_point and speech.agrees(reply, request.action):
                 self._used.add(answer)
                 return True
             if speech.declines(reply):
