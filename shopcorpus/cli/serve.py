@@ -11,6 +11,7 @@ import msgspec
 
 from shopcorpus.cli.common import emit, json_option, open_workspace, printable
 from shopcorpus.cli.describe import describe_messages
+from shopcorpus.errors import InputError
 from shopcorpus.schemas.conversation import Message
 
 if TYPE_CHECKING:
@@ -90,6 +91,9 @@ def _turn(switchboard: "Switchboard", history: list[Message], steps: bool) -> Me
     try:
         answer = switchboard.reply(Ask(tuple(history), name="chat"))
     except ModelError as error:
+        if isinstance(error.__cause__, InputError) and not sys.stdin.isatty():
+            # The endpoint is dead. A person can restart it and go on, but a script must be told.
+            raise InputError(str(error)) from error
         _tell(f"The model gave no reply, so say that again: {error}")
         return None
     *earlier, last = answer.steps

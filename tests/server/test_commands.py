@@ -67,3 +67,10 @@ def test_chat_can_show_the_steps_and_outlives_a_failure_of_the_model(shop, model
     assert json.loads(result.stdout)["messages"][1:] == [
         {"role": "assistant", "content": "Nothing yet."}
     ]
+
+
+def test_chat_through_a_pipe_fails_at_once_on_a_dead_endpoint(shop, model):
+    model.status = 404
+    result = CliRunner().invoke(cli, ["-C", str(shop.root), "chat", "scripted"], "Hi\nUnheard\n")
+    assert "is not working" in str(result.exception)
+    assert "Unheard" not in model.sent
