@@ -2,12 +2,15 @@
 
 import re
 import tomllib
-from collections.abc import Container
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import extractOne
+
+if TYPE_CHECKING:
+    from spellchecker import SpellChecker
 
 _WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _TOPICS = {topic: re.compile(words) for topic, words in _WORDS["topics"].items()}
@@ -62,7 +65,7 @@ def _meant(word: str) -> str:
 
 
 @cache
-def _dictionary() -> Container[str]:
+def _dictionary() -> "SpellChecker":
     """Without it, "chance" and "charge" would be slips for "change"."""
     from spellchecker import SpellChecker
 
