@@ -94,7 +94,7 @@ def export(version: str, folder: Path, as_json: bool, **form: Any) -> None:
     counts = export(workspace, version, Form(**form), folder)
     sizes = ", ".join(f"{amount:,} {split}" for split, amount in counts.items())
     text = f"Wrote {sizes} rows to {folder}. Its README.md shows how to train on them."
-    emit(as_json, {"folder": folder, **counts}, text)
+    emit(as_json, {"folder": folder} | {str(split): rows for split, rows in counts.items()}, text)
 
 
 COMMANDS = (build, intents, export)

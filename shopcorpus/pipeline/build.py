@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_IDENTIFYING: tuple[type[Row], ...] = (Example, Problem, Pair)
 _GATE_BATCH = 4000
 """Rows. Each call to Great Expectations has a fixed cost."""
 _JUDGE_SAMPLE = 40
@@ -65,7 +66,7 @@ def _build(workspace: Workspace) -> Version:
             notes.append(f"Rejected at the gate: {by_check}.")
         verdict = store.gate.verdict()
         version = Version(
-            id=stable_id(*map(transaction.hashes, (Example, Problem, Pair))),
+            id=stable_id(*(transaction.hashes(kind) for kind in _IDENTIFYING)),
             created_at=datetime.now(UTC),
             seed=workspace.config.build.seed,
             examples=dict(store.examples),
@@ -163,7 +164,7 @@ def _add_dialogues(store: _Store, making: Making) -> None:
 
 def _add_problems(store: _Store, making: Making, amount: int) -> None:
     plan = list(islice(making.plan(), amount)) if amount else []
-    with progress("Solving and auditing", total=len(plan), unit="problems") as bar:
+    with progress("Solving and auditing", plan, unit="problems") as bar:
 
         def counted(shard: Shard) -> Shard:
             bar.update(shard.problems)
@@ -176,7 +177,7 @@ def _add_examples(store: _Store, making: Making, wanted: int) -> None:
     """A round never has more problems than examples are missing, so nothing paid for is spare."""
     plan, fruitless = making.plan(), 0
     most = _FRUITLESS if making.teaching else 2 * _GATE_BATCH
-    with progress("Generating", total=wanted, unit="examples") as bar:
+    with progress("Generating", range(wanted), unit="examples") as bar:
         while batch := list(islice(plan, min(most, wanted - store.generated))):
             before = store.generated
             store.screen(making.from_problems(batch))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from shopcorpus.llm.budget import Budget, BudgetSpentError
-from shopcorpus.llm.request import Engine
+from shopcorpus.llm.metered import MeteredEngine
 from shopcorpus.pipeline.agents import open_agent
 from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.pipeline.workshop import Shard, Workshop
@@ -28,7 +28,7 @@ _LARGEST_BATCH = 256
 
 class Teaching:
     def __init__(
-        self, workshop: Workshop, teacher: Teacher, engine: Engine, config: TeacherConfig
+        self, workshop: Workshop, teacher: Teacher, engine: MeteredEngine, config: TeacherConfig
     ) -> None:
         self.spent = False
         self._workshop = workshop
@@ -113,6 +113,7 @@ def open_teaching(
     else:
         settings = replace(workspace.config.agent, temperature=config.temperature)
         with open_agent(workspace, config.model, settings, budget=budget) as agent:
+            assert isinstance(agent.engine, MeteredEngine)
             grows = settings.strategy == "growing"
             player = Player(agent.policy, workshop.arena.resume, config.tries, resumes=grows)
             yield Teaching(workshop, player, agent.engine, config)

@@ -22,7 +22,12 @@ from shopcorpus.warehouse.snapshot import Snapshot
 CARD = "README.md"
 
 _TEXT = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-_SOURCES = {"dialogues": Dialogue, "products": Product, "policies": Document, "orders": Order}
+_SOURCES: dict[str, type[Row]] = {
+    "dialogues": Dialogue,
+    "products": Product,
+    "policies": Document,
+    "orders": Order,
+}
 _LISTED_FILES = 5
 
 
