@@ -31,6 +31,9 @@ _SCHEMA = {
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][\w-]+")
 _WORD = re.compile(r"[a-z]{4,}|[\u3400-\u9fff]")
+_TOKEN = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
+_CLOSED = re.compile(r"""[.!?。！？][*"'”’)]*$""")
+_BROKEN_OFF = re.compile(r"[,;:，；：、-]$")
 _NEGATION = re.compile(r"\b(?:no|not|never|cannot|unable|nothing|none)\b|n['’]t\b|[不没未无]")
 _PROMISE = re.compile(
     r"\b(?:free|refund|discount|coupon|voucher|credit|guarantee|promise|today|tomorrow|e-?mail)"
@@ -128,12 +131,19 @@ def _rewritten(draft: Message, reply: Reply) -> Message:
         words = msgspec.json.decode(reply.message.content, type=_Words)
     except msgspec.DecodeError:
         return draft
-    thought, content = words.thought.strip(), words.reply.strip()
     return replace(
         draft,
-        thought=thought if keeps_facts(draft.thought, thought) else draft.thought,
-        content=content if keeps_facts(draft.content, content) else draft.content,
+        thought=_better(draft.thought, words.thought.strip()),
+        content=_better(draft.content, words.reply.strip()),
     )
+
+
+def _better(draft: str, text: str) -> str:
+    """The text, if it has other words, the same facts, and a start and end as tidy."""
+    is_new = _TOKEN.findall(text.lower()) != _TOKEN.findall(draft.lower())
+    starts_well = not (draft[:1].isupper() and text[:1].islower())
+    ends_well = _CLOSED.search(text) or not (_CLOSED.search(draft) or _BROKEN_OFF.search(text))
+    return text if is_new and starts_well and ends_well and keeps_facts(draft, text) else draft
 
 
 def _replayed(solved: Attempt, messages: list[Message]) -> Attempt | None:

@@ -54,11 +54,24 @@ def taught(world, edit):
 
 
 def test_a_rewritten_episode_has_the_solvers_calls_and_passes_again(demo_world):
-    for lesson in taught(demo_world, lambda text: f"{text} :)"):
+    for lesson in taught(demo_world, lambda text: f"Right. {text}"):
         ours, theirs = lesson.passed.messages, lesson.solved.messages
         assert [m.calls for m in ours] == [m.calls for m in theirs]
-        assert ours[-1].content == f"{theirs[-1].content} :)"
+        assert ours[-1].content == f"Right. {theirs[-1].content}"
         assert score(lesson.passed).passed
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace(" the ", " THE ").replace(",", ""),
+        lambda text: f"right, {text}",
+        lambda text: f"Right. {text[:-1]},",
+        lambda text: f"Right. {text[:-1]}",
+    ],
+)
+def test_a_change_of_case_or_punctuation_is_no_rewording(demo_world, edit):
+    assert not any(lesson.passed for lesson in taught(demo_world, edit))
 
 
 def test_invented_facts_are_never_accepted(demo_world):
