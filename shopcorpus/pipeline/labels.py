@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.readers.values import identifier
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Example
@@ -98,7 +99,7 @@ def _parse(item: Item) -> _Line:
         raise ValueError("`position` is not a whole number from 0 up")
     if (good := _GOOD.get(label.lower().removesuffix(".0"))) is None:
         raise ValueError("`label` is neither good nor bad")
-    return _Line(dialogue, int(position), good)
+    return _Line(identifier(dialogue), int(position), good)
 
 
 def _find(snapshot: Snapshot, names: set[str]) -> dict[str, list[Dialogue]]:

@@ -120,8 +120,10 @@ class Workshop:
             made = [examples.good_example((recovers and recovery(solved)) or solved)]
         found = (*examples.teacher_mistakes(lesson), examples.cheat_mistake(solved, finding))
         mistakes = [mistake for mistake in found if mistake]
-        if mistakes and in_share(self._config.mistakes, "mistake", at):
-            made.append(examples.bad_example(solved, mistakes[0], model))
+        # Beside a teacher's good turns, a cheat's would teach that the solver's style is bad.
+        alike = [mistake for mistake in mistakes if mistake.cause == "teacher" or not lesson.passed]
+        if alike and in_share(self._config.mistakes, "mistake", at):
+            made.append(examples.bad_example(solved, alike[0], model))
         shard.rows.append(scenario.problem)
         limit = scenario.difficulty.calls_per_turn
         made = [relabelled(example, self._labels) for example in made]

@@ -94,6 +94,10 @@ def test_a_failed_try_is_marked_at_its_faulty_step_and_paired_with_the_next(taug
     assert made.requests == steps + 20
 
 
+def test_a_faultless_teacher_leaves_no_bad_examples_in_the_solvers_style(taught):
+    assert set(build(taught).examples) == {"teacher"}
+
+
 def test_the_solver_stands_in_for_a_teacher_that_fails(taught, teacher):
     teacher.slips = lambda heard, number: True
     assert build(taught).teacher.passed == 0
