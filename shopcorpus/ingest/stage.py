@@ -22,6 +22,7 @@ from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Order, Shipment
 from shopcorpus.schemas.row import Record, Reject, Row
+from shopcorpus.warehouse.erasures import Erased
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.tables import TABLES
 from shopcorpus.warehouse.workspace import Kind, Workspace
@@ -183,9 +184,10 @@ def _redacted(
 ) -> Iterator[Row]:
     key = workspace.key
     redactor = Redactor(key, workspace.config.privacy, stored)
+    erased = Erased(key, stored)
     screened = (screen(row, only, key) for row in link(rows, stored))
     while batch := list(islice(screened, _BATCH_ROWS)):
-        yield from redactor.rows(batch)
+        yield from erased.kept_out(redactor.rows(batch))
 
 
 class _Rejects:

@@ -78,13 +78,14 @@ class Vectors:
         return {row: np.frombuffer(hit[0], np.float16) for row, hit in found.items() if hit}
 
 
-def erase_vectors(workspace: Workspace, owner: str) -> int:
-    """Overwrite the vectors of a customer's words (or a dialogue's), and count them."""
+def erase_vectors(workspace: Workspace, *owners: str) -> int:
+    """Overwrite the vectors of these customers' words (or dialogues'), and count them."""
     if not (path := workspace.root / _FILE).exists():
         return 0
     with _cache(path) as cache:
         cache.execute("PRAGMA secure_delete = ON")
-        return cache.execute("DELETE FROM vectors WHERE owner = ?", [owner]).rowcount
+        delete = "DELETE FROM vectors WHERE owner IN (SELECT value FROM json_each(?))"
+        return cache.execute(delete, [msgspec.json.encode(owners).decode()]).rowcount
 
 
 @contextmanager

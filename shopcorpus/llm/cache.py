@@ -49,12 +49,13 @@ class ReplyCache:
             added = db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", row).rowcount
         return raw if added else self.get(key) or raw
 
-    def erase(self, customer: str) -> int:
-        """Remove a customer's entries from the file, its free pages and its journal."""
+    def erase(self, *customers: str) -> int:
+        """Remove these customers' entries from the file, its free pages and its journal."""
         with self._using() as db:
             erased = db.execute(
-                "DELETE FROM replies WHERE ? IN (SELECT value FROM json_each(customers))",
-                (customer,),
+                "DELETE FROM replies WHERE EXISTS (SELECT 1 FROM json_each(customers) AS named "
+                "WHERE named.value IN (SELECT value FROM json_each(?)))",
+                (msgspec.json.encode(customers).decode(),),
             ).rowcount
             db.execute("VACUUM")
             if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:

@@ -81,9 +81,9 @@ def _memories(workspace: Workspace) -> Memories:
     return Memories(workspace.root / "memory", workspace.key)
 
 
-def erase_memory(workspace: Workspace, customer_id: str) -> bool:
+def erase_memory(workspace: Workspace, customer_id: str, *, preview: bool = False) -> bool:
     """Forget what long-term memory holds of a buyer. Whether it held anything."""
-    return _memories(workspace).erase(customer_id)
+    return _memories(workspace).erase(customer_id, preview=preview)
 
 
 def calibration_file(

@@ -53,12 +53,12 @@ def open_engine(
         )
 
 
-def erase_replies(workspace: Workspace, customer: str) -> int:
-    """Remove from the disk the cached replies to requests that named this customer."""
+def erase_replies(workspace: Workspace, *customers: str) -> int:
+    """Remove from the disk the cached replies to requests that named these customers."""
     if not (workspace.root / CACHE_FILE).exists():
         return 0
     with _open_cache(workspace) as cache:
-        return cache.erase(customer)
+        return cache.erase(*customers)
 
 
 def _open_cache(workspace: Workspace) -> closing[ReplyCache]:

@@ -32,7 +32,7 @@ def collect(workspace: Workspace, *, keep: int = 1, preview: bool = False) -> Co
         kept = _needed(workspace, keep)
         removed = [version.id for version in warehouse.versions() if version.id not in kept]
         history = History(warehouse, without=removed)
-        superseded = history.superseded(_WORTH_REWRITING)
+        superseded = {record: history.superseded(record, _WORTH_REWRITING) for record in TABLES}
         if preview:
             sizes = sweep(warehouse, history, preview=True) | _savings(
                 workspace, history, superseded
@@ -62,6 +62,8 @@ def _needed(workspace: Workspace, keep: int) -> dict[str, tuple[str, ...]]:
         reasons[id_].append(f"tag {tag}")
     for model in workspace.models.records():
         reasons[model.version].append(f"model {model.name}")
+    for name, plan in workspace.models.unfinished().items():
+        reasons[plan.version].append(f"unfinished model {name}")
     for id_ in being_read(workspace.warehouse):
         reasons[id_].append("being read")
     return {id_: tuple(reasons[id_]) for id_ in ids if id_ in reasons}

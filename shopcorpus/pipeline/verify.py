@@ -72,5 +72,5 @@ def verify(workspace: Workspace) -> Verification:
         files=len(numbers) + len(manifest.versions) + len(files),
         versions=len(manifest.versions),
         damaged=tuple(damaged.values()),
-        unfinished_erasures=0,
+        unfinished_erasures=sum(not erasure.finished for erasure in manifest.erasures),
     )

@@ -17,6 +17,8 @@ class Erasure(Record, kw_only=True, frozen=True, omit_defaults=False):
 
     id: str
     erased_at: datetime
+    finished: bool
+    """False from the commit that amends the versions until every other store is clear too."""
     keys: tuple[str, ...]
     """Keyed hashes of their ids and e-mail addresses, by which later ingests leave them out."""
     versions: tuple[str, ...]

@@ -1,7 +1,7 @@
 """Stored evaluations: a folder each, with a summary, every episode and every real turn."""
 
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -71,7 +71,13 @@ class Evaluations:
             write_durably(draft / _SUMMARY, msgspec.json.format(msgspec.json.encode(summary)))
             draft.rename(self._folder / summary.id)
 
-    def erase(self, customers: Collection[str], *, preview: bool = False) -> int:
+    def erase(
+        self,
+        customers: Collection[str],
+        also: Callable[[bytes], bool] = lambda _: False,
+        *,
+        preview: bool = False,
+    ) -> int:
         """Remove these customers' episodes and turns, and count them. The figures stay."""
         erased = 0
         for draft in () if preview else self._folder.rglob("*.draft"):
@@ -79,7 +85,7 @@ class Evaluations:
         for path in sorted(self._folder.glob("*/**/*.jsonl")):
             lines = path.read_bytes().splitlines(keepends=True)
             # A killed writer's last line may be cut short.
-            whole = (line for line in lines if line.endswith(b"\n"))
+            whole = (line for line in lines if line.endswith(b"\n") and not also(line))
             kept = [x for x in whole if decoded(x, _Owned, path).customer_id not in customers]
             erased += len(lines) - len(kept)
             if len(kept) < len(lines) and not preview:

@@ -56,19 +56,16 @@ class History:
     def parts(self, record: type[Row]) -> list[File]:
         return list({f.name: f for s in self.snapshots for f in s.table(record).parts}.values())
 
-    def superseded(self, share: float) -> Places:
-        """The rows that nothing needs any more, where they are at least this share of a part."""
-        found: dict[type[Row], dict[str, set[str]]] = {}
-        for record in TABLES:
-            gone: dict[str, set[str]] = {}
-            for snapshot in self.snapshots:
-                for part, ids in snapshot.gone(record).items():
-                    if gone.get(part, True):
-                        own = set(ids.to_pylist())
-                        gone[part] = gone.get(part, own) & own
-            sizes = {file.name: file.rows for file in self.parts(record)}
-            found[record] = {p: ids for p, ids in gone.items() if len(ids) >= share * sizes[p]}
-        return found
+    def superseded(self, record: type[Row], share: float = 0) -> dict[str, set[str]]:
+        """The rows that nothing needs any more, by part, where they are over this share of it."""
+        gone: dict[str, set[str]] = {}
+        for snapshot in self.snapshots:
+            for part, ids in snapshot.gone(record).items():
+                if part not in gone or gone[part]:
+                    own = set(ids.to_pylist())
+                    gone[part] = gone.get(part, own) & own
+        sizes = {file.name: file.rows for file in self.parts(record)}
+        return {part: ids for part, ids in gone.items() if len(ids) > share * sizes[part]}
 
     def rewritten(self, doomed: Places) -> tuple[Tables, dict[str, Published]]:
         """The head's tables and each version without these rows, in new files where they were."""

@@ -21,6 +21,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 CONFIG_FILE = "shopcorpus.toml"
 KEY_FILE = "secret.key"
 KEY_VARIABLE = "SHOPCORPUS_KEY"
+ERASING = ".erasing"
 _WAREHOUSE = "warehouse"
 _PRIVATE = (
     KEY_FILE,
@@ -34,6 +35,7 @@ _PRIVATE = (
     "models/",
     "evaluations/",
     ".prefect/",
+    f"{ERASING}/",
 )
 
 

@@ -55,13 +55,13 @@ class Memories:
             )
             draft.replace(path)
 
-    def erase(self, customer_id: str) -> bool:
+    def erase(self, customer_id: str, *, preview: bool = False) -> bool:
         """Whether there was anything to erase."""
         if not self._folder.is_dir():
             return False
         with self._lock():
             files = list(self._folder.glob(f"{self._path(customer_id).stem}.*"))
-            for file in files:
+            for file in () if preview else files:
                 file.unlink()
         return bool(files)
 

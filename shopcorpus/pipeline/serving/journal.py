@@ -10,12 +10,14 @@ from msgspec.structs import replace
 from shopcorpus.ingest.readers.logs.served import Served
 from shopcorpus.pipeline.serving.conversation import ServedConversation
 from shopcorpus.schemas.conversation import Message
+from shopcorpus.warehouse.erasures import Erased
 from shopcorpus.warehouse.workspace import Workspace
 
 
 class Journal:
     def __init__(self, workspace: Workspace) -> None:
         self._folder, self._key = workspace.inbox("logs"), workspace.key
+        self._warehouse = workspace.warehouse
         self._lock = threading.Lock()
 
     def write(
@@ -62,6 +64,10 @@ class Journal:
         return log if log == log.sealed(self._key) else None
 
     def _save(self, log: Served) -> None:
+        if Erased(self._key, self._warehouse.head()).covers(log.dialogue()):
+            # Its first turns may have been logged before it was known whose they are.
+            self._path(log.id).unlink(missing_ok=True)
+            return
         self._folder.mkdir(parents=True, exist_ok=True)
         # Outside the folder, so that whatever watches it never meets half a file.
         draft = self._folder.with_name(f".served-{log.id}.tmp")

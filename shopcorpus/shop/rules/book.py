@@ -4,7 +4,7 @@ import logging
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
-from itertools import cycle
+from hashlib import blake2s
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -84,14 +84,16 @@ class Rulebook:
         overlap just as the stated ones do, so they cannot come into conflict.
         """
         stock = shelves(catalog)
-        groups = cycle(rng.sample(stock.groups, min(len(stock.groups), 32)))
+        groups = rng.sample(stock.groups, min(len(stock.groups), 32))
+        # Each value is hashed apart, so that editing one rule moves no other's values.
+        salt = rng.randbytes(8)
         values = {id_: dict(stated) for id_, stated in self._stated.items()}
         # Twice, so that a value can follow its neighbour to another price level.
         for slot in self._slots * (2 if stock.scale > 1 else 1):
             if slot.unit == "category" and stock.groups:
-                values[slot.rule][slot.name] = (next(groups),)
+                values[slot.rule][slot.name] = (groups[slot.shelf % len(groups)],)
                 continue
-            start = int(rng.random() * len(slot.options))
+            start = int.from_bytes(blake2s(salt + slot.key).digest()[:4]) % len(slot.options)
             for option in slot.options[start:] + slot.options[:start]:
                 if slot.unit == "money" and not isinstance(option, tuple):
                     option *= stock.scale
@@ -102,8 +104,18 @@ class Rulebook:
 
     @cached_property
     def _slots(self) -> list["_Slot"]:
+        written = [(r.id, name, v.unit) for r in self.all.values() for name, v in r.values.items()]
+        shelved = [(id_, name) for id_, name, unit in written if unit == "category"]
         return [
-            _Slot(rule.id, name, value.unit, value.vary, list(self._ties(rule, name)))
+            _Slot(
+                rule.id,
+                name,
+                value.unit,
+                value.vary,
+                list(self._ties(rule, name)),
+                key=f"{rule.id}.{name}".encode(),
+                shelf=shelved.index((rule.id, name)) if value.unit == "category" else 0,
+            )
             for rule in self.rules.values()
             if not rule.entry.confirmed
             for name, value in rule.values.items()
@@ -130,6 +142,9 @@ class _Slot(NamedTuple):
     unit: str
     options: tuple[Written, ...]
     ties: list[_Tie]
+    key: bytes
+    shelf: int
+    """For a category, which of the problem's groups it gets. No two get the same."""
 
     def keeps_order(self, option: Written, values: Mapping[str, Values], currency: str) -> bool:
         for mine, other, theirs, before in self.ties:
