@@ -80,7 +80,7 @@ def why(workspace: Workspace, id_: str, version: str | None = None) -> Lineage:
                 return _lineage(workspace, rows[0], found, snapshot)
     for found, snapshot in places:
         if rejects := _rejects(snapshot, [id_]):
-            return Lineage(id=id_, table="", version=found and found.id, rejects=rejects)
+            return Lineage(id=id_, table="", version=found.id if found else None, rejects=rejects)
     raise InputError(
         f"No row has the id {id_!r}{f' in {version}' if version else ''}. "
         'Find one with `shopcorpus sql "SELECT id FROM examples"`.'

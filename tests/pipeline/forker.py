@@ -3,6 +3,7 @@
 It reads a JSON object a line, forks for each, and writes a line when that process has ended.
 """
 
+import importlib
 import itertools
 import json
 import os
@@ -13,13 +14,9 @@ import sys
 import tempfile
 import time
 
-import shopcorpus.pipeline.build
-import shopcorpus.pipeline.erase
-import shopcorpus.pipeline.gc
-import shopcorpus.validators.gate
-import shopcorpus.warehouse.sql
 from shopcorpus.cli import main
 
+SLOW = ("pipeline.build", "pipeline.erase", "pipeline.gc", "validators.gate", "warehouse.sql")
 CHANGES = ("os.link", "os.rename", "os.remove", "os.rmdir", "os.symlink", "sqlite3.connect")
 
 
@@ -75,6 +72,8 @@ def wait(order, pid, out, steps, began):
 
 
 if __name__ == "__main__":
+    for name in SLOW:
+        importlib.import_module(f"shopcorpus.{name}")
     running = {}
     for line in sys.stdin:
         request = json.loads(line)

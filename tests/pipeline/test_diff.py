@@ -136,15 +136,19 @@ def test_rows_are_filtered_and_paged(shop):
 
 
 def test_a_changed_example_is_shown_turn_by_turn(shop):
-    row = compare(shop, "rule", "policy").rows(change="changed")[0]
-    turns = compare_example(shop, "rule", "policy", row.id).turns
-    changed = next(turn for turn in turns if turn.change != "same")
-    assert "45 days" in changed.before.content
-    assert "50 days" in changed.after.content
-    assert [turn.after for turn in turns if turn.after] == list(
-        examples(shop, "policy")[row.id].messages
-    )
-    lines = run(shop, "diff", "rule", "policy", "--show", row.id).splitlines()
+    old, new = examples(shop, "rule"), examples(shop, "policy")
+    edits = {}
+    for row in compare(shop, "rule", "policy").rows(change="changed"):
+        turns = compare_example(shop, "rule", "policy", row.id).turns
+        assert [turn.before for turn in turns if turn.before] == list(old[row.id].messages)
+        assert [turn.after for turn in turns if turn.after] == list(new[row.id].messages)
+        assert all((turn.change == "same") == (turn.before == turn.after) for turn in turns)
+        edits |= {
+            row.id: t for t in turns if t.change == "changed" and "50 days" in t.after.content
+        }
+    id_, turn = edits.popitem()
+    assert "45 days" in turn.before.content
+    lines = run(shop, "diff", "rule", "policy", "--show", id_).splitlines()
     assert any(line.startswith("-") and "45 days" in line for line in lines)
     assert any(line.startswith("+") and "50 days" in line for line in lines)
 

@@ -49,7 +49,7 @@ def explain(sides: Sides) -> pl.DataFrame:
     left_out = pl.concat([_NONE, *_left_out(sides, rows.filter(pl.col("change") != "changed"))])
 
     def unplanned(rest: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        came_or_went = rest.filter(pl.col("change") != "changed").join(left_out, "id", "anti")
+        came_or_went = _without(rest.filter(pl.col("change") != "changed"), left_out)
         return _reached(sides, came_or_went, plans)
 
     steps: list[Callable[[pl.DataFrame], Iterator[pl.DataFrame]]] = [
@@ -63,9 +63,13 @@ def explain(sides: Sides) -> pl.DataFrame:
     for step in steps:
         if not rows.is_empty():
             found.append(pl.concat([_NONE, *step(rows)]))
-            rows = rows.join(found[-1], on="id", how="anti")
-    unexplained = _named(rows.join(left_out, on="id", how="anti"), "unexplained", pl.lit(""))
+            rows = _without(rows, found[-1])
+    unexplained = _named(_without(rows, left_out), "unexplained", pl.lit(""))
     return pl.concat([*found, left_out, unexplained])
+
+
+def _without(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    return rows.join(others.select("id"), on="id", how="anti") if len(others) else rows
 
 
 def _reach(changed: Input) -> _Reach:
@@ -99,26 +103,26 @@ def _left_out(sides: Sides, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
 def _recorded(sides: Sides, inputs: Inputs, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """What the example's own columns name."""
 
-    def forms(column: str) -> pl.DataFrame:
-        return sides.forms(Example, [column]).join(rows, on="id", how="semi")
+    def using(column: str, names: Mapping[str, str]) -> pl.DataFrame:
+        return sides.listing(Example, column, names).join(rows.select("id"), on="id", how="semi")
 
     name, rules = pl.col("name"), {rule: rule for rule in inputs.rules}
-    if rules:
-        deciding = sides.forms(Problem, ["rules"]).rename({"id": "problem_id"})
-        used = [
-            _among(forms("rules"), "rules", rules),
-            _among(rows.join(deciding, on="problem_id"), "rules", rules),
-            _among(forms("knowledge"), "knowledge", inputs.rule_passages),
-        ]
-        yield _named(pl.concat(used).unique(), "rule", name)
-    if passages := {p.id: f"{p.source}: {p.title}" for p in inputs.passages}:
-        yield _named(_among(forms("knowledge"), "knowledge", passages).unique(), "policy", name)
+    deciding = sides.listing(Problem, "rules", rules).rename({"id": "problem_id"})
+    used = [
+        using("rules", rules),
+        using("knowledge", inputs.rule_passages),
+        rows.join(deciding, on="problem_id").select("id", "name"),
+    ]
+    yield _named(pl.concat(used).unique(), "rule", name)
+    passages = {p.id: f"{p.source}: {p.title}" for p in inputs.passages}
+    yield _named(using("knowledge", passages), "policy", name)
     if subjects := sides.changes(Label, ["subject"])["subject"].to_list():
         labelled = rows.filter(pl.col("id").is_in(subjects) | pl.col("dialogue_id").is_in(subjects))
         yield _named(labelled, "label", pl.lit("a turn was labelled"))
     buyers = sides.changes(Customer, ["source_id"])["source_id"].to_list()
     if buyers := buyers + sides.changes(Order, ["customer_id"])["customer_id"].to_list():
-        theirs = forms("customer_id").filter(pl.col("customer_id").is_in(buyers))
+        theirs = sides.forms(Example, ["customer_id"]).filter(pl.col("customer_id").is_in(buyers))
+        theirs = theirs.join(rows, on="id", how="semi")
         yield _named(theirs.unique("id"), "orders", pl.lit("the customer's account or orders"))
 
 
@@ -145,12 +149,6 @@ def _reached(
             same = old.join(new, on="id").filter(pl.col("knowledge") == pl.col("knowledge_right"))
             own = own.join(same, on="id", how="anti")
         yield _named(own, changed.kind, pl.lit(changed.name))
-
-
-def _among(rows: pl.DataFrame, column: str, names: Mapping[str, str]) -> pl.DataFrame:
-    """The (id, name) for each entry of a list column that is a key of `names`."""
-    table = pl.DataFrame([*names.items()], {column: pl.String, "name": pl.String}, orient="row")
-    return rows.select("id", column).explode(column).join(table, on=column).select("id", "name")
 
 
 def _escaped(text: str) -> str:

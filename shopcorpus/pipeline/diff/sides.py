@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.row import Row
@@ -12,6 +14,7 @@ from shopcorpus.warehouse.snapshot import Snapshot
 
 Change = Literal["added", "removed", "changed"]
 
+_NAMED = {"id": pl.String, "name": pl.String}
 _Key = tuple[type[Row], tuple[str, ...]]
 
 
@@ -34,9 +37,11 @@ class Sides:
                 .otherwise(pl.lit("changed"))
             )
             self._changes[record] = (
-                new.join(old, on="id", how="full", coalesce=True, suffix="_old")
+                new.lazy()
+                .join(old.lazy(), on="id", how="full", coalesce=True, suffix="_old")
                 .filter(pl.col("content_hash").ne_missing(pl.col("content_hash_old")))
                 .select("id", *(pl.coalesce(c, f"{c}_old") for c in columns), change=change)
+                .collect()
             )
         return self._changes[record]
 
@@ -49,9 +54,19 @@ class Sides:
             )
         return self._own[key]
 
+    def listing(self, record: type[Row], column: str, names: Mapping[str, str]) -> pl.DataFrame:
+        """The (id, name) of unshared rows whose list column has a key of `names`."""
+        found = [pl.DataFrame(schema=_NAMED)]
+        for side, other in ((self.before, self.after), (self.after, self.before)) if names else ():
+            for rows in side.columns(record, [column], but=other).to_batches():
+                hits = pc.is_in(entries := rows[column].flatten(), pa.array(list(names)))
+                ids = rows["id"].take(pc.list_parent_indices(rows[column]).filter(hits))
+                found.append(pl.DataFrame({"id": ids, "name": entries.filter(hits)}, _NAMED))
+        return pl.concat(found).with_columns(pl.col("name").replace(dict(names))).unique()
+
     def mentions(self, ids: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFrame:
         """The (id, name) of these examples whose messages hold a text that is a key of `names`."""
-        found = [pl.DataFrame(schema={"id": pl.String, "name": pl.String})]
+        found = [pl.DataFrame(schema=_NAMED)]
         if not names:
             return found[0]
         held = pl.col("messages").str.extract_many(list(names), overlapping=True).list.unique()

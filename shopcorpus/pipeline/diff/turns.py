@@ -46,15 +46,17 @@ def compare_example(workspace: Workspace, before: str, after: str, id_: str) -> 
 
 
 def _aligned(old: Sequence[Message], new: Sequence[Message]) -> Iterator[Turn]:
-    """Equal messages first. Between those, messages of the same role are edits of each other."""
+    """Equal messages first. Between those, messages of one kind are edits of each other."""
     keys = [[msgspec.json.encode(message) for message in side] for side in (old, new)]
-    for tag, i, j, k, m in SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
+    for tag, i, j, k, m in SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_opcodes():
         if tag == "equal":
             yield from (Turn("same", message, message) for message in old[i:j])
             continue
         gone, come = old[i:j], new[k:m]
-        roles = [[message.role for message in side] for side in (gone, come)]
-        for inner, a, b, c, d in SequenceMatcher(None, *roles, autojunk=False).get_opcodes():
+        roles = [[(m.role, bool(m.calls)) for m in side] for side in (gone, come)]
+        for inner, a, b, c, d in SequenceMatcher(
+            None, roles[0], roles[1], autojunk=False
+        ).get_opcodes():
             if inner == "equal":
                 yield from (Turn("changed", *p) for p in zip(gone[a:b], come[c:d], strict=True))
             else:

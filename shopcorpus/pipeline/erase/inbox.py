@@ -26,7 +26,7 @@ from shopcorpus.pipeline.erase.pool import PERSONAL, read_folder
 from shopcorpus.pipeline.erase.pruning import BROKEN, LINE, Value, pruned, texts
 from shopcorpus.pipeline.erase.subject import CUSTOMER_FIELD, Marks, is_distinctive, unescaped
 from shopcorpus.schemas.conversation import Dialogue
-from shopcorpus.schemas.orders import Order, Shipment
+from shopcorpus.schemas.orders import Shipment
 from shopcorpus.schemas.row import Record, Reject, Row
 from shopcorpus.warehouse.erasures import order_key, owner_of, row_key
 from shopcorpus.warehouse.files import write_durably
@@ -65,7 +65,8 @@ def plan_inbox(
     workspace: Workspace, marks: Marks, redactor: Redactor, scratch: Path
 ) -> tuple[list[Edit], list[str]]:
     """The edits, with their drafts in `scratch`, and the files that they would not clear."""
-    edits, left = [], []
+    edits: list[Edit] = []
+    left: list[Path] = []
     root = workspace.root / "inbox"
     files = {path for path in root.rglob("*") if path.is_file()}
     for kind in (*KINDS, None):

@@ -27,7 +27,11 @@ _TEXTS: dict[type[Row], tuple[str, ...]] = {
     Customer: ("name", "email", "phone", "address"),
     Order: ("source_id", "address"),
 }
-_OWNER = {Dialogue: "customer_id", Customer: "source_id", Order: "customer_id"}
+_OWNER: dict[type[Row], str] = {
+    Dialogue: "customer_id",
+    Customer: "source_id",
+    Order: "customer_id",
+}
 _BATCH_ROWS = 2000
 
 

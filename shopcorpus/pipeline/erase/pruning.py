@@ -65,8 +65,8 @@ def texts(source: Source) -> Iterator[str]:
             yield from (repr(batch.to_pylist()) for batch in pq.ParquetFile(file).iter_batches())
     else:
         charset = "utf-8" if source.form in ("binary", "pdf") else source.charset
-        with io.TextIOWrapper(source.open(), charset, errors="replace") as file:
-            while lines := file.readlines(2**20):
+        with io.TextIOWrapper(source.open(), charset, errors="replace") as decoded:
+            while lines := decoded.readlines(2**20):
                 yield "".join(lines)
 
 

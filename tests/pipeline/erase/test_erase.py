@@ -34,7 +34,7 @@ from shopcorpus.warehouse.tables import TABLES
 from shopcorpus.warehouse.workspace import Workspace
 
 ID, EMAIL, PHONE = "k-5502", "wilhelmina.quorn@postbox.org", "503-555-0177"
-PHRASE = "Kindly tell me about my order, would you."
+PHRASE = "Checking up on my recent order, please."
 WORDS = ["marmalade zeppelin", "haunted bassoon", "tapir sanctuary", "velvet trebuchet", PHRASE]
 ORDERS = f"""Order No,Customer ID,Customer Name,E-mail,Order Date,Status,Product,Qty,Unit Price,Tracking Number
 ZQ-70011,{ID},Wilhelmina Quorn,{EMAIL},2026-01-02,Shipped,Hearth Fleece Pullover,1,$69.00,1Z77700011
