@@ -67,7 +67,7 @@ def describe_forecast(found: "Forecast") -> str:
     basis = "this workspace's earlier runs" if found.is_measured else "a 135M model on two cores"
     return (
         f"Arms: {', '.join(found.arms)}.\nStill to do: {training}play {found.episodes:,} episodes. "
-        f"That is about {found.seconds / 60:,.0f} minutes, going by {basis}."
+        f"That is about {found.seconds / 60:,.0f} min, going by {basis}."
     )
 
 

@@ -1,7 +1,6 @@
 """Commands that measure a model, and that show what was measured."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
@@ -132,7 +131,7 @@ def episodes(evaluation: str, limit: int, as_json: bool, **flags: Any) -> None:
         found = [turn for turn in store.turns(id_) if turn.fault or flags["which"] != "faults"]
     else:
         found = [episode for episode in store.episodes(id_) if _is_wanted(episode, flags)]
-    shown = list(islice(found, limit or None))
+    shown = found[: limit or None]
     chats = (_turn(each) if isinstance(each, TurnRecord) else _episode(each) for each in shown)
     rest = " -n 0 shows all." * (len(shown) < len(found))
     emit(as_json, shown, "\n\n".join([*chats, f"{len(shown)} of {len(found)} shown.{rest}"]))
