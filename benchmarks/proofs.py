@@ -150,7 +150,8 @@ def vllm(workspace, given):
     pairs = zip(episodes(ours.id), episodes(theirs.id), strict=True)
     print(describe_comparisons({record.name: found}, "in vLLM", "in process"))
     print(f"{sum(a.messages == b.messages for a, b in pairs)} episodes are the same word for word.")
-    return found.difference.low <= 0 <= found.difference.high
+    # On a few problems, any two scores are within noise.
+    return found.difference.n >= 50 and found.difference.low <= 0 <= found.difference.high
 
 
 def arguments():
