@@ -98,6 +98,7 @@ def addresses(workspace: Workspace) -> list[str]:
         "examples?environment=returns&level=1&split=train",
         "examples?q=order",
         "examples?q=zeppelin",
+        "examples?q=refund+jacket+stove",
         "examples?q=refund+jacket&environment=returns",
         f"example?id={newest}",
         "diff",

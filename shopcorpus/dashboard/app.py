@@ -52,7 +52,7 @@ async def _front(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         _admit(request)
         response = await handler(request)
-    except InputError as error:
+    except (InputError, OSError) as error:
         response = _html(site.render_error(str(error)), 400)
     except web.HTTPError as error:
         message = "There is no such page." if error.status == 404 else error.text
@@ -86,7 +86,7 @@ class _Routes:
         """So that the first visitor does not wait for it."""
         site.compile_templates()
         if (visit := self._visit({})).versions:
-            visit.summary("levels")
+            visit.remembered("levels")
 
     async def page(self, request: web.Request) -> web.Response:
         def render() -> str:

@@ -2,6 +2,7 @@
 
 -- views
 SET GLOBAL parquet_metadata_cache = true;  -- No file ever changes.
+SET GLOBAL preserve_insertion_order = false;  -- Or a search with a limit could use one core only.
 CREATE VIEW losses AS
 SELECT id, stage, reason, source, line, text, row_id, checks,
        CASE
@@ -40,19 +41,14 @@ SELECT environment, level, count(*) AS count FROM problems GROUP BY ALL ORDER BY
 SELECT rule, count(*) AS count FROM (SELECT unnest(rules) AS rule FROM problems) GROUP BY ALL;
 
 -- matches
--- Ids are hashes, so their order mixes the origins, and a new version keeps it.
-SELECT count(*) AS total, min(id, $limit) AS ids FROM examples WHERE {where};
-
--- listed
-WITH chosen AS MATERIALIZED (
+-- The search stops at the limit. Ids are hashes, so their order mixes what it has found by then.
+FROM (
     SELECT id, origin, split, reward, source, line, dialogue_id, problem_id, opening
-    -- The reader skips by a range, and a page of ids is a narrow one.
-    FROM examples WHERE id BETWEEN $first AND $last AND id IN (SELECT unnest($ids))
-)
-SELECT chosen.*, environment, level
-FROM chosen
-LEFT JOIN (FROM problems WHERE id IN (SELECT problem_id FROM chosen)) AS own ON own.id = problem_id
-ORDER BY chosen.id;
+    FROM examples WHERE {where} LIMIT $limit
+) ORDER BY id;
+
+-- problems
+SELECT id AS problem_id, environment, level FROM problems WHERE id IN (SELECT unnest($ids));
 
 -- openings
 SELECT id, opening FROM examples WHERE id IN (SELECT unnest($ids));

@@ -1,7 +1,6 @@
 """The dashboard as files that open from disk. It follows the pages' own links, within bounds."""
 
 import shutil
-import tempfile
 from collections import Counter, deque
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,21 +9,22 @@ from shopcorpus.dashboard import site
 from shopcorpus.dashboard.memo import Memo
 from shopcorpus.dashboard.visit import Visit
 from shopcorpus.errors import InputError
+from shopcorpus.schemas.history import Export
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.warehouse.workspace import Workspace
 
 INDEX = "index.html"
 _MARK = ".shopcorpus-report"
-_MOST = {
+_MOST: dict[str, tuple[int, set[str]]] = {
     "overview": (1, set()),
     "quality": (1, set()),
     "check": (200, {"id"}),
     "rejects": (30, {"step", "cause"}),
     "examples": (1, set()),
     "example": (50, {"id"}),
-    "diff": (10, {"a", "b"}),
+    "diff": (1, set()),
     "change": (25, {"a", "b", "id"}),
-    "models": (1, set[str]()),
+    "models": (1, set()),
     "model": (20, {"name"}),
     "evaluation": (20, {"id"}),
     "episode": (50, {"id", "problem", "trial"}),
@@ -42,22 +42,40 @@ def write_report(workspace: Workspace, folder: Path) -> int:
     if not is_free and not (folder / _MARK).is_file():
         raise InputError(f"{folder} is neither empty nor an earlier report. Choose a new folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        names = _write(workspace, draft := Path(scratch))
-        earlier = [] if is_free else (folder / _MARK).read_text(encoding="utf-8").split()
-        for path in (path for path in folder.iterdir() if path.name in earlier):
-            path.unlink()
-        (folder / _MARK).write_text("\n".join(names), encoding="utf-8")
-        for name in names:
-            shutil.copyfile(draft / name, folder / name)
+    with workspace.warehouse.writing():
+        pages = _steady_pages(workspace)
+        # So that `erase` names it. Its diff shows rows of the version before, too.
+        for version in workspace.warehouse.versions()[-2:]:
+            export = Export(version=version.id, format="report", folder=str(folder))
+            workspace.warehouse.record(export)
+    earlier = [] if is_free else (folder / _MARK).read_text(encoding="utf-8").split()
+    for path in [path for path in folder.iterdir() if path.name in earlier]:
+        path.unlink()
+    (folder / _MARK).write_text("\n".join(pages), encoding="utf-8")
+    for name, html in pages.items():
+        (folder / name).write_text(html, encoding="utf-8")
     (folder / "static").mkdir(exist_ok=True)
     for name, path in site.STATIC.items():
         shutil.copyfile(path, folder / "static" / name)
-    return len(names)
+    return len(pages)
 
 
-def _write(workspace: Workspace, folder: Path) -> list[str]:
-    names: dict[str, None] = {}
+def _steady_pages(workspace: Workspace) -> dict[str, str]:
+    """If a build publishes meanwhile, it starts again, so that all are of one version."""
+    while True:
+        before = workspace.warehouse.head().manifest.versions
+        try:
+            pages = _pages(workspace)
+        except InputError:
+            if workspace.warehouse.head().manifest.versions == before:
+                raise
+        if workspace.warehouse.head().manifest.versions == before:
+            return pages
+
+
+def _pages(workspace: Workspace) -> dict[str, str]:
+    """HTML, by file name."""
+    pages: dict[str, str] = {}
     counts: Counter[str] = Counter()
     waiting: deque[tuple[str, Mapping[str, str], str]] = deque()
 
@@ -65,16 +83,15 @@ def _write(workspace: Workspace, folder: Path) -> list[str]:
         most, allowed = _MOST.get(page, (0, set()))
         name = f"{page}-{stable_id(sorted(asked.items()))}.html" if asked else f"{page}.html"
         name = INDEX if name == "overview.html" else name
-        if name not in names and counts[page] < most and asked.keys() <= allowed:
-            names[name] = None
+        if name not in pages and counts[page] < most and asked.keys() <= allowed:
+            pages[name] = ""
             counts[page] += 1
             waiting.append((page, asked, name))
-        return name if name in names else None
+        return name if name in pages else None
 
     memo = Memo()
     link("overview", {})
     while waiting:
         page, asked, name = waiting.popleft()
-        html = site.render(page, Visit(workspace, memo, asked, patience=None), link)
-        (folder / name).write_text(html, encoding="utf-8")
-    return list(names)
+        pages[name] = site.render(page, Visit(workspace, memo, asked, patience=None), link)
+    return pages

@@ -5,8 +5,6 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-MOST_ROWS = 10_000
-
 # Spreadsheets skip leading space, and Chinese ones take the full-width signs too.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff\x00-\x1f]*[=+\-@＝＋－＠]")
 

@@ -9,8 +9,7 @@ import jinja2
 from shopcorpus.agent.prompt import language_of
 from shopcorpus.dashboard import charts, chat, figures
 from shopcorpus.dashboard.pages import diff, evaluation, examples, models, overview, quality
-from shopcorpus.dashboard.sheets import MOST_ROWS
-from shopcorpus.dashboard.visit import LAST_PAGE, PAGE_ROWS, Context, Visit
+from shopcorpus.dashboard.visit import MOST_ROWS, PAGE_ROWS, Context, Visit
 
 Link = Callable[[str, Mapping[str, str]], str | None]
 """The address of a page with these parameters, or None if there is no such page."""
@@ -60,8 +59,7 @@ _TEMPLATES.filters |= figures.FILTERS | {
 _TEMPLATES.globals |= {
     "POLICY": POLICY,
     "PAGE_ROWS": PAGE_ROWS,
-    "LAST_PAGE": LAST_PAGE,
-    "SHEET_ROWS": MOST_ROWS,
+    "MOST_ROWS": MOST_ROWS,
 }
 
 

@@ -26,7 +26,8 @@ Context = dict[str, Any]
 """A template's variables."""
 
 PAGE_ROWS = 25
-LAST_PAGE = 400
+MOST_ROWS = 10_000
+"""In a list or a CSV file."""
 _QUERIES: dict[str, str] = dict(
     re.findall(
         r"(?ms)^-- (\w+)\n(.*?);$", Path(__file__).with_name("queries.sql").read_text("utf-8")
@@ -98,7 +99,7 @@ class Visit:
     @property
     def offset(self) -> int:
         """The rows before the page that was asked for."""
-        return (self.number("page", 1, LAST_PAGE) - 1) * PAGE_ROWS
+        return (self.number("page", 1, MOST_ROWS // PAGE_ROWS) - 1) * PAGE_ROWS
 
     def rows(self, query: str, where: str = "true", **values: object) -> list[Context]:
         """One of `queries.sql`, on this version. `where` is ours; a user's text is a value."""
@@ -108,10 +109,10 @@ class Visit:
         except duckdb.IOException as error:
             raise InputError(f"{error}. `shopcorpus verify` says what is damaged.") from error
 
-    def summary(self, query: str) -> list[Context]:
-        """The same, for a query with few rows and no values, which is then remembered."""
-        key = (query, self._edition(self.version))
-        return self._memo.wait(key, lambda: self.rows(query))
+    def remembered(self, query: str, where: str = "true", **values: object) -> list[Context]:
+        """The same, kept for later visits."""
+        key = (stable_id(query, where, values), self._edition(self.version))
+        return self._memo.wait(key, lambda: self.rows(query, where, **values))
 
     def slow(self, key: Hashable, work: Callable[[], T], *versions: Version) -> T | None:
         """Remembered for as long as these versions stay as they are. None until it is ready."""

@@ -113,11 +113,11 @@ def test_an_open_page_fills_in_slow_parts_and_shows_news(page, own, served, monk
         page.goto("about:blank")
 
 
-def test_a_report_opens_from_disk(page, shop, tmp_path, monkeypatch):
+def test_a_report_opens_from_disk(page, own, tmp_path, monkeypatch):
     for name in ("check", "example", "episode"):
         monkeypatch.setitem(report._MOST, name, (2, report._MOST[name][1]))
-    report.write_report(shop, tmp_path)
-    page.goto((tmp_path / "index.html").as_uri())
+    report.write_report(own, tmp_path / "report")
+    page.goto((tmp_path / "report/index.html").as_uri())
     assert page.locator("canvas").count()
     assert page.evaluate(ALL_DRAWN)
     page.click("nav >> text=Examples")

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from shopcorpus.dashboard import site
+from shopcorpus.dashboard.pages import examples
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.warehouse.sql import query
@@ -108,6 +110,13 @@ def test_a_search_is_only_text(client, text):
 def test_pages_hold_every_example_once(client, shop):
     assert client.found() + client.found(page=2) == ids(shop, "true")
     assert href(client.page("examples"), "Next") == "examples?page=2"
+
+
+def test_a_search_stops_at_its_limit_and_says_so(client, monkeypatch):
+    monkeypatch.setattr(examples, "MOST_ROWS", 5)
+    monkeypatch.setitem(site._TEMPLATES.globals, "MOST_ROWS", 5)
+    assert client.text("examples", "#total") == "The first 5 examples"
+    assert len(client.found()) == 5
 
 
 def test_an_id_finds_its_example(client, shop):

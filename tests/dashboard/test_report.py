@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 from selectolax.lexbor import LexborHTMLParser
 
 from shopcorpus.dashboard import report
@@ -6,10 +7,12 @@ from shopcorpus.dashboard.report import write_report
 from shopcorpus.errors import InputError
 
 
-def test_a_report_is_bounded_whole_and_has_no_forms(shop, tmp_path, monkeypatch):
+def test_a_report_is_bounded_whole_and_has_no_forms(own, tmp_path, monkeypatch):
     monkeypatch.setitem(report._MOST, "example", (3, {"id"}))
     monkeypatch.setitem(report._MOST, "check", (3, {"id"}))
-    written, files = write_report(shop, tmp_path), list(tmp_path.glob("*.html"))
+    folder = tmp_path / "report"
+    written, files = write_report(own, folder), list(folder.glob("*.html"))
+    assert {export.folder for export in own.warehouse.head().manifest.exports} == {str(folder)}
     assert written == len(files)
     kinds = [file.stem.partition("-")[0] for file in files]
     assert kinds.count("example") == 3
@@ -21,7 +24,7 @@ def test_a_report_is_bounded_whole_and_has_no_forms(shop, tmp_path, monkeypatch)
         assert not page.css("form")
         for node in page.css("[href], [src]"):
             target = (node.attributes.get("href") or node.attributes["src"]).partition("#")[0]
-            assert not target or (tmp_path / target).is_file(), (file.name, target)
+            assert not target or (folder / target).is_file(), (file.name, target)
 
 
 def test_a_new_report_takes_the_place_of_the_old_and_of_nothing_else(workspace, tmp_path):
@@ -33,6 +36,20 @@ def test_a_new_report_takes_the_place_of_the_old_and_of_nothing_else(workspace, 
     (theirs := folder / "notes.html").touch()
     write_report(workspace, folder)
     assert (old.exists(), theirs.exists()) == (False, True)
+
+
+def test_a_report_starts_again_if_the_versions_change_under_it(own, monkeypatch):
+    def interrupted(workspace):
+        if len(workspace.warehouse.versions()) == 1:
+            return {"index.html": "whole"}
+        workspace.warehouse.log.update(
+            lambda m: replace(m, versions=dict([*m.versions.items()][:1]))
+        )
+        raise InputError("That version has no such example.")
+
+    monkeypatch.setattr(report, "_pages", interrupted)
+    write_report(own, own.root / "report")
+    assert (own.root / "report/index.html").read_text() == "whole"
 
 
 def test_a_folder_that_holds_something_else_is_refused(workspace):

@@ -2,8 +2,8 @@
 
 import re
 
-from shopcorpus.dashboard.sheets import MOST_ROWS, sheet
-from shopcorpus.dashboard.visit import PAGE_ROWS, Context, Visit
+from shopcorpus.dashboard.sheets import sheet
+from shopcorpus.dashboard.visit import MOST_ROWS, PAGE_ROWS, Context, Visit
 from shopcorpus.errors import InputError
 from shopcorpus.pipeline.labels import label_turn
 from shopcorpus.pipeline.why import why
@@ -15,6 +15,7 @@ from shopcorpus.synthetic.logs.labels import indexed, label_of
 _MOST_TERMS = 8
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
 _ID = re.compile(r"[0-9a-f]{16}")
+_NO_PROBLEM = {"environment": None, "level": None}
 _OF_EXAMPLES = {
     "origin": "origin = $origin",
     "split": "split = $split",
@@ -29,11 +30,11 @@ _OF_PROBLEMS = {
 
 
 def examples(visit: Visit) -> Context:
-    total, rows = _found(visit, PAGE_ROWS, visit.offset)
-    cells = visit.summary("levels")
+    found = _found(visit)
+    cells = visit.remembered("levels")
     return {
-        "total": total,
-        "rows": rows,
+        "total": len(found),
+        "rows": _with_problems(visit, found[visit.offset :][:PAGE_ROWS]),
         "labelled": _labelled(visit),
         "environments": sorted({cell["environment"] for cell in cells}),
         "levels": sorted({cell["level"] for cell in cells}),
@@ -42,7 +43,7 @@ def examples(visit: Visit) -> Context:
 
 def examples_sheet(visit: Visit) -> bytes:
     columns = ("id", "origin", "split", "reward", "environment", "level", "source", "line")
-    return sheet((*columns, "opening"), _found(visit, MOST_ROWS, 0)[1])
+    return sheet((*columns, "opening"), _with_problems(visit, _found(visit)))
 
 
 def example(visit: Visit) -> Context:
@@ -54,7 +55,7 @@ def example(visit: Visit) -> Context:
         "terms": _terms(visit),
         "labels": {at: given.get(label_of(found, at, True).turn) for at in turns},
         "lineage": visit.slow(
-            ("why", found.id, visit.stamp),
+            ("why", found.id, visit.stamp, visit.head.manifest.exports),
             lambda: why(visit.workspace, found.id, visit.version.id),
             visit.version,
         ),
@@ -87,8 +88,7 @@ def _labelled(visit: Visit) -> set[str]:
     return set(visit.head.columns(Label, ["subject"])["subject"].to_pylist())
 
 
-def _found(visit: Visit, limit: int, offset: int) -> tuple[int, list[Context]]:
-    """How many examples match, and some of them."""
+def _found(visit: Visit) -> list[Context]:
     asked = visit.asked
     values: dict[str, object] = {n: asked[n] for n in _OF_EXAMPLES | _OF_PROBLEMS if n in asked}
     if "level" in values:
@@ -106,7 +106,10 @@ def _found(visit: Visit, limit: int, offset: int) -> tuple[int, list[Context]]:
         by_id = f"${name} IN (id, dialogue_id, problem_id) OR " if is_id else ""
         conditions.append(f"({by_id}contains(words, ${name}))")
     where = " AND ".join(conditions) or "true"
-    (found,) = visit.rows("matches", where, limit=offset + limit, **values)
-    if not (ids := (found["ids"] or [])[offset:]):
-        return found["total"], []
-    return found["total"], visit.rows("listed", ids=ids, first=ids[0], last=ids[-1])
+    return visit.remembered("matches", where, limit=MOST_ROWS, **values)
+
+
+def _with_problems(visit: Visit, rows: list[Context]) -> list[Context]:
+    ids = [row["problem_id"] for row in rows if row["problem_id"]]
+    found = {row["problem_id"]: row for row in visit.rows("problems", ids=ids)} if ids else {}
+    return [row | found.get(row["problem_id"], _NO_PROBLEM) for row in rows]

@@ -8,8 +8,8 @@ import msgspec
 
 from shopcorpus.dashboard.charts import Chart, Series
 from shopcorpus.dashboard.funnel import losses
-from shopcorpus.dashboard.sheets import MOST_ROWS, sheet
-from shopcorpus.dashboard.visit import PAGE_ROWS, Context, Visit
+from shopcorpus.dashboard.sheets import sheet
+from shopcorpus.dashboard.visit import MOST_ROWS, PAGE_ROWS, Context, Visit
 from shopcorpus.errors import InputError
 from shopcorpus.pipeline.steering import pinned_steering
 from shopcorpus.schemas.checks import Check
@@ -49,7 +49,7 @@ def quality(visit: Visit) -> Context:
     suites = defaultdict(list)
     for each in version.checks:
         suites[each.suite].append(each)
-    cells = {(row["environment"], row["level"]): row["count"] for row in visit.summary("levels")}
+    cells = {(row["environment"], row["level"]): row["count"] for row in visit.remembered("levels")}
     return {
         "suites": suites,
         "unmet": sorted(
@@ -127,7 +127,7 @@ def _lengths(version: Version) -> Chart:
 
 
 def _rules(visit: Visit) -> list[RuleCover]:
-    counts = {row["rule"]: row["count"] for row in visit.summary("rules")}
+    counts = {row["rule"]: row["count"] for row in visit.remembered("rules")}
     found = (
         RuleCover(id_, entry, counts.get(id_, 0))
         for row in visit.snapshot.where(Recipe, "id", ["rules"])
