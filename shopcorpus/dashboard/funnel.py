@@ -42,7 +42,7 @@ def losses(visit: Visit, step: str) -> list[Loss]:
     """Commonest first."""
     checks = {check.id: f"expected that {check.name}" for check in visit.version.checks}
     return [
-        Loss(row["cause"], checks.get(row["cause"], row["cause"]), row["count"])
+        Loss(row["cause"], checks.get(row["cause"]) or row["cause"], row["count"])
         for row in visit.remembered("causes")
         if row["step"] == step
     ]

@@ -68,7 +68,7 @@ def _listed(visit: Visit, found: Comparison, before: Version, after: Version) ->
         if offset < counts[each] and (room := PAGE_ROWS - len(rows)):
             rows += found.rows(change=each, kind=kind, name=name, offset=offset, limit=room)
         offset = max(0, offset - counts[each])
-    openings = {}
+    openings: dict[str, str] = {}
     for version, is_gone in ((before, True), (after, False)):
         if ids := [row.id for row in rows if (row.change == "removed") == is_gone]:
             openings |= {r["id"]: r["opening"] for r in visit.at(version).rows("openings", ids=ids)}

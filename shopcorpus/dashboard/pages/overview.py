@@ -34,7 +34,7 @@ def _trends(versions: Sequence[Version]) -> list[Chart]:
 
     def by_origin(figure: Callable[[Statistics], float | None]) -> list[Series]:
         found = {o: [version.statistics.get(o) for version in versions] for o in origins}
-        return [Series(o, [s and figure(s) for s in found[o]]) for o in origins]
+        return [Series(o, [figure(s) if s else None for s in found[o]]) for o in origins]
 
     sizes = [Series(o, [sum(v.examples.get(o, {}).values()) for v in versions]) for o in origins]
     lost = by_origin(lambda s: 1 - s.examples / s.offered if s.offered else None)

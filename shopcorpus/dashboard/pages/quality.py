@@ -70,7 +70,7 @@ def check(visit: Visit) -> Context:
     if not (found := next((c for c in visit.version.checks if c.id == id_), None)):
         raise InputError(f"Version {visit.version.id} has no check {id_!r}.")
     history = _histories(visit.history)[id_]
-    values = [outcome.check and outcome.check.value for outcome in history]
+    values = [outcome.check.value if outcome.check else None for outcome in history]
     labels = [outcome.version.id[:7] for outcome in history]
     is_rejecting = found.severity == "reject"
     failing = list(() if is_rejecting else found.failing)
