@@ -83,10 +83,9 @@ class _Routes:
         self._token = secrets.token_urlsafe()
 
     def prepare(self) -> None:
-        """So that the first visitor does not wait for it."""
+        """So that no visitor waits for files to be opened, or for the libraries' late imports."""
         site.compile_templates()
-        if (visit := self._visit({})).versions:
-            visit.remembered("levels")
+        site.render("examples", self._visit({}), _link, self._token)
 
     async def page(self, request: web.Request) -> web.Response:
         def render() -> str:
