@@ -37,8 +37,10 @@ class Course(Protocol):
     widest: int
     """The most tokens in one pass through the model."""
     needs_reference: bool
-    curves: Mapping[str, str]
-    """Our name for each figure of TRL's that is recorded, and TRL's own."""
+
+    @property
+    def curves(self) -> Mapping[str, str]:
+        """Our name for each figure of TRL's that is recorded, and TRL's own."""
 
     def trainer(self, learner: "Learner", arguments: dict[str, Any], progress: Progress) -> Any: ...
 
@@ -79,7 +81,7 @@ class Learner:
         self.config = config
         self.machine = Machine(config.device)
         self.base = base
-        self.processor = loading.load_processor(base) if loading.sees_images(base) else None
+        self.processor: Any = loading.load_processor(base) if loading.sees_images(base) else None
         self.tokenizer = loading.load_tokenizer(base)
         self.template = self.tokenizer.chat_template = template or self.tokenizer.chat_template
         if self.processor:
@@ -196,7 +198,8 @@ class _Keeper(transformers.TrainerCallback):  # type: ignore[misc]
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         left = state.max_steps - state.global_step
         self._bar: Any = progress_bar("Training", total=left, unit="steps")
-        self._bar.disable |= self._machine.rank > 0
+        if self._machine.rank > 0:
+            self._bar.close()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         now, step = time.monotonic(), state.global_step

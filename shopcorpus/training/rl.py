@@ -55,7 +55,7 @@ class Rollout(NamedTuple):
 
 class Rl:
     needs_reference = False
-    curves: Mapping[str, str] = {"entropy": "entropy"}
+    curves = {"entropy": "entropy"}
 
     def __init__(self, learner: Learner, ground: Ground) -> None:
         self.fingerprint = ground.fingerprint
