@@ -11,6 +11,7 @@ from shopcorpus.errors import InputError
 from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
 from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.pipeline.world import environment_names, load_world
+from shopcorpus.shop.rules import Rulebook
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.goal import UnsupportedError
 from shopcorpus.synthetic.rewording import Reworder
@@ -23,8 +24,10 @@ log = logging.getLogger(__name__)
 
 
 class Arena:
-    def __init__(self, workspace: Workspace, snapshot: Snapshot) -> None:
-        self.world = load_world(workspace, snapshot)
+    def __init__(
+        self, workspace: Workspace, snapshot: Snapshot, rulebook: Rulebook | None = None
+    ) -> None:
+        self.world = load_world(workspace, snapshot, rulebook)
         self._workspace = workspace
         self._snapshot = snapshot
 

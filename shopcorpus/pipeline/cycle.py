@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from shopcorpus.errors import InputError
+from shopcorpus.errors import CheckError, InputError
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.llm.loading import require_train_extra
 from shopcorpus.pipeline import evaluating, exporting, training
@@ -78,6 +78,11 @@ def evaluate_model(workspace: Workspace, cycle: Cycle) -> Cycle:
     assert cycle.model
     log.info("Evaluating %s.", cycle.model)
     result = evaluating.evaluate(workspace, cycle.model, cycle.version, workspace.config.eval)
+    if not result.reliable:
+        raise CheckError(
+            f"Too many episodes of {cycle.model} ended in faults that were not the model's. "
+            f"See `shopcorpus episodes {result.id[:8]} --faults`."
+        )
     return replace(cycle, evaluation=result)
 
 

@@ -8,6 +8,7 @@ from shopcorpus.errors import InputError, nearest
 from shopcorpus.pipeline.rules import load_rulebook
 from shopcorpus.pipeline.shops import load_shop, load_toolbox
 from shopcorpus.pipeline.steering import pinned_steering
+from shopcorpus.shop.rules import Rulebook
 from shopcorpus.synthetic.environments import standard_environments
 from shopcorpus.synthetic.environments.photo_claims import PHOTO_CLAIMS, added_to
 from shopcorpus.synthetic.goal import Environment
@@ -17,12 +18,13 @@ from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
 
-def load_world(workspace: Workspace, snapshot: Snapshot) -> World:
+def load_world(workspace: Workspace, snapshot: Snapshot, rulebook: Rulebook | None = None) -> World:
+    """With today's rules, unless others are given."""
     world = World(
         name=workspace.config.shop.name,
         shop=load_shop(workspace, snapshot),
         toolbox=load_toolbox(workspace),
-        rulebook=load_rulebook(workspace),
+        rulebook=rulebook or load_rulebook(workspace),
         environments=load_environments(workspace),
         phrases=Phrasebook(pinned_steering(snapshot).phrases),
     )

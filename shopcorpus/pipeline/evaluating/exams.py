@@ -79,10 +79,8 @@ def pinned_exam(
     built = msgspec.convert({name: recipe["settings"][name] for name in _PINNED_SETTINGS}, Config)
     settings = {name: getattr(built, name) for name in _PINNED_SETTINGS}
     shop = Workspace(shop.root, replace(shop.config, **settings))
-    arena = Arena(shop, snapshot)
-    if rules == "version":
-        book = Rulebook(Rule.parse(id_, entry) for id_, entry in recipe["rules"].items())
-        arena.world = dataclasses.replace(arena.world, rulebook=book)
+    pinned = (Rule.parse(id_, entry) for id_, entry in recipe["rules"].items())
+    arena = Arena(shop, snapshot, Rulebook(pinned) if rules == "version" else None)
     blank = ProblemSet(id="", split=split, seed=found.seed, rules=rules)
     return _set(Exam(shop, snapshot, found.id, arena, [], blank), config, wanted)
 

@@ -18,6 +18,6 @@ class EvalConfig(Section, frozen=True):
 
 
 class PromotionConfig(Section, frozen=True):
-    problems: Positive = 300
+    problems: Positive = 600
     significance: Annotated[float, Meta(ge=1e-6, le=0.25)] = 0.05
     margin: Annotated[float, Meta(ge=0, le=0.5)] = 0.05
