@@ -68,7 +68,7 @@ def test_it_keeps_nothing_from_gc_and_goes_on_with_one_version(own, served):
 def test_a_missing_file_is_named(own, served):
     with served(own) as client:
         shutil.rmtree(own.root / "warehouse/data/examples")
-        assert "shopcorpus verify" in client.text("examples", status=400)
+        assert "shopcorpus verify" in client.text("examples", status=400, q="tent")
 
 
 @pytest.mark.parametrize(
