@@ -67,7 +67,7 @@ def intents(as_json: bool) -> None:
         (
             i.name,
             f"{i.share:.1%}",
-            next(iter(i.environments)) if i.is_covered else "NONE",
+            next(iter(i.environments)) if i.is_covered else "none",
             i.example,
         )
         for i in found
