@@ -44,6 +44,7 @@ def _removed(report: "Report") -> Iterator[tuple[str, str]]:
     yield "versions", ", ".join(report.versions)
     yield from (("inbox", text) for text in _amounts(report.inbox, "records"))
     yield from (("export", text) for text in _amounts(report.amended_exports, "rows"))
+    yield "dashboards", ", ".join(report.reports)
     yield "media", ", ".join(report.media)
     amounts = {"episodes": report.episodes, "memories": report.memories, "cached": report.cached}
     yield from ((label, f"{amount:,}") for label, amount in amounts.items() if amount)
@@ -64,7 +65,7 @@ def _advice(report: "Report") -> Iterator[str]:
     if report.blocked:
         yield f"Cannot be rewritten safely, so left for you to edit: {_listed(report.blocked)}."
     if report.elsewhere:
-        yield f"Your own files that name them, which were not touched: {_listed(report.elsewhere)}."
+        yield f"Your own files that mention them, left as they are: {_listed(report.elsewhere)}."
 
 
 def _listed(names: tuple[str, ...]) -> str:

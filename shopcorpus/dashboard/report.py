@@ -11,10 +11,9 @@ from shopcorpus.dashboard.visit import Visit
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.history import Export
 from shopcorpus.schemas.ids import stable_id
-from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.warehouse.workspace import REPORT_MARK, Workspace
 
 INDEX = "index.html"
-_MARK = ".shopcorpus-report"
 _MOST: dict[str, tuple[int, set[str]]] = {
     "overview": (1, set()),
     "quality": (1, set()),
@@ -39,7 +38,7 @@ def write_report(workspace: Workspace, folder: Path) -> int:
     """Replace an earlier report, so that nothing since erased stays in it. Counts the pages."""
     folder = folder.resolve()
     is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-    if not is_free and not (folder / _MARK).is_file():
+    if not is_free and not (folder / REPORT_MARK).is_file():
         raise InputError(f"{folder} is neither empty nor an earlier report. Choose a new folder.")
     folder.mkdir(parents=True, exist_ok=True)
     with workspace.warehouse.writing():
@@ -48,10 +47,10 @@ def write_report(workspace: Workspace, folder: Path) -> int:
         for version in workspace.warehouse.versions()[-2:]:
             export = Export(version=version.id, format="report", folder=str(folder))
             workspace.warehouse.record(export)
-    earlier = [] if is_free else (folder / _MARK).read_text(encoding="utf-8").split()
+    earlier = [] if is_free else (folder / REPORT_MARK).read_text(encoding="utf-8").split()
     for path in [path for path in folder.iterdir() if path.name in earlier]:
         path.unlink()
-    (folder / _MARK).write_text("\n".join(pages), encoding="utf-8")
+    (folder / REPORT_MARK).write_text("\n".join(pages), encoding="utf-8")
     for name, html in pages.items():
         (folder / name).write_text(html, encoding="utf-8")
     (folder / "static").mkdir(exist_ok=True)

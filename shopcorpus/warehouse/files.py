@@ -88,7 +88,9 @@ class Files:
         """Writers share this lock. What deletes files takes it alone."""
         self.root.mkdir(parents=True, exist_ok=True)
         mode = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
-        with (self.root / _LOCK).open("a+b") as file:
+        # Sharing it needs no right to write, so a read-only backup can be verified.
+        flags = os.O_CREAT | (os.O_RDWR if alone else os.O_RDONLY)
+        with os.fdopen(os.open(self.root / _LOCK, flags, 0o666), "rb") as file:
             if not _try_lock(file.fileno(), mode):
                 log.info("Waiting for another command to finish with %s.", self.root)
                 fcntl.flock(file, mode)

@@ -21,6 +21,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 CONFIG_FILE = "shopcorpus.toml"
 KEY_FILE = "secret.key"
 KEY_VARIABLE = "SHOPCORPUS_KEY"
+REPORT_MARK = ".shopcorpus-report"
+"""In a static dashboard's folder, the list of its pages."""
 ERASING = ".erasing"
 _WAREHOUSE = "warehouse"
 _PRIVATE = (

@@ -31,7 +31,7 @@ def test_a_new_report_takes_the_place_of_the_old_and_of_nothing_else(workspace, 
     folder = tmp_path / "report"
     write_report(workspace, folder)
     (old := folder / "example-1.html").touch()
-    with (folder / report._MARK).open("a") as mark:
+    with (folder / report.REPORT_MARK).open("a") as mark:
         mark.write("\nexample-1.html")
     (theirs := folder / "notes.html").touch()
     write_report(workspace, folder)

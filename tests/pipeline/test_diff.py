@@ -137,16 +137,14 @@ def test_rows_are_filtered_and_paged(shop):
 
 def test_a_changed_example_is_shown_turn_by_turn(shop):
     old, new = examples(shop, "rule"), examples(shop, "policy")
-    edits = {}
+    edits = []
     for row in compare(shop, "rule", "policy").rows(change="changed"):
         turns = compare_example(shop, "rule", "policy", row.id).turns
         assert [turn.before for turn in turns if turn.before] == list(old[row.id].messages)
         assert [turn.after for turn in turns if turn.after] == list(new[row.id].messages)
         assert all((turn.change == "same") == (turn.before == turn.after) for turn in turns)
-        edits |= {
-            row.id: t for t in turns if t.change == "changed" and "50 days" in t.after.content
-        }
-    id_, turn = edits.popitem()
+        edits += ((row.id, turn) for turn in turns if turn.change == "changed")
+    id_, turn = next(pair for pair in edits if "50 days" in pair[1].after.content)
     assert "45 days" in turn.before.content
     lines = run(shop, "diff", "rule", "policy", "--show", id_).splitlines()
     assert any(line.startswith("-") and "45 days" in line for line in lines)

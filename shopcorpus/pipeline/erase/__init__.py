@@ -48,6 +48,8 @@ class Report(Record, kw_only=True, frozen=True, omit_defaults=False):
     inbox: dict[str, int] = {}
     """Records, by file."""
     amended_exports: dict[str, int] = {}
+    reports: tuple[str, ...] = ()
+    """Folders of static dashboards, whose pages all go."""
     episodes: int = 0
     media: tuple[str, ...] = ()
     memories: int = 0
@@ -59,7 +61,7 @@ class Report(Record, kw_only=True, frozen=True, omit_defaults=False):
     blocked: tuple[str, ...] = ()
     """Inbox files from which they cannot be taken without harm to other rows."""
     elsewhere: tuple[str, ...] = ()
-    """Files that shopcorpus did not write, and that name them."""
+    """Files that shopcorpus did not write, and that name or quote them."""
 
 
 def erase(workspace: Workspace, customer: str, *, preview: bool = False) -> Report:
@@ -121,13 +123,14 @@ def _nothing(customer: str, earlier: list[Erasure]) -> Report:
 def _record(workspace: Workspace, history: History, doomed: Doomed, entry: Entry) -> Erasure:
     had, manifest = doomed.versions(Example, Pair), history.manifest
     models = workspace.models.trained_on(doomed.ids(Example, Pair, Problem), entry.subject.owners)
+    training = [name for name, plan in workspace.models.unfinished().items() if plan.version in had]
     return Erasure(
         id=uuid.uuid4().hex[:16],
         erased_at=datetime.now(UTC),
         finished=False,
         keys=tuple(sorted(keyed(workspace.key, key) for key in entry.subject.keys)),
         versions=tuple(doomed.versions()),
-        models=tuple(model.name for model in models),
+        models=(*(model.name for model in models), *training),
         # What a collected version held can no longer be told.
         exports=tuple(e for e in manifest.exports if e.version in (*had, *manifest.collected)),
     )
@@ -166,6 +169,7 @@ class _Run:
             versions=self.erasure.versions,
             inbox={edit.file: edit.records for edit in edits},
             amended_exports=stores.amend_exports(workspace, marks, entry.rows, preview=preview),
+            reports=tuple(stores.delete_reports(workspace, preview=preview)),
             episodes=self._episodes(preview),
             media=tuple(str(path.relative_to(workspace.root)) for path in media),
             memories=sum(

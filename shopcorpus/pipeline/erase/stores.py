@@ -22,7 +22,7 @@ from shopcorpus.pipeline.erase.inbox import UNREADABLE
 from shopcorpus.pipeline.erase.pruning import texts
 from shopcorpus.pipeline.erase.subject import Marks, unescaped
 from shopcorpus.warehouse.files import replace_durably
-from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.warehouse.workspace import REPORT_MARK, Workspace
 
 _EXPORTED = re.compile(r"(vision-)?(train|validation|test)\.(jsonl|parquet)")
 _SEARCHED_ALREADY = ("warehouse", "inbox", "index", "cache", "models")
@@ -124,6 +124,16 @@ def _amend(path: Path, marks: Marks, rows: Collection[str], preview: bool) -> in
     return amount
 
 
+def delete_reports(workspace: Workspace, *, preview: bool) -> list[str]:
+    """The static dashboards inside the workspace. Any of their pages may show a customer."""
+    marks = sorted(path for path in _own_files(workspace.root) if path.name == REPORT_MARK)
+    for mark in () if preview else marks:
+        pages = mark.read_text(encoding="utf-8").split()
+        for path in [path for path in mark.parent.iterdir() if path.name in pages]:
+            path.unlink()
+    return [str(mark.parent.relative_to(workspace.root)) for mark in marks]
+
+
 def scrub_prefect(workspace: Workspace, marks: Marks) -> None:
     """Flows pass on only ids, but a log line or an error may quote a row."""
     if not (path := workspace.root / ".prefect" / "prefect.db").is_file():
@@ -148,11 +158,11 @@ def scrub_prefect(workspace: Workspace, marks: Marks) -> None:
 
 
 def elsewhere(workspace: Workspace, marks: Marks) -> list[str]:
-    """The owner's own files in the workspace that name the subject. They are not ours to edit."""
+    """The owner's own files in the workspace that name or quote the subject."""
     found = []
     for path in _own_files(workspace.root):
         try:
-            if any(marks.named_in(unescaped(text)) for text in texts(Source(path))):
+            if any(marks.found_in(unescaped(text)) for text in texts(Source(path))):
                 found.append(str(path.relative_to(workspace.root)))
         except UNREADABLE:
             continue
