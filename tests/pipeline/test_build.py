@@ -22,7 +22,7 @@ def rows(workspace, sql):
 
 def test_building_again_gives_the_same_version_and_writes_nothing(copy):
     before = copy.warehouse.head().manifest
-    assert built(copy).id == before.versions[-1].id
+    assert built(copy).id == copy.warehouse.versions()[0].id
     assert copy.warehouse.head().manifest == before
 
 

@@ -115,6 +115,9 @@ def codes(text: str, expected: int = 0) -> Iterator[Find]:
             yield start, end, kind
 
 
+_SENTENCE_END = re.compile(r"(?<![Nn][or])[.?!。？！] *$")
+
+
 def numbers(text: str, asked: int = 0, labelled: bool = True) -> Iterator[Find]:
     """Numbers that are details, by their form, the label before them or what was asked for.
 
@@ -129,6 +132,10 @@ def numbers(text: str, asked: int = 0, labelled: bool = True) -> Iterator[Find]:
         label = label_before(text, start) if labelled else ""
         if not label and text[start - 1 : start] == "#":
             label = "order"
+        # A word of the sentence before is too weak a reason to keep what could be a card.
+        ended = label == "order" and _SENTENCE_END.search(text, max(0, start - 3), start)
+        if ended and _is_card(_NOT_DIGIT.sub("", match[0])):
+            label = ""
         if form in ("bare", "grouped", "zip"):
             kind = "" if _CURRENCY.match(text, match.end()) else _guess(match[0], label, asked)
         else:

@@ -176,3 +176,11 @@ def test_short_and_numbered_keys_stay_and_say_what_they_hold(redactor):
     fields = json.loads(answer(redactor, json.dumps(private | {"hotel": "4155550002"})).content)
     assert [key for key in private if fields[key] == private[key]] == []
     assert fields["hotel"] == "4155550002"
+
+
+@pytest.mark.parametrize(
+    ("before", "left"),
+    [("Can I use a coupon? ", ["card"]), ("I placed an order. ", ["card"]), ("Order no. ", [])],
+)
+def test_a_label_in_the_sentence_before_does_not_shield_a_card(before, left):
+    assert leftover_details(Message("user", f"{before}5425233430109903")) == left
