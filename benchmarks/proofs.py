@@ -33,8 +33,8 @@ from shopcorpus.schemas.ids import stable_id
 from shopcorpus.warehouse.evaluations import Evaluations
 from shopcorpus.warehouse.workspace import Workspace
 
-# Those with the fewest tokens in a trace, of which a budget buys the most.
-SHORTEST = ["order_tracking", "cart_building", "policy_qa", "order_changes", "product_discovery"]
+# No rule decides these, so their prompts can be short, and none needs arithmetic.
+TAUGHT = ["order_tracking", "cart_building", "product_discovery", "substitution"]
 EASY, HARDER = (0, 1), (2, 4)
 
 
@@ -173,11 +173,11 @@ def arguments():
 
     base = {"model": TrainConfig().model, "learning_rate": 2e-4, "epochs": 1, "knowledge": True}
     one = base | {"environments": ["order_tracking"], "build": 400, "problems": 100}
-    five = base | {"environments": SHORTEST, "build": 1500, "problems": 50, "beside": 10}
-    add(sft, **five, tokens=480_000).add_argument("--unseen", type=Path)
-    add(conditioning, **one | {"problems": 60}, tokens=100_000, mistakes=0.7, arms=["mindflow"])
-    partly = one | {"knowledge": False, "tokens": 40_000}
-    add(rl, **partly, steps=30, temperature=0.7, rl_rate=1e-5)
+    four = base | {"environments": TAUGHT, "knowledge": False, "build": 800, "problems": 50}
+    add(sft, **four, beside=10, tokens=450_000).add_argument("--unseen", type=Path)
+    add(conditioning, **one | {"problems": 50}, tokens=45_000, mistakes=0.7, arms=["mindflow"])
+    partly = one | {"knowledge": False, "tokens": 25_000}
+    add(rl, **partly, steps=24, temperature=0.7, rl_rate=2e-5)
     add(vllm, problems=60, program="vllm", version="").add_argument("model")
     return parser.parse_args()
 

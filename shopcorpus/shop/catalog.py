@@ -30,12 +30,13 @@ _decode = msgspec.msgpack.Decoder(Product).decode
 class Filters(Record, kw_only=True, frozen=True):
     category: str = ""
     brand: str = ""
+    tag: str = ""
     options: dict[str, str] = {}
     min_minor: int | None = None
     max_minor: int | None = None
 
     def named(self) -> list[tuple[str, str]]:
-        named = [("category", self.category), ("brand", self.brand)]
+        named = [("category", self.category), ("brand", self.brand), ("tag", self.tag)]
         named += [(f"option {name}", value) for name, value in self.options.items()]
         return [(kind, value) for kind, value in named if value]
 
@@ -96,7 +97,7 @@ class Catalog:
         return self._shelves[label]
 
     def has(self, kind: str, value: str) -> bool:
-        """Whether the filter `category`, `brand` or `option NAME` can match this value."""
+        """Whether the filter `category`, `brand`, `tag` or `option NAME` can match this value."""
         return self._index.count(_label(kind, value)) > 0
 
     def has_any_id(self, words: Collection[str]) -> bool:
@@ -248,6 +249,7 @@ def _entry(product: Product) -> tuple[str, str, list[str]]:
     details += (value for _, value in options)
     labels = [_label("brand", product.brand)] if product.brand else []
     labels += _category_labels(product.categories)
+    labels += (_label("tag", tag) for tag in product.tags)
     labels += (_label(f"option {name}", value) for name, value in options)
     return product.title, " ".join(details), labels
 

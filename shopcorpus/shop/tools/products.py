@@ -36,16 +36,17 @@ def search_products(
     query: a.Query = "",
     category: a.Query = "",
     brand: a.Query = "",
+    tag: a.Query = "",
     options: Options | None = None,
     min_price: a.Amount | None = None,
     max_price: a.Amount | None = None,
     in_stock: bool = False,
     limit: Annotated[int, Meta(ge=1, le=_MAX_RESULTS)] = 3,
-    sort: Literal["relevance", "cheapest"] = "relevance",
+    sort: Literal["relevance", "cheapest", "dearest"] = "relevance",
     offers: Offers = False,
     facts: Facts | None = None,
 ) -> object:
-    """Find products by name, category or brand, best match first.
+    """Find products by name, category, brand or tag, best match first.
 
     Options, price and stock must all hold for one variant. An empty query lists what fits.
     Near misses can be mixed in, and a long list can be cut short: check, and narrow the search.
@@ -54,6 +55,7 @@ def search_products(
     filters = Filters(
         category=category,
         brand=brand,
+        tag=tag,
         options=options or {},
         min_minor=None if min_price is None else a.minor(min_price, currency),
         max_minor=None if max_price is None else a.minor(max_price, currency),
@@ -61,7 +63,10 @@ def search_products(
     search = _Search(state, query, filters, in_stock)
     depth = state.search_depth or _MAX_RESULTS
     limit = min(limit, depth)
-    found = search.matches(limit) if sort == "relevance" else search.cheapest(depth)[:limit]
+    if sort == "relevance":
+        found = search.matches(limit)
+    else:
+        found = search.by_price(depth, 1 if sort == "cheapest" else -1)[:limit]
     if not found:
         _refuse_unknown(state, filters)
     return [
@@ -148,8 +153,12 @@ class _Search:
         available = self._state.available if self._in_stock else None
         return self._state.catalog.search(self._query, limit, self._filters, available)
 
-    def cheapest(self, depth: int) -> list[Product]:
-        return sorted(self.matches(depth), key=lambda product: _price(self.offer(product)[1]))
+    def by_price(self, depth: int, sign: int) -> list[Product]:
+        def rank(product: Product) -> float:
+            price = self.offer(product)[1].price_minor
+            return math.inf if price is None else sign * price
+
+        return sorted(self.matches(depth), key=rank)
 
     def offer(self, product: Product) -> tuple[int, Variant]:
         """The cheapest of the variants that break the fewest filters, and how many those are."""
@@ -190,11 +199,12 @@ class _Search:
         return [product for faults, product in sorted(broken, key=lambda x: x[0]) if faults]
 
     def _faults(self, product: Product) -> int:
-        category, brand = self._filters.category, self._filters.brand
+        category, brand, tag = self._filters.category, self._filters.brand, self._filters.tag
         return (
             self.offer(product)[0]
             + bool(category and not in_category(product, category))
             + bool(brand and fold(brand) != fold(product.brand))
+            + bool(tag and fold(tag) not in map(fold, product.tags))
         )
 
     def _broken(self, variant: Variant) -> int:

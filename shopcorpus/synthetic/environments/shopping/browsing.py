@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 from shopcorpus.schemas.catalog import Product, Variant
@@ -16,6 +17,7 @@ from shopcorpus.synthetic.environments.shopping.wants import (
     Want,
     by_variant,
     fitting,
+    in_stock,
     minor,
     said_wants,
     unit,
@@ -40,7 +42,7 @@ class Browser:
         for want in wants:
             if want.kind == "option":
                 arguments.setdefault("options", {})[want.name] = want.value
-            elif want.kind in ("category", "brand"):
+            elif want.kind in ("category", "brand", "tag"):
                 arguments[want.kind] = want.value
             elif want.kind in FILTERS:
                 arguments[want.kind] = float(re.sub(r"[^\d.]", "", want.value))
@@ -66,16 +68,55 @@ class Browser:
                 self._products[title] = [self._offer(hit | page, row) for row in page["variants"]]
         return [self._products[title] for title in titles]
 
-    def candidates(self, wants: Sequence[Want], taste: Taste) -> Steps[list[Offer]]:
+    def candidates(
+        self, wants: Sequence[Want], taste: Taste, count: int, known: Sequence[Offer]
+    ) -> Steps[list[Offer]]:
+        """Offers that, with those `known`, include the best `count`."""
         seat = self.seat
         thought = seat.word("shopping.search", shelf=wants[0].value, wants=self.wishes(wants[1:]))
         if by_variant(wants):
             return (yield from self.open([wants[0].value], thought))[0]
+        if _is_searchable(wants, taste):
+            return (yield from self._best_first(wants, taste, count, known))
         # A search shows one variant of a product, so a liked option needs a search of its own.
         searches = [[*wants, like] for like in taste.likes if like.kind == "option"]
         calls = [self.search(some, taste.likes) for some in (wants, *searches)]
         found = yield from seat.calls(thought, calls)
         return [offer for rows in found for offer in self.results(rows, wants[0])]
+
+    def _best_first(
+        self, wants: Sequence[Want], taste: Taste, count: int, known: Sequence[Offer]
+    ) -> Steps[list[Offer]]:
+        """Short lists that the search has sorted, from all that they like down to none of it."""
+        seat, likes, found = self.seat, _features(taste), list[Offer]()
+        order = {} if taste.price == "any" else {"sort": taste.price}
+        tiers = (t for size in range(len(likes), -1, -1) for t in combinations(likes, size))
+        so_far = ""
+        for tier in tiers:
+            asked = [*wants, *tier]
+            thought = seat.word(
+                "shopping.search", shelf=wants[0].value, wants=self.wishes(asked[1:])
+            )
+            for limit in (count, WHOLE_LIST):
+                call = self.search(asked, likes, **order, limit=limit)
+                [rows] = yield from seat.calls(seat.join([so_far, thought]), [call])
+                listed = self.results(rows, wants[0])
+                hits = in_stock(fitting(asked, listed))
+                found += hits if tier else listed
+                if len(listed) < limit or len(hits) == len(listed):
+                    break
+                so_far, thought = "", seat.word("shopping.crowded")
+            best = taste.best_first(wants, in_stock(fitting(wants, [*known, *found])))
+            if len(best) >= count:
+                break
+            so_far = seat.join([self._tally(best), seat.word("shopping.not_enough")])
+        return found
+
+    def _tally(self, offers: Sequence[Offer]) -> str:
+        """Numbered, so that whether there are enough can be read off it."""
+        numbered = (f"{place}. {label(offer)}" for place, offer in enumerate(offers, 1))
+        items = self.seat.word("common.comma").join(numbered)
+        return self.seat.word("shopping.so_far" if items else "shopping.none_yet", items=items)
 
     def recommend(
         self, taste: Taste, count: int, lead: str, known: Sequence[Offer] = ()
@@ -83,12 +124,12 @@ class Browser:
         """Answer, and answer again if the customer changes their mind."""
         seat, served = self.seat, None
         while (wants := said_wants(seat.heard, "seek", "need", "change")) != served:
-            seen = [*known, *(yield from self.candidates(wants, taste))]
-            good = [offer for offer in fitting(wants, seen) if offer.variant.available]
+            seen = [*known, *(yield from self.candidates(wants, taste, count, known))]
+            good = in_stock(fitting(wants, seen))
             ranked = taste.best_first(wants, good)
             thought = [
                 self.rejections(wants, sorted(seen, key=taste.rank), good),
-                self._order(taste, ranked, count),
+                self._order(wants, taste, ranked, count),
             ]
             if ranked:
                 lines = [self.item(o, self._strengths(taste, o)) for o in ranked[:count]]
@@ -144,8 +185,13 @@ class Browser:
         met = [w for w in taste.likes if w.kind not in ("option", "product") and w.holds(offer)]
         return self.wishes(met) if met else ""
 
-    def _order(self, taste: Taste, ranked: Sequence[Offer], count: int) -> str:
+    def _order(
+        self, wants: Sequence[Want], taste: Taste, ranked: Sequence[Offer], count: int
+    ) -> str:
         seat = self.seat
+        if _is_searchable(wants, taste):
+            end = "shopping.enough" if len(ranked) >= count else "shopping.no_more"
+            return seat.join([self._tally(ranked[:count]), seat.word(end)])
         if len(ranked) < 2:
             return seat.word("shopping.one_left" if ranked else "shopping.none_left")
         scores = []
@@ -155,7 +201,7 @@ class Browser:
             facts = {"item": label(offer), "price": self.price(offer)}
             scores.append(seat.word(key, **facts, wishes=self.wishes(met or taste.likes)))
         rule = f"shopping.order_{taste.price}" + ("_liked" if taste.likes else "")
-        return seat.join([seat.word(rule, count=len(ranked)), *scores])
+        return seat.join([seat.word(rule), *scores])
 
     def _offer(self, about: Any, row: Any) -> Offer:
         self._prices[row["variant_id"]] = row["price"]
@@ -179,3 +225,14 @@ class Browser:
             attributes=about.get("attributes", {}),
         )
         return Offer(product, variant)
+
+
+def _features(taste: Taste) -> list[Want]:
+    return [like for like in taste.likes if like.kind != "product"]
+
+
+def _is_searchable(wants: Sequence[Want], taste: Taste) -> bool:
+    """Whether a few searches can do the ranking. Two likes take up to four, and break no tie."""
+    likes = _features(taste)
+    few = len(likes) <= (2 if taste.price == "any" else 1)
+    return few and not by_variant(wants) and all(w.kind in FILTERS for w in (*wants, *likes))

@@ -13,10 +13,10 @@ from shopcorpus.shop.search import fold
 from shopcorpus.synthetic.voice import Line
 
 Kind = Literal[
-    "category", "type", "brand", "option", "max_price", "min_price",
-    "section", "attribute", "avoid", "flag", "tag", "product",
+    "category", "type", "brand", "tag", "option", "max_price", "min_price",
+    "section", "attribute", "avoid", "flag", "product",
 ]  # fmt: skip
-FILTERS = get_args(Kind)[:6]
+FILTERS = get_args(Kind)[:7]
 """The kinds that a search can select by. The rest must be read from its results."""
 
 PriceTaste = Literal["cheapest", "dearest", "any"]
@@ -120,6 +120,10 @@ def fitting(wants: Iterable[Want], offers: Iterable[Offer]) -> list[Offer]:
     for want in wants:
         kept = want.among(kept)
     return kept
+
+
+def in_stock(offers: Iterable[Offer]) -> list[Offer]:
+    return [offer for offer in offers if offer.variant.available]
 
 
 def by_variant(wants: Sequence[Want]) -> bool:
