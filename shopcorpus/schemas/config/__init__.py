@@ -8,11 +8,14 @@ import msgspec
 
 from shopcorpus.errors import InputError, nearest
 from shopcorpus.schemas.config.agent import AgentConfig
+from shopcorpus.schemas.config.aim import AimConfig
 from shopcorpus.schemas.config.build import BuildConfig, TeacherConfig
+from shopcorpus.schemas.config.cluster import ClusterConfig
 from shopcorpus.schemas.config.eval import EvalConfig, PromotionConfig
 from shopcorpus.schemas.config.gate import GateConfig
 from shopcorpus.schemas.config.knowledge import KnowledgeConfig
 from shopcorpus.schemas.config.logs import LogsConfig
+from shopcorpus.schemas.config.loop import LoopConfig
 from shopcorpus.schemas.config.media import MediaConfig
 from shopcorpus.schemas.config.models import LaunchConfig, ModelConfig
 from shopcorpus.schemas.config.section import MAX_LEVEL, Profile, Section
@@ -23,6 +26,7 @@ from shopcorpus.schemas.config.shop import (
     ShopConfig,
     ToolsConfig,
 )
+from shopcorpus.schemas.config.storage import StorageConfig
 from shopcorpus.schemas.config.train import PreferenceConfig, RlConfig, TrainConfig
 
 __all__ = [
@@ -70,6 +74,10 @@ class Config(Section, frozen=True):
     eval: EvalConfig = EvalConfig()
     promotion: PromotionConfig = PromotionConfig()
     serve: ServeConfig = ServeConfig()
+    aim: AimConfig = AimConfig()
+    loop: LoopConfig = LoopConfig()
+    cluster: ClusterConfig = ClusterConfig()
+    storage: StorageConfig = StorageConfig()
 
 
 def template() -> str:

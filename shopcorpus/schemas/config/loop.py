@@ -1,0 +1,7 @@
+"""Settings for the loop that runs itself."""
+
+from shopcorpus.schemas.config.section import Section
+
+
+class LoopConfig(Section, frozen=True):
+    pass
