@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from shopcorpus.ingest.privacy import leftover_details
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Customer
+from shopcorpus.validators.texts import personal_details
 
 ADD = ("add_to_cart", {"variant_id": "71"})
 CANCEL = ("cancel_order", {"order_id": "#W1001", "reason": "ordered_by_mistake"})
@@ -200,7 +200,7 @@ def test_logs_come_back_through_ingest_unchanged_and_update_as_the_chat_goes_on(
     assert comment.role == "note"
     assert stand_in("phone", "(512) 555-0147") in comment.content
     assert {m.automated for m in dialogue.messages if m.role == "assistant"} == {"bot"}
-    assert not any(map(leftover_details, dialogue.messages))
+    assert not list(personal_details(dialogue.messages, ()))
     assert "orla" not in str(server.logs()).lower()
 
 

@@ -1,6 +1,5 @@
 """Finding personal details, and replacing them with realistic stand-ins."""
 
-from shopcorpus.ingest.privacy.patterns import leftover_details
 from shopcorpus.ingest.privacy.redactor import Redactor
 
-__all__ = ["Redactor", "leftover_details"]
+__all__ = ["Redactor"]

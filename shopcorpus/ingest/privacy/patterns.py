@@ -5,11 +5,10 @@ Every repetition is bounded or starts only at the edge of a run, so scans take l
 
 import ipaddress
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from shopcorpus.ingest.privacy.lexicon import HAN
 from shopcorpus.ingest.privacy.text import KEEP, LABELS, Find, label_before
-from shopcorpus.schemas.conversation import Message
 
 _LETTER = rf"[^\W_{HAN}]"
 _HOST = rf"(?:{_LETTER}{{1,63}}+|-){{1,63}}+"
@@ -211,30 +210,3 @@ def chinese_id_check(digits: str) -> str:
     """The last character of a resident identity number (ISO 7064, MOD 11-2)."""
     total = sum(int(digit) << (17 - place) for place, digit in enumerate(digits[:17]))
     return "10X98765432"[total % 11]
-
-
-_WORTH_A_LOOK = re.compile(r"@|\d\.?\d")
-_CERTAIN = ("email", "card", "iban", "national_id", "ip")
-
-
-def leftover_details(message: Message, keep: Iterable[str] = ()) -> list[str]:
-    """The kinds of unmistakable details in a message's content, outside its stand-ins.
-
-    Pass `privacy.keep` as `keep`, since ingest leaves that text alone.
-    """
-    text = message.content
-    if not _WORTH_A_LOOK.search(text):
-        return []
-    for span in message.stand_ins:
-        text = text[: span.start] + " " * (span.end - span.start) + text[span.end :]
-    for kept in keep:
-        text = re.sub(re.escape(kept), " ", text, flags=re.IGNORECASE)
-    kinds = set()
-    for start, end, kind in (*emails(text), *codes(text), *numbers(text)):
-        value = text[start:end]
-        if kind == "card" and not _is_card(_NOT_DIGIT.sub("", value)):
-            continue
-        # Generated dialogues quote stored customers, whose addresses are stand-ins without spans.
-        if kind in _CERTAIN and not _STAND_IN_EMAIL.search(value):
-            kinds.add(kind)
-    return sorted(kinds)

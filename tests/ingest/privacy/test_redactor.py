@@ -5,13 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shopcorpus.ingest.privacy import Redactor, leftover_details
+from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.privacy.patterns import iban_remainder, luhn_digit
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.schemas.config import PrivacyConfig
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.orders import Customer
 from shopcorpus.schemas.row import Reject
+from shopcorpus.validators.texts import personal_details
 from shopcorpus.warehouse.workspace import Workspace
 
 
@@ -134,6 +135,10 @@ def test_distinct_ids_stay_distinct_and_opaque_ones_stay(redactor):
     ids = [form.format(n) for n in range(3000) for form in ("ann_lee_{}", "ann@shop{}.com")]
     assert len(set(map(redactor.customer_id, ids)) - set(ids)) == len(ids)
     assert redactor.customer_id("customer-17") == "customer-17"
+
+
+def leftover_details(message):
+    return sorted(fault.split()[-1] for fault in personal_details([message], ()))
 
 
 def test_the_gate_sees_details_outside_stand_ins():
