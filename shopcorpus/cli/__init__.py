@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -27,8 +28,24 @@ from shopcorpus.cli import (
 )
 from shopcorpus.errors import CheckError, InputError
 
+SECTIONS = {
+    "Whole cycles": [cycle],
+    "Your data": [workspace, ingest, labels, rules, knowledge, erase],
+    "Datasets": [corpus, versions, diff, dashboard, env, replay],
+    "Models": [train, evaluate, calibrate, serve],
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+
+class _Sectioned(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """In the order of the work, and with each summary whole."""
+        for title, modules in SECTIONS.items():
+            commands = (command for module in modules for command in module.COMMANDS)
+            with formatter.section(title):
+                formatter.write_dl([(f"{c.name:12}", c.get_short_help_str(200)) for c in commands])
+
+
+@click.group(cls=_Sectioned, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option(
     "-C",
     "root",
@@ -47,25 +64,7 @@ def cli(context: click.Context, root: Path) -> None:
     context.obj = root
 
 
-for module in (
-    workspace,
-    ingest,
-    labels,
-    rules,
-    knowledge,
-    corpus,
-    versions,
-    diff,
-    erase,
-    dashboard,
-    train,
-    evaluate,
-    calibrate,
-    cycle,
-    replay,
-    env,
-    serve,
-):
+for module in chain(*SECTIONS.values()):
     for command in module.COMMANDS:
         cli.add_command(command)
 

@@ -78,8 +78,16 @@ def intents(as_json: bool) -> None:
 
 @click.command()
 @click.argument("version")
-@click.option("--format", type=click.Choice(["sft", "dpo", "kto", "rl"]), default="sft")
-@click.option("--to", "folder", required=True, type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--format", type=click.Choice(["sft", "dpo", "kto", "rl"]), default="sft", help="Default: sft."
+)
+@click.option(
+    "--to",
+    "folder",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder to write.",
+)
 @click.option("--segments", is_flag=True, help="A row per step, not per dialogue.")
 @click.option("--parquet", is_flag=True, help="Parquet, not JSON Lines.")
 @click.option("--profile", type=PROFILES, default="full", help="full (default) adds tool schemas.")

@@ -26,7 +26,13 @@ _HELP = """You are the agent. Type a reply, or call a tool: /find_customer email
 
 def _coordinates(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        click.option("--split", type=click.Choice(SPLITS), default="train", show_default=True),
+        click.option(
+            "--split",
+            type=click.Choice(SPLITS),
+            default="train",
+            show_default=True,
+            help="Whose customers and phrasings.",
+        ),
         click.option("--index", type=click.IntRange(0), default=0, help="Which problem."),
         click.option("--level", type=_LEVEL, default=0, help="The difficulty."),
     ):
@@ -171,12 +177,20 @@ def _parse_call(typed: str, schemas: dict[str, Any]) -> Call:
     help="Of each environment.",
 )
 @click.option(
-    "--level", "levels", multiple=True, type=_LEVEL, default=(0, 4, 8, 12), show_default=True
+    "--level",
+    "levels",
+    multiple=True,
+    type=_LEVEL,
+    default=(0, 4, 8, 12),
+    show_default=True,
+    help="Repeatable.",
 )
 @json_option
 def audit(names: tuple[str, ...], problems: int, levels: tuple[int, ...], as_json: bool) -> None:
-    """Check that the solver passes and that ten cheats fail. Exits with 1 if over 5% of an
-    environment's problems have to be discarded for that to hold."""
+    """Check that the solver passes and that ten cheats fail.
+
+    Exits with 1 if over 5% of an environment's problems have to be discarded for that to hold.
+    """
     workspace = open_workspace()
     from shopcorpus.pipeline.audit import audit
 

@@ -41,7 +41,9 @@ _STEPS = click.Choice(get_args(StepName))
     default="version",
     help="The version's own (the default), or rules.toml as it is now.",
 )
-@click.option("--split", type=click.Choice(["test", "validation"]), default="test")
+@click.option(
+    "--split", type=click.Choice(["test", "validation"]), default="test", help="Default: test."
+)
 @click.option("--strategy", type=click.Choice(get_args(Strategy)), help="Default: the settings'.")
 @click.option("--with", "on", type=_STEPS, multiple=True, help="Switch a step on; repeatable.")
 @click.option("--without", "off", type=_STEPS, multiple=True, help="Switch one off; repeatable.")

@@ -11,6 +11,10 @@ environments_option = click.option(
     "--environment", "environments", multiple=True, metavar="NAME", help="Only this; repeatable."
 )
 levels_option = click.option(
-    "--level", "levels", multiple=True, type=click.IntRange(0, MAX_LEVEL), help="Repeatable."
+    "--level",
+    "levels",
+    multiple=True,
+    type=click.IntRange(0, MAX_LEVEL),
+    help="Only this level; repeatable.",
 )
 PROFILES = click.Choice(["full", "compact"])

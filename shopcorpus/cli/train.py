@@ -31,18 +31,26 @@ _ALL: list[Option] = [
     click.option("--profile", type=PROFILES, help="full lists the tool schemas in every prompt."),
     click.option("--knowledge/--no-knowledge", default=None, help="Keep rules and passages."),
     click.option("--max-length", type=int, help="Leave out what has more tokens than this."),
-    click.option("--learning-rate", type=float),
+    click.option("--learning-rate", type=float, help="The peak rate of this method."),
     click.option("--lora-rank", type=int, help="Train a LoRA, and merge it. 0 trains all weights."),
-    click.option("--seed", type=int),
-    click.option("--device", type=click.Choice(get_args(Device))),
+    click.option("--seed", type=int, help="Chooses the sample and its order."),
+    click.option(
+        "--device", type=click.Choice(get_args(Device)), help="auto takes a GPU if there is one."
+    ),
 ]
 _ON_ROWS: list[Option] = [
     levels_option,
     click.option("--max-tokens", type=int, help="Sample this many tokens; 0 uses all."),
-    click.option("--epochs", type=int),
+    click.option("--epochs", type=int, help="Passes over the sample."),
     click.option("--batch-size", type=int, help="Rows per step."),
 ]
-_origins = click.option("--origin", "origins", multiple=True, type=click.Choice(get_args(Origin)))
+_origins = click.option(
+    "--origin",
+    "origins",
+    multiple=True,
+    type=click.Choice(get_args(Origin)),
+    help="Only this; repeatable.",
+)
 
 
 @click.group()
@@ -86,10 +94,10 @@ def kto(**flags: Any) -> None:
 
 
 @_method(
-    click.option("--steps", type=int),
+    click.option("--steps", type=int, help="Updates in all."),
     click.option("--problems", type=int, help="Problems per step."),
     click.option("--rollouts", type=int, help="Episodes per problem."),
-    click.option("--temperature", type=float),
+    click.option("--temperature", type=float, help="Of the rollouts."),
 )
 def rl(**flags: Any) -> None:
     """Play whole episodes from the curriculum, and learn from their rewards."""
