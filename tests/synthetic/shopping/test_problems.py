@@ -1,6 +1,7 @@
 """The shopping problems that are drawn from a catalog, and the axes that shape them."""
 
 import json
+from collections import Counter
 from random import Random
 from statistics import fmean
 
@@ -184,3 +185,17 @@ def test_a_search_shows_offers_and_facts_only_when_asked(small):
             "variant_id": "J2-M-Blue",
         }
     ]
+
+
+def test_a_search_filters_by_tag_and_sorts_either_way(demo_world):
+    state = State(demo_world.shop)
+    tags = Counter(tag for product in state.catalog.sellable for tag in product.tags)
+    ((tag, count),) = tags.most_common(1)
+    asked = {"tag": tag.upper(), "in_stock": True, "offers": True, "facts": ["tags"], "limit": 200}
+    for sort, reverse in (("cheapest", False), ("dearest", True)):
+        rows = search(state, **asked, sort=sort)
+        prices = [float(row["price"].strip("$")) for row in rows]
+        assert len(rows) == count < len(state.catalog.sellable)
+        assert all(tag in row["tags"] for row in rows)
+        assert prices == sorted(prices, reverse=reverse) != prices[::-1]
+    assert "nearest" in search(state, tag=tag + "x")["error"]
