@@ -6,7 +6,7 @@ UV := $(shell command -v uv || echo .tools/bin/uv)
 INSTALL := $(UV) pip install --python .venv --compile-bytecode --constraints constraints.txt \
 	$(addprefix --find-links ,$(PIP_FIND_LINKS))
 
-.PHONY: demo install install-train test lint gallery constraints
+.PHONY: demo install install-train test lint gallery reference constraints
 
 demo: install
 	.venv/bin/shopcorpus demo
@@ -26,6 +26,9 @@ lint: .venv/.dev
 
 gallery: install
 	.venv/bin/python docs/examples/write_gallery.py >docs/gallery.md
+
+reference: install
+	.venv/bin/python docs/examples/write_reference.py
 
 # Moves every pin to the newest release that fits pyproject.toml, torch aside. vLLM needs older
 # releases than these, so its extra is installed without them.
