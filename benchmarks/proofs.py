@@ -30,7 +30,6 @@ from shopcorpus.schemas.config import EvalConfig, TrainConfig
 from shopcorpus.schemas.config.models import LaunchConfig, ModelConfig
 from shopcorpus.schemas.config.train import RlConfig
 from shopcorpus.schemas.ids import stable_id
-from shopcorpus.warehouse.evaluations import Evaluations
 from shopcorpus.warehouse.workspace import Workspace
 
 # No rule decides these, so their prompts can be short, and none needs arithmetic.
@@ -70,7 +69,7 @@ def played(workspace, model, version, each, names, levels, **options):
 
 
 def paired(workspace, ours, theirs):
-    episodes = Evaluations(workspace.root).episodes
+    episodes = workspace.evaluations.episodes
     return compare(passes(episodes(ours.id)), passes(episodes(theirs.id)))
 
 
@@ -146,7 +145,7 @@ def vllm(workspace, given):
         played(workspace, model, given.version or record.version, each, names, EASY)
         for model in ("in-vllm", record.name)
     )
-    found, episodes = paired(workspace, ours, theirs), Evaluations(workspace.root).episodes
+    found, episodes = paired(workspace, ours, theirs), workspace.evaluations.episodes
     pairs = zip(episodes(ours.id), episodes(theirs.id), strict=True)
     print(describe_comparisons({record.name: found}, "in vLLM", "in process"))
     print(f"{sum(a.messages == b.messages for a, b in pairs)} episodes are the same word for word.")

@@ -90,11 +90,8 @@ def evaluate(model: str, version: str, shop: Path | None, as_json: bool, **flags
 @json_option
 def evaluations(model: str | None, as_json: bool) -> None:
     """List the stored evaluations, oldest first: all, or MODEL's."""
-    root = open_workspace().root
-    from shopcorpus.warehouse.evaluations import Evaluations
-    from shopcorpus.warehouse.promotions import Promotions
-
-    records = Evaluations(root).records(model and Promotions(root).resolve(model))
+    workspace = open_workspace()
+    records = workspace.evaluations.records(model and workspace.promotions.resolve(model))
     rows = (
         [
             *(r.id[:8], f"{r.created_at:%Y-%m-%d %H:%M}", r.model, r.purpose, r.version[:8]),
@@ -122,12 +119,9 @@ def episodes(evaluation: str, limit: int, as_json: bool, **flags: Any) -> None:
 
     EVALUATION is an id, or a model for its newest. Default: the newest of all.
     """
-    root = open_workspace().root
-    from shopcorpus.warehouse.evaluations import Evaluations
-    from shopcorpus.warehouse.promotions import Promotions
-
-    store = Evaluations(root)
-    id_ = store.find(Promotions(root).resolve(evaluation)).id
+    workspace = open_workspace()
+    store = workspace.evaluations
+    id_ = store.find(workspace.promotions.resolve(evaluation)).id
     found: Sequence[EpisodeRecord | TurnRecord]
     if flags["real"]:
         found = [turn for turn in store.turns(id_) if turn.fault or flags["which"] != "faults"]

@@ -130,11 +130,8 @@ def _train(method: "Method", version: str, as_json: bool, **flags: Any) -> None:
 def models(name: str | None, as_json: bool) -> None:
     """List the trained models, or show one with its evaluations."""
     workspace = open_workspace()
-    from shopcorpus.warehouse.evaluations import Evaluations
-    from shopcorpus.warehouse.promotions import Promotions
-
     records = {record.name: record for record in workspace.models.records()}
-    evaluations, promotions = Evaluations(workspace.root).records(), Promotions(workspace.root)
+    evaluations, promotions = workspace.evaluations.records(), workspace.promotions
     scored = {model: [e for e in evaluations if e.model == model] for model in records}
     promoted = promotions.promoted()
 

@@ -14,8 +14,6 @@ from shopcorpus.errors import InputError
 from shopcorpus.schemas.corpus import Version
 from shopcorpus.schemas.evaluation import Evaluation
 from shopcorpus.schemas.ids import stable_id
-from shopcorpus.warehouse.evaluations import Evaluations
-from shopcorpus.warehouse.promotions import Promotions
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.sql import connect
 from shopcorpus.warehouse.workspace import Workspace
@@ -70,7 +68,7 @@ class Visit:
 
     @cached_property
     def evaluations(self) -> list[Evaluation]:
-        return Evaluations(self.workspace.root).records()
+        return self.workspace.evaluations.records()
 
     @property
     def stamp(self) -> str:
@@ -81,7 +79,7 @@ class Visit:
             manifest.tags,
             [record.name for record in self.workspace.models.records()],
             [evaluation.id for evaluation in self.evaluations],
-            Promotions(self.workspace.root).next_number(),
+            self.workspace.promotions.next_number(),
         )
 
     def at(self, version: Version) -> "Visit":

@@ -18,8 +18,6 @@ from shopcorpus.schemas.evaluation import Comparison, Estimate, Evaluation
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Record
 from shopcorpus.training.categories import Category
-from shopcorpus.warehouse.evaluations import Evaluations
-from shopcorpus.warehouse.promotions import Promotions
 from shopcorpus.warehouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -73,9 +71,9 @@ class Ablation:
         category: str = "",
     ) -> None:
         """`model` is the reference, in place of one that is trained for it."""
-        self._workspace, self._store = workspace, Evaluations(workspace.root)
+        self._workspace, self._store = workspace, workspace.evaluations
         self._config = replace(workspace.config.eval, dialogues=0)
-        self._model = model and Promotions(workspace.root).resolve(model)
+        self._model = model and workspace.promotions.resolve(model)
         names = names or ["agent" if model else "mindflow"]
         self._notes = [NO_MEMORY] if "agent" in names else []
         self._arms = [Arm(REFERENCE, ""), *chosen(names, workspace.config.agent, category)]
@@ -157,7 +155,7 @@ class Ablation:
         """The budget is the most that every arm has the data for."""
         workspace, version = self._workspace, self._exam.version
         whole = replace(workspace.config.train, **_WHOLE)
-        whole = replace(whole, model=Promotions(workspace.root).resolve(whole.model))
+        whole = replace(whole, model=workspace.promotions.resolve(whole.model))
         if any(arm.group == "mindflow" for arm in self._arms):
             whole = replace(whole, knowledge=True)
         own = (arm for arm in self._arms if arm.training or arm.name == REFERENCE)

@@ -15,7 +15,6 @@ from shopcorpus.llm.cache import ReplyCache
 from shopcorpus.llm.local import LocalEngine
 from shopcorpus.llm.metered import MeteredEngine
 from shopcorpus.schemas.config.models import ModelConfig
-from shopcorpus.warehouse.promotions import Promotions
 from shopcorpus.warehouse.workspace import CONFIG_FILE, Workspace
 
 CACHE_FILE = Path("cache", "replies.sqlite")
@@ -26,7 +25,7 @@ def open_engine(
     workspace: Workspace, model: str, *, budget: Budget | None = None, cache: bool = True
 ) -> Iterator[MeteredEngine]:
     """`model` is `promoted`, a setting's name, a trained model, a folder, a Hub name or a URL."""
-    model = Promotions(workspace.root).resolve(model)
+    model = workspace.promotions.resolve(model)
     config = _settings(workspace, model)
     prices = None
     if config.input_price is not None and config.output_price is not None:

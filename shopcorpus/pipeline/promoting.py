@@ -22,7 +22,6 @@ from shopcorpus.schemas.evaluation import Basis, Decision, Evaluation
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.warehouse.evaluations import Evaluations
 from shopcorpus.warehouse.models import read_record
-from shopcorpus.warehouse.promotions import Promotions
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -36,12 +35,12 @@ def promote(workspace: Workspace, model: str) -> Decision:
     """Decide, and store the decision. Until then a run that is repeated plays the same problems."""
     with workspace.warehouse.writing():
         decision = _decide(workspace, model)
-    Promotions(workspace.root).add(decision)
+    workspace.promotions.add(decision)
     return decision
 
 
 def _decide(workspace: Workspace, model: str) -> Decision:
-    promotions, settings = Promotions(workspace.root), workspace.config.promotion
+    promotions, settings = workspace.promotions, workspace.config.promotion
     number, standing = promotions.next_number(), promotions.standing()
     incumbent = standing[-1].model if standing else None
     model = _candidate(workspace, promotions.resolve(model), incumbent)
@@ -54,7 +53,7 @@ def _decide(workspace: Workspace, model: str) -> Decision:
     )
     known = standing[-1].basis if standing else today
     changed = [f for f in Basis.__struct_fields__ if getattr(known, f) != getattr(today, f)]
-    contest = _contest(Evaluations(workspace.root), ours, theirs, changed)
+    contest = _contest(workspace.evaluations, ours, theirs, changed)
     # Otherwise, to try often enough would get any model through.
     tries = sum(
         (d.model, d.incumbent) == (model, incumbent) and d.outcome == "refused"
@@ -86,7 +85,7 @@ def _decide(workspace: Workspace, model: str) -> Decision:
 
 def rollback(workspace: Workspace) -> Decision:
     """Undo the promotion that is in force."""
-    promotions = Promotions(workspace.root)
+    promotions = workspace.promotions
     number, standing = promotions.next_number(), promotions.standing()
     if len(standing) < 2:
         state = f"{standing[0].model} is the only" if standing else "There is no"

@@ -23,7 +23,6 @@ from shopcorpus.training.recipes import updated, with_recipe
 from shopcorpus.training.runs import claim
 from shopcorpus.training.selection import select
 from shopcorpus.warehouse import models
-from shopcorpus.warehouse.promotions import Promotions
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -102,7 +101,7 @@ def _settings(
 ) -> TrainConfig:
     """Each beats the one before: `config`, the recipe, the base model's prompt, the flags."""
     config = updated(with_recipe(config, recipe) if recipe else config, flags)
-    config = updated(config, {"model": Promotions(workspace.root).resolve(config.model)})
+    config = updated(config, {"model": workspace.promotions.resolve(config.model)})
     if record := models.read_record(workspace.models.locate(config.model)):
         kept = {key: getattr(record.settings, key) for key in _INHERITED if key not in flags}
         for key, value in kept.items():

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from msgspec.structs import replace
 
@@ -13,6 +13,10 @@ from shopcorpus.errors import InputError
 from shopcorpus.schemas.config import Config, load_config, template
 from shopcorpus.warehouse.models import Models
 from shopcorpus.warehouse.store import Warehouse
+
+if TYPE_CHECKING:  # Most commands need neither, and their records are slow to import.
+    from shopcorpus.warehouse.evaluations import Evaluations
+    from shopcorpus.warehouse.promotions import Promotions
 
 Kind = Literal["catalog", "policies", "orders", "logs"]
 # In the order to ingest them: redaction keeps the catalog's words and knows the orders' customers.
@@ -84,6 +88,18 @@ class Workspace:
     @cached_property
     def models(self) -> Models:
         return Models(self.root / "models")
+
+    @cached_property
+    def evaluations(self) -> "Evaluations":
+        from shopcorpus.warehouse.evaluations import Evaluations
+
+        return Evaluations(self.root)
+
+    @cached_property
+    def promotions(self) -> "Promotions":
+        from shopcorpus.warehouse.promotions import Promotions
+
+        return Promotions(self.root)
 
     @cached_property
     def key(self) -> bytes:

@@ -22,8 +22,6 @@ from shopcorpus.pipeline.evaluating import evaluate
 from shopcorpus.schemas.conversation import Dialogue, Media
 from shopcorpus.schemas.evaluation import Decision
 from shopcorpus.schemas.model import ModelRecord, Training
-from shopcorpus.warehouse.evaluations import Evaluations
-from shopcorpus.warehouse.promotions import Promotions
 from shopcorpus.warehouse.workspace import Workspace
 
 SCRIPT = "</canvas></title><script>window.pwned = 1</script><img src=/fetched onerror=pwned=1>"
@@ -118,7 +116,7 @@ def _add_markup(workspace):
 
 def _add_models(workspace):
     """Records with no weights. The built-in agents' real episodes stand in for theirs."""
-    store, version = Evaluations(workspace.root), workspace.warehouse.version().id
+    store, version = workspace.evaluations, workspace.warehouse.version().id
     runs = {
         "sft-1": ("refuser", {"loss": (2.0, 1.0, None, 0.5)}, {}),
         "rl-1": ("solver", {"reward": (0.1, 0.6), "pass_rate": (0, 0.5)}, {SCRIPT: (0, 1)}),
@@ -152,7 +150,7 @@ def _add_models(workspace):
         incumbent=None,
         reasons=("It is the first.",),
     )
-    Promotions(workspace.root).add(decision)
+    workspace.promotions.add(decision)
 
 
 @pytest.fixture

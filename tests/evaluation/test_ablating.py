@@ -8,7 +8,6 @@ from shopcorpus.cli.ablate import describe_ablation
 from shopcorpus.errors import InputError
 from shopcorpus.pipeline import training
 from shopcorpus.pipeline.ablating import Ablation
-from shopcorpus.warehouse.evaluations import Evaluations
 from tests.training import conftest
 
 CATEGORY = "Sleeping Gear"
@@ -43,7 +42,7 @@ def test_trained_arms_get_one_budget_and_an_interrupted_ablation_resumes(
         first.run()
     left = (second := ablation()).forecast()
     assert (left.models, left.episodes, left.is_measured) == (4, 10, True)
-    result, store = second.run(), Evaluations(shop.root)
+    result, store = second.run(), shop.evaluations
     assert len(store.records()) == 8
 
     records = {record.name: record for record in shop.models.records()}
@@ -73,7 +72,7 @@ def test_each_agent_switch_is_compared_on_the_same_problems(copy, agents):
     agents["m"] = {"lost_in": "react"}
     command = ["-C", str(copy.root), "ablate", "--model", "m", "--problems", "10", "--json"]
     assert json.loads(CliRunner().invoke(cli, [*command, "--estimate"]).stdout)["episodes"] == 90
-    assert not Evaluations(copy.root).records()
+    assert not copy.evaluations.records()
     run = CliRunner().invoke(cli, command)
     result = json.loads(run.stdout)
     assert "90 episodes" in run.stderr

@@ -21,7 +21,6 @@ from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.ids import in_share
 from shopcorpus.synthetic.audit import Finding
-from shopcorpus.warehouse.evaluations import Evaluations
 
 FEW = EvalConfig(problems=4, environments=("order_tracking",), levels=(0,))
 SOME = EvalConfig(problems=40, environments=("order_tracking", "policy_qa"), levels=(0, 1))
@@ -32,7 +31,7 @@ def run(workspace, *arguments):
 
 
 def stored(workspace, result):
-    return list(Evaluations(workspace.root).episodes(result.id))
+    return list(workspace.evaluations.episodes(result.id))
 
 
 def test_an_agent_of_known_quality_gets_its_rate_in_every_cell(copy, agents):
@@ -49,7 +48,7 @@ def test_an_agent_of_known_quality_gets_its_rate_in_every_cell(copy, agents):
     assert found.environments["order_tracking"].value == len(good) / 20
     assert found.levels[1].value == good.count(1) / 20
     assert found.database.value == 1 > found.key_answer.value == found.combined.value
-    assert Evaluations(copy.root).records("m") == [result]
+    assert copy.evaluations.records("m") == [result]
     assert "not measured" in describe_evaluation(replace(result, dialogues=None))
 
 
@@ -88,7 +87,7 @@ def test_another_workspace_supplies_an_unseen_catalog(copy, workspace, tmp_path)
     result = evaluate(copy, "solver", "latest", replace(FEW, environments=()), shop=workspace)
     assert (result.version, result.problem_set.workspace) == (version.id, "workspace")
     assert any("Brass Lamp" in m.content for e in stored(copy, result) for m in e.messages)
-    assert not Evaluations(workspace.root).records()
+    assert not workspace.evaluations.records()
 
 
 def test_faults_are_left_out_of_the_rate_and_never_silently(copy, agents):
@@ -131,7 +130,7 @@ def test_a_killed_evaluation_asks_for_nothing_twice(copy, endpoint):
             time.sleep(0.05)
         process.kill()
     answered, endpoint.answer = endpoint.bodies[:3], answer
-    assert not Evaluations(copy.root).records()
+    assert not copy.evaluations.records()
     assert evaluate(copy, endpoint.url, "latest", replace(FEW, problems=3)).problems == 3
     assert [endpoint.bodies.count(body) for body in answered] == [1, 1, 1]
 
@@ -168,7 +167,7 @@ def test_failed_episodes_can_be_listed_and_read_as_chats(copy):
 
 
 def test_a_customers_episodes_can_be_erased_and_a_newer_format_is_refused(copy):
-    store, result = Evaluations(copy.root), evaluate(copy, "solver", "latest", FEW)
+    store, result = copy.evaluations, evaluate(copy, "solver", "latest", FEW)
     first, *rest = stored(copy, result)
     assert store.erase({first.customer_id}, preview=True) == store.erase({first.customer_id}) == 1
     assert stored(copy, result) == rest
@@ -192,7 +191,7 @@ def judged(workspace, endpoint, model, is_good):
 def test_a_judge_near_chance_gives_its_ratio_with_a_warning(copy, endpoint, agents):
     agents["m"] = {}
     result = judged(copy, endpoint, "m", lambda turn: in_share(0.5, turn))
-    turns = list(Evaluations(copy.root).turns(result.id))
+    turns = list(copy.evaluations.turns(result.id))
     good = sum(turn.contribution.valid for turn in turns)
     assert 0 < good < len(turns)
     ratio = good / (len(turns) + len(turns) - good)
@@ -227,7 +226,7 @@ def test_recent_goes_by_the_date_where_there_is_one(copy):
 def test_the_model_continues_the_newest_held_out_dialogues_and_sees_no_later_turn(copy, endpoint):
     judge = copy.overridden("logs", judge=endpoint.url)
     result = evaluate(judge, endpoint.url, "latest", replace(FEW, problems=1, dialogues=3))
-    turns, head = list(Evaluations(copy.root).turns(result.id)), copy.warehouse.head()
+    turns, head = list(copy.evaluations.turns(result.id)), copy.warehouse.head()
     used = {example.dialogue_id for example in head.rows(Example)}
     held_out = [d for d in head.rows(Dialogue) if d.split == "test" and d.id in used]
     assert {turn.dialogue_id for turn in turns} == {dialogue.id for dialogue in held_out[-3:]}

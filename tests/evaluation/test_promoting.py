@@ -14,9 +14,7 @@ from shopcorpus.pipeline.promoting import promote, rollback
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Problem
 from shopcorpus.schemas.model import ModelRecord, Training
-from shopcorpus.warehouse.evaluations import Evaluations
 from shopcorpus.warehouse.models import RECORD_FILE
-from shopcorpus.warehouse.promotions import Promotions
 
 
 @pytest.fixture
@@ -32,7 +30,7 @@ def reasons(decision):
 
 def test_a_better_model_takes_over_and_a_rollback_undoes_it(shop, agents):
     agents.update(useless={"slips": 1}, fair={"slips": 0.5}, good={})
-    promotions = Promotions(shop.root)
+    promotions = shop.promotions
     with pytest.raises(InputError, match="promote MODEL"):
         evaluate(shop, "promoted", "latest", shop.config.eval)
     assert promote(shop, "useless").outcome == "refused"
@@ -55,7 +53,7 @@ def test_each_decision_has_problems_of_its_own_and_retries_get_harder(shop, agen
     decisions = [promote(shop, model) for model in ("first", "equal", "equal")]
     assert [d.outcome for d in decisions] == ["promoted", "refused", "refused"]
     assert [d.significance for d in decisions] == [0.05, 0.05, 0.025]
-    store = Evaluations(shop.root)
+    store = shop.evaluations
     seen = {problem.id for problem in shop.warehouse.head().rows(Problem)}
     seen |= {episode.problem.id for episode in store.episodes(steering.id)}
     for decision in decisions:
@@ -77,7 +75,7 @@ def test_no_loss_is_enough_once_the_rules_or_the_catalog_change(shop, agents, ed
     assert promote(shop, "worse").outcome == "refused"
     decision = promote(shop, "b")
     assert (decision.outcome, decision.changed) == ("promoted", ("rules",))
-    episode = next(Evaluations(shop.root).episodes(decision.evaluations["candidate"]))
+    episode = next(shop.evaluations.episodes(decision.evaluations["candidate"]))
     assert "Do not ask for" in episode.messages[0].content
     (new := tmp_path / "new.csv").write_text("id,title,price\n1,Brass Lamp,40.00\n")
     ingest(shop, "catalog", [new])
@@ -116,14 +114,14 @@ def test_a_gain_does_not_make_up_for_a_lost_environment_or_worse_real_turns(shop
     assert "clearly worse on real dialogues" in decision.reasons[0]
     assert "significant gain" in reasons(decision)
     assert "no trusted judge" in reasons(decision)
-    assert Promotions(shop.root).promoted() == "old"
+    assert shop.promotions.promoted() == "old"
 
 
 def test_too_many_faults_decide_nothing(shop, agents):
     agents["shaky"] = {"outages": 0.4}
     with pytest.raises(CheckError, match="Nothing was decided"):
         promote(shop, "shaky")
-    assert not Promotions(shop.root).decisions()
+    assert not shop.promotions.decisions()
 
 
 def test_the_command_exits_with_1_on_a_refusal_and_promoted_names_a_model(shop, agents, endpoint):

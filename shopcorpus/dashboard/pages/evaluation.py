@@ -10,7 +10,6 @@ from shopcorpus.dashboard.visit import PAGE_ROWS, Context, Visit
 from shopcorpus.errors import InputError
 from shopcorpus.evaluation.comparison import compare, passes
 from shopcorpus.schemas.evaluation import Comparison, EpisodeRecord, Evaluation
-from shopcorpus.warehouse.evaluations import Evaluations
 
 
 class Progress(NamedTuple):
@@ -61,7 +60,7 @@ def evaluation(visit: Visit) -> Context:
 def episode(visit: Visit) -> Context:
     found = _named(visit, "id")
     wanted = (visit.asked.get("problem"), visit.asked.get("trial"))
-    for record in Evaluations(visit.workspace.root).episodes(found.id):
+    for record in visit.workspace.evaluations.episodes(found.id):
         if (record.problem.id, str(record.trial)) == wanted:
             return {"evaluation": found, "episode": record, "cause": _cause(record)}
     raise InputError(f"Evaluation {found.id} has no such episode.")
@@ -96,7 +95,7 @@ def _episodes(visit: Visit, of: Evaluation) -> list[EpisodeRecord] | None:
     def read() -> list[EpisodeRecord]:
         return [
             replace(e, messages=tuple(m for m in e.messages if m.role == "user")[:1])
-            for e in Evaluations(visit.workspace.root).episodes(of.id)
+            for e in visit.workspace.evaluations.episodes(of.id)
         ]
 
     # An erasure rewrites the file.

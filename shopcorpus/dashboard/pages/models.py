@@ -9,14 +9,13 @@ from shopcorpus.dashboard.pages.evaluation import progress
 from shopcorpus.dashboard.visit import Context, Visit
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.model import ModelRecord
-from shopcorpus.warehouse.promotions import Promotions
 
 _DRAWN_MODELS = 6
 _LISTED = 50
 
 
 def models(visit: Visit) -> Context:
-    records, promotions = visit.workspace.models.records(), Promotions(visit.workspace.root)
+    records, promotions = visit.workspace.models.records(), visit.workspace.promotions
     drawn = records[-_DRAWN_MODELS:]
     return {
         "records": records[::-1],
@@ -38,7 +37,7 @@ def model(visit: Visit) -> Context:
         "settings": msgspec.structs.asdict(found[0].settings),
         "charts": [*_curves(found), *_curricula(found)],
         "evaluations": [e for e in reversed(visit.evaluations) if e.model == name],
-        "promoted": Promotions(visit.workspace.root).promoted(),
+        "promoted": visit.workspace.promotions.promoted(),
     }
 
 

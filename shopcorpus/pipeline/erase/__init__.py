@@ -27,7 +27,6 @@ from shopcorpus.schemas.corpus import Example, Pair, Problem
 from shopcorpus.schemas.history import Erasure, Export
 from shopcorpus.schemas.row import Record
 from shopcorpus.warehouse.erasures import keyed
-from shopcorpus.warehouse.evaluations import Evaluations
 from shopcorpus.warehouse.manifest import Manifest
 from shopcorpus.warehouse.transaction import require_key
 from shopcorpus.warehouse.upkeep import History, sweep
@@ -217,4 +216,4 @@ class _Run:
         def is_theirs(line: bytes) -> bool:
             return any(link in line for link in links) or self._marks.named_in(line.decode())
 
-        return Evaluations(self._workspace.root).erase(subject.owners, is_theirs, preview=preview)
+        return self._workspace.evaluations.erase(subject.owners, is_theirs, preview=preview)

@@ -22,7 +22,6 @@ from shopcorpus.schemas.config import EvalConfig
 from shopcorpus.schemas.evaluation import EpisodeRecord, Evaluation, Purpose, TurnRecord
 from shopcorpus.schemas.ids import Split, stable_id
 from shopcorpus.warehouse.evaluations import Evaluations
-from shopcorpus.warehouse.promotions import Promotions
 from shopcorpus.warehouse.workspace import Workspace
 
 
@@ -38,7 +37,7 @@ def evaluate(
 ) -> Evaluation:
     """Play a version's problems. With `shop`, the version is that workspace's."""
     entrant = Entrant(model) if isinstance(model, str) else model
-    entrant = dataclasses.replace(entrant, model=Promotions(workspace.root).resolve(entrant.model))
+    entrant = dataclasses.replace(entrant, model=workspace.promotions.resolve(entrant.model))
     shop = shop or workspace
     elsewhere = shop.root.name if shop.root != workspace.root else ""
     # Another workspace's dialogues are not copied here, where its erasures would not reach.
@@ -61,7 +60,7 @@ def sit(
 
     Hold `warehouse.writing()` from before the exam is set, so that no erased words come back.
     """
-    store, began = Evaluations(workspace.root), time.monotonic()
+    store, began = workspace.evaluations, time.monotonic()
     with open_player(workspace, entrant, exam.shop) as player:
         if purpose == "ablation" and (done := _earlier(store, entrant, player, exam, config)):
             return done
