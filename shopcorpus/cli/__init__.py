@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from shopcorpus.cli import (
+    aim,
     calibrate,
     corpus,
     cycle,
@@ -32,7 +33,7 @@ SECTIONS = {
     "Whole cycles": [cycle],
     "Your data": [workspace, ingest, labels, rules, knowledge, erase],
     "Datasets": [corpus, versions, diff, dashboard, env, replay],
-    "Models": [train, evaluate, calibrate, serve],
+    "Models": [train, evaluate, aim, calibrate, serve],
 }
 
 

@@ -40,9 +40,10 @@ def build(refresh: bool, preview: int | None, as_json: bool, **flags: object) ->
     workspace = open_workspace().overridden("teacher", model=flags.pop("teacher"), **teacher)
     workspace = workspace.overridden("build", **flags)
     if refresh:
+        from shopcorpus.schemas.aim import PIN
         from shopcorpus.warehouse.pins import unpin
 
-        unpin(workspace.warehouse)
+        unpin(workspace.warehouse, keep=[PIN])
     if preview:
         from shopcorpus.pipeline.preview import preview as make_preview
 

@@ -14,7 +14,6 @@ from shopcorpus.pipeline.gate import open_gate
 from shopcorpus.pipeline.logs import summary
 from shopcorpus.pipeline.making import Making
 from shopcorpus.pipeline.recipe import logged_tools, recipe
-from shopcorpus.pipeline.steering import uncovered
 from shopcorpus.pipeline.study import require_inputs, study
 from shopcorpus.pipeline.workshop import Shard
 from shopcorpus.progress import progress
@@ -60,7 +59,7 @@ def _build(workspace: Workspace) -> Version:
         else:
             _add_problems(store, making, workspace.config.build.problems)
         store.put([logged_tools(store.logged_tools)])
-        notes = [*summary(store.counts), *uncovered(studied.intents), *_judge_notes(store, making)]
+        notes = [*summary(store.counts), *studied.mix.notes(), *_judge_notes(store, making)]
         if store.failed:
             by_check = ", ".join(f"{rows:,} by {id_}" for id_, rows in store.failed.most_common())
             notes.append(f"Rejected at the gate: {by_check}.")

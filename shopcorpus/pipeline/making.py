@@ -1,33 +1,25 @@
 """Where a build's shards come from: the dialogues, and the problems that it plans."""
 
-import logging
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
-from shopcorpus.pipeline.audit import lacking
 from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.pipeline.logs import open_judging
 from shopcorpus.pipeline.study import Study
 from shopcorpus.pipeline.workers import Workers, cores
 from shopcorpus.pipeline.workshop import Shard, Workshop
-from shopcorpus.pipeline.world import environment_names
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.ids import in_share
 from shopcorpus.synthetic.logs.judging import Judging
-from shopcorpus.synthetic.plan import plan
 from shopcorpus.synthetic.scenario import Coordinates
-from shopcorpus.synthetic.steering.intents import shares
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
     from shopcorpus.pipeline.teaching import Teaching
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -66,15 +58,7 @@ class Making:
         return open_judging(self._workspace, engine)
 
     def plan(self) -> Iterator[Coordinates]:
-        config, world = self._config, self.workshop.arena.world
-        names = environment_names(self._workspace, config.environments)
-        lacks = {name: lacking(world, name) for name in names}
-        for reason in dict.fromkeys(filter(None, lacks.values())):
-            without = ", ".join(name for name in names if lacks[name] == reason)
-            log.warning("No problems for %s: %s.", without, reason)
-        steered = shares(self._study.intents, [n for n in names if not lacks[n]], config.steering)
-        weights = {name: share * config.weights.get(name, 1) for name, share in steered.items()}
-        return plan(config.seed, weights, Counter(config.levels))
+        return self._study.mix.plan(self._workspace, self.workshop.arena.world)
 
     def uses(self, dialogue: Dialogue) -> bool:
         return in_share(self._config.dialogues, "dialogues", dialogue.id)

@@ -2,7 +2,6 @@
 
 import logging
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -15,7 +14,7 @@ from shopcorpus.evaluation.gate import Contest
 from shopcorpus.evaluation.policies import BASELINES
 from shopcorpus.evaluation.report import grouped
 from shopcorpus.pipeline.evaluating import Entrant, Exam, fresh_exam, pinned_exam, sit
-from shopcorpus.pipeline.evaluating.exams import recipe_of
+from shopcorpus.pipeline.evaluating.exams import fresh_seed, recipe_of
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.config import EvalConfig
 from shopcorpus.schemas.evaluation import Basis, Decision, Evaluation
@@ -46,7 +45,7 @@ def _decide(workspace: Workspace, model: str) -> Decision:
     model = _candidate(workspace, promotions.resolve(model), incumbent)
     config = replace(workspace.config.eval, problems=settings.problems, trials=1)
     config = config if incumbent else replace(config, dialogues=0)
-    exam = fresh_exam(workspace, _fresh_seed(workspace, number, model), config)
+    exam = fresh_exam(workspace, fresh_seed(workspace, "promotion", number, model), config)
     ours, theirs = (_sit(workspace, name, exam, config) for name in (model, incumbent or _FLOOR))
     today = _basis(
         {id_: r.entry for id_, r in exam.arena.world.rulebook.rules.items()}, exam.snapshot
@@ -111,14 +110,6 @@ def _candidate(workspace: Workspace, model: str, incumbent: str | None) -> str:
     if model == incumbent:
         raise InputError(f"{model} is the promoted model already. Name another.")
     return model
-
-
-def _fresh_seed(workspace: Workspace, number: int, model: str) -> int:
-    """Builds and their steering draw from the versions' seeds, and no two decisions share one."""
-    taken = {version.seed for version in workspace.warehouse.versions()}
-    taken |= {workspace.config.build.seed}
-    seeds = (int(stable_id("promotion", number, model, n)[:12], 16) for n in count())
-    return next(seed for seed in seeds if seed not in taken)
 
 
 def _sit(workspace: Workspace, model: str, exam: Exam, config: EvalConfig) -> Evaluation:

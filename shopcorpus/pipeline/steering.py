@@ -1,15 +1,18 @@
 """Learning intents and phrases from the train split's logs, and keeping them pinned."""
 
 import heapq
+from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from shopcorpus.knowledge_base.vectors import Vectors
 from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.ids import split_of
 from shopcorpus.schemas.row import Record
 from shopcorpus.synthetic.steering.intents import Intent, mine
-from shopcorpus.synthetic.steering.openings import opening_of
+from shopcorpus.synthetic.steering.openings import environment_for, opening_of
 from shopcorpus.synthetic.steering.phrases import Phrase, phrases_in
-from shopcorpus.warehouse.pins import pinned, stored
+from shopcorpus.warehouse.pins import pinned, store, stored
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -18,6 +21,10 @@ _SAMPLE = 4000
 _FEWEST = 20
 """With fewer openings, shares would be noise."""
 _REPORTED = 3
+_RECENT_PIN = "recent"
+_FEWEST_RECENT = 100
+_MOVED = 0.1
+"""The share of recent requests that must have gone over to other environments."""
 
 
 class Steering(Record, frozen=True):
@@ -41,6 +48,34 @@ def steer(workspace: Workspace, snapshot: Snapshot) -> Steering:
         return Steering()
     method = (1, workspace.config.knowledge.embedding_model)
     return pinned(workspace.warehouse, snapshot, _PIN, Steering, learn, method)
+
+
+def recent_demand(workspace: Workspace, snapshot: Snapshot) -> dict[str, float]:
+    """How the newest train dialogues divide among the environments. Pinned until that moves."""
+    ids = _newest(snapshot)
+    openings = filter(None, map(opening_of, snapshot.where(Dialogue, "id", ids)))
+    asked = Counter(filter(None, (environment_for(opening.text) for opening in openings)))
+    if asked.total() < _FEWEST:
+        return {}
+    now = {name: round(asked[name] / asked.total(), 4) for name in sorted(asked)}
+    before = stored(snapshot, _RECENT_PIN, dict[str, float]) or {}
+    moved = sum(abs(now.get(name, 0) - before.get(name, 0)) for name in now | before) / 2
+    if moved < _MOVED:
+        return before
+    store(workspace.warehouse, _RECENT_PIN, now)
+    return now
+
+
+def _newest(snapshot: Snapshot) -> list[str]:
+    """A tenth of the train split. One with no date is as new as any that was ingested before it."""
+    rows = snapshot.columns(Dialogue, ["customer_id", "started_at"]).to_pylist()
+    latest, train = datetime.min.replace(tzinfo=UTC), []
+    for position, row in enumerate(rows):
+        latest = max(latest, row["started_at"] or latest)
+        if split_of(row["customer_id"] or row["id"]) == "train":
+            train.append((row["started_at"] or latest, position, row["id"]))
+    amount = min(_SAMPLE, max(_FEWEST_RECENT, len(train) // 10))
+    return [id_ for _, _, id_ in heapq.nlargest(amount, train)]
 
 
 def pinned_steering(snapshot: Snapshot) -> Steering:

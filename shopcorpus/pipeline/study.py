@@ -5,20 +5,19 @@ from dataclasses import dataclass
 from shopcorpus.errors import InputError
 from shopcorpus.knowledge_base.index import open_knowledge_base
 from shopcorpus.pipeline.logs import survey_logs
+from shopcorpus.pipeline.mix import Mix, learn_mix
 from shopcorpus.pipeline.rules import load_rulebook, require_fresh
-from shopcorpus.pipeline.steering import steer
 from shopcorpus.pipeline.world import environment_names
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.synthetic.logs.examples import Survey
-from shopcorpus.synthetic.steering.intents import Intent
 from shopcorpus.warehouse.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Study:
     survey: Survey
-    intents: tuple[Intent, ...]
+    mix: Mix
 
 
 def require_inputs(workspace: Workspace) -> None:
@@ -41,4 +40,4 @@ def study(workspace: Workspace) -> Study:
     """This commits pins, so a snapshot for the build is taken after it."""
     head = workspace.warehouse.head()
     open_knowledge_base(workspace, head, load_rulebook(workspace)).prepare()
-    return Study(survey_logs(workspace, head), steer(workspace, head).intents)
+    return Study(survey_logs(workspace, head), learn_mix(workspace, head))

@@ -16,14 +16,13 @@ from shopcorpus.llm.weights import identify
 from shopcorpus.pipeline.recipe import rows_of
 from shopcorpus.pipeline.world import environment_names
 from shopcorpus.schemas.config import TrainConfig
-from shopcorpus.schemas.corpus import Example, Pair
+from shopcorpus.schemas.corpus import Example, Pair, Version
 from shopcorpus.schemas.model import Method, ModelRecord, Plan, Training
 from shopcorpus.training.export import picture_shape
 from shopcorpus.training.recipes import updated, with_recipe
 from shopcorpus.training.runs import claim
-from shopcorpus.training.selection import select
+from shopcorpus.training.selection import History, select
 from shopcorpus.warehouse import models
-from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -50,7 +49,7 @@ def train(
     environment_names(workspace, config.environments)
     if name is not None:
         workspace.models.check_name(name)
-    make_course = _course(workspace, workspace.warehouse.at(found), method, config)
+    make_course = _course(workspace, found, method, config)
     require_train_extra()
     from accelerate.utils import broadcast_object_list
 
@@ -91,9 +90,16 @@ def train(
 def available_tokens(workspace: Workspace, version: str, config: TrainConfig) -> int:
     """What an epoch of SFT would see if it had no budget."""
     config = _settings(workspace, config, "sft", "", {"max_tokens": 0})
-    snapshot = workspace.warehouse.at(workspace.warehouse.version(version))
-    course: Any = _course(workspace, snapshot, "sft", config)(_learner(workspace, "sft", config))
+    found = workspace.warehouse.version(version)
+    course: Any = _course(workspace, found, "sft", config)(_learner(workspace, "sft", config))
     return sum(item.tokens for item in course.items)
+
+
+def history(workspace: Workspace, version: Version, base: str) -> History:
+    store = workspace.models
+    lineage = store.lineage(store.name_of(store.locate(base)))
+    seen = {key for record in lineage for key in store.seen(record.name)}
+    return History(version.seed, seen, workspace.config.aim.replay)
 
 
 def _settings(
@@ -127,13 +133,14 @@ def _learner(workspace: Workspace, method: Method, config: TrainConfig) -> "Lear
 
 
 def _course(
-    workspace: Workspace, snapshot: Snapshot, method: Method, config: TrainConfig
+    workspace: Workspace, version: Version, method: Method, config: TrainConfig
 ) -> Callable[["Learner"], "Course"]:
     """The data is chosen at once, so that a mistake is told before torch takes seconds to load."""
-    prompt = Prompt(config.profile, config.knowledge)
+    snapshot, prompt = workspace.warehouse.at(version), Prompt(config.profile, config.knowledge)
     rows = rows_of(workspace, snapshot, prompt, markers=config.marker != "none")
-    pairs = select(snapshot, Pair, config) if method == "dpo" else []
-    examples = select(snapshot, Example, config) if method in ("sft", "kto") else []
+    past = history(workspace, version, config.model)
+    pairs = select(snapshot, Pair, config, past) if method == "dpo" else []
+    examples = select(snapshot, Example, config, past) if method in ("sft", "kto") else []
 
     def make(learner: "Learner") -> "Course":
         if method == "sft":

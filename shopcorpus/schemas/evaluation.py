@@ -26,7 +26,7 @@ Cause = Literal[
 Fault = Literal["endpoint", "simulator", "judge"]
 """What failed, when it was not the model."""
 Marker = Literal["good", "bad"]
-Purpose = Literal["eval", "ablation", "promotion"]
+Purpose = Literal["eval", "ablation", "promotion", "aim"]
 
 
 class Estimate(Record, frozen=True):

@@ -15,7 +15,7 @@ from shopcorpus.schemas.corpus import Example, Pair
 from shopcorpus.training.learner import Learner, Sampled
 from shopcorpus.training.rows import Row, Rows
 from shopcorpus.training.runs import Progress
-from shopcorpus.training.selection import Shape, sample
+from shopcorpus.training.selection import Pool, Shape, sample
 
 
 class _Preference(Sampled):
@@ -52,7 +52,7 @@ class Dpo(_Preference):
     sides = ("chosen", "rejected")
     kinds = DPOTrainer, DPOConfig
 
-    def __init__(self, learner: Learner, pairs: Sequence[Sequence[Pair]], rows: Rows) -> None:
+    def __init__(self, learner: Learner, pairs: Sequence[Pool[Pair]], rows: Rows) -> None:
         items = sample(pairs, [rows.preference], lambda r: self.measure(learner, r), learner.config)
         super().__init__(items, learner)
         self.widest *= 2
@@ -62,7 +62,7 @@ class Kto(_Preference):
     sides = ("completion",)
     kinds = KTOTrainer, KTOConfig
 
-    def __init__(self, learner: Learner, examples: Sequence[Sequence[Example]], rows: Rows) -> None:
+    def __init__(self, learner: Learner, examples: Sequence[Pool[Example]], rows: Rows) -> None:
         def labelled(label: bool) -> Shape[Example]:
             return lambda example: (r for r in rows.judgments(example) if r["label"] == label)
 

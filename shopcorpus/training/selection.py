@@ -3,9 +3,12 @@
 import heapq
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import filterfalse
+from math import inf
+from statistics import fmean
+from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
@@ -35,11 +38,33 @@ class Item:
     tokens: int
 
 
-def select(snapshot: Snapshot, kind: type[Source], config: TrainConfig) -> list[list[Source]]:
-    """The train split's, in a stable order: a list for each environment, and one for the logs."""
+@dataclass(frozen=True)
+class Pool(Generic[Source]):
+    """A share of the tokens, and the groups that divide it, each with its weight."""
+
+    share: float
+    groups: Sequence[tuple[float, Sequence[Source]]]
+
+
+@dataclass(frozen=True)
+class History:
+    """What a run must know to follow a version's aim."""
+
+    seed: int
+    """The version's. Its aimed problems have another."""
+    seen: Collection[str]
+    """What the base model, and those that it came from, were trained on."""
+    replay: float
+
+
+def select(
+    snapshot: Snapshot, kind: type[Source], config: TrainConfig, history: History | None = None
+) -> list[Pool[Source]]:
+    """The train split's, in a stable order: a group for each environment, and one for the logs."""
+    problems = list(snapshot.rows(Problem))
     environments: dict[str | None, str] = {
         problem.id: problem.environment
-        for problem in snapshot.rows(Problem)
+        for problem in problems
         if problem.environment in (config.environments or [problem.environment])
         and problem.level in (config.levels or [problem.level])
         and is_learnable(problem, config)
@@ -66,7 +91,34 @@ def select(snapshot: Snapshot, kind: type[Source], config: TrainConfig) -> list[
     groups = defaultdict(list)
     for source in sorted(chosen, key=lambda source: stable_id("sample", config.seed, source.id)):
         groups[environments[source.problem_id]].append(source)
-    return [groups[name] for name in sorted(groups)]
+    ordered = [groups[name] for name in sorted(groups)]
+    if history and (aimed := {p.id for p in problems if p.seed != history.seed}):
+        return _following(ordered, aimed, history)
+    return [Pool(1, [(1, group) for group in ordered])]
+
+
+def _following(
+    groups: Sequence[list[Source]], aimed: Collection[str], history: History
+) -> list[Pool[Source]]:
+    """The aim is in how many examples each environment has, so its tokens follow that number."""
+    if not history.seen:
+        return [Pool(1, _by_size(groups))]
+
+    def is_new(source: Source) -> bool:
+        wanted = source.problem_id is None or source.problem_id in aimed
+        return wanted and source.id not in history.seen
+
+    new = [list(filter(is_new, group)) for group in groups]
+    # What it has seen goes first, and then the rest of the mix that it was drawn from.
+    old = [sorted(filterfalse(is_new, g), key=lambda s: s.id not in history.seen) for g in groups]
+    return [Pool(1 - history.replay, _by_size(new)), Pool(history.replay, [(1, g) for g in old])]
+
+
+def _by_size(groups: Sequence[list[Source]]) -> list[tuple[float, Sequence[Source]]]:
+    """The logs count as an average environment, however many there are."""
+    sizes = [len(group) for group in groups if group and group[0].problem_id]
+    logs = fmean(sizes or [1])
+    return [(len(g) if g[0].problem_id else logs, g) for g in groups if g]
 
 
 def is_learnable(problem: Problem, config: TrainConfig) -> bool:
@@ -85,12 +137,12 @@ def without_tools(example: Example) -> Example:
 
 
 def sample(
-    groups: Sequence[Sequence[Source]],
+    pools: Sequence[Pool[Source]],
     shapes: Sequence[Shape[Source]],
     measure: Callable[[Row], int],
     config: TrainConfig,
 ) -> list[Item]:
-    """Whole rows, with as many tokens from each group and shape as from any other that lasts.
+    """Whole rows, with tokens by share and weight, and evenly by shape, from all that last.
 
     A larger budget only adds to a smaller one.
     """
@@ -105,8 +157,11 @@ def sample(
                 else:
                     yield Item(source, row, tokens)
 
+    def drawn(pool: Pool[Source]) -> Iterator[Item]:
+        return _merged([(w, fitting(group, shape)) for w, group in pool.groups for shape in shapes])
+
     items, total = [], 0
-    for item in progress("Sampling", _evenly([fitting(g, s) for g in groups for s in shapes])):
+    for item in progress("Sampling", _merged([(pool.share, drawn(pool)) for pool in pools])):
         if 0 < config.max_tokens < (total := total + item.tokens):
             break
         items.append(item)
@@ -117,13 +172,16 @@ def sample(
     return items
 
 
-def _evenly(streams: Sequence[Iterator[Item]]) -> Iterator[Item]:
-    spent = [(0, number) for number in range(len(streams))]
-    while spent:
-        tokens, number = heapq.heappop(spent)
-        if item := next(streams[number], None):
+def _merged(streams: Sequence[tuple[float, Iterator[Item]]]) -> Iterator[Item]:
+    """From whichever is furthest behind its weight. One of no weight waits for the rest to end."""
+    queue = sorted((0 if weight else inf, at, 0) for at, (weight, _) in enumerate(streams))
+    while queue:
+        _, at, spent = heapq.heappop(queue)
+        weight, stream = streams[at]
+        if item := next(stream, None):
             yield item
-            heapq.heappush(spent, (tokens + item.tokens, number))
+            spent += item.tokens
+            heapq.heappush(queue, (spent / weight if weight else inf, at, spent))
 
 
 def _messages(source: Example | Pair) -> Sequence[Message]:

@@ -16,7 +16,7 @@ from shopcorpus.training.head import IGNORED
 from shopcorpus.training.learner import Learner, Sampled
 from shopcorpus.training.rows import Row, Rows
 from shopcorpus.training.runs import Progress
-from shopcorpus.training.selection import Shape, sample, without_tools
+from shopcorpus.training.selection import Pool, Shape, sample, without_tools
 
 
 class Sft(Sampled):
@@ -26,7 +26,7 @@ class Sft(Sampled):
     def __init__(
         self,
         learner: Learner,
-        examples: Sequence[Sequence[Example]],
+        examples: Sequence[Pool[Example]],
         rows: Rows,
         pictured: Shape[Example],
     ) -> None:

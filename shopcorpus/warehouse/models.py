@@ -38,11 +38,22 @@ class Models:
         wanted = seen_keys(rows, customers)
         found: dict[str | None, ModelRecord] = {}
         for record in self.records():
-            path = self._folder / record.name / SEEN_FILE
-            seen = path.read_text(encoding="utf-8").split() if path.exists() else ()
-            if record.parent in found or not wanted.isdisjoint(seen):
+            if record.parent in found or not wanted.isdisjoint(self.seen(record.name)):
                 found[record.name] = record
         return list(found.values())
+
+    def seen(self, name: str) -> set[str]:
+        """What the model's own run trained on, as `seen_keys` gives it."""
+        path = self._folder / name / SEEN_FILE
+        return set(path.read_text(encoding="utf-8").split() if path.exists() else ())
+
+    def lineage(self, name: str | None) -> list[ModelRecord]:
+        """A model's record, then its parent's, and so on. Empty for a model from elsewhere."""
+        records, found = {record.name: record for record in self.records()}, []
+        while name and (record := records.pop(name, None)):
+            found.append(record)
+            name = record.parent
+        return found
 
     def unfinished(self) -> dict[str, Plan]:
         """The runs that are going on or were interrupted, by the name that each model will get."""

@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import msgspec
 
+from shopcorpus.errors import InputError
+from shopcorpus.schemas import aim
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Pin
 from shopcorpus.schemas.ids import stable_id
@@ -55,7 +57,26 @@ def stored(snapshot: Snapshot, name: str, kind: type[T]) -> T | None:
     return next((msgspec.json.decode(pin.value, type=kind) for pin in pins), None)
 
 
-def unpin(warehouse: Warehouse) -> None:
+def pinned_aim(snapshot: Snapshot) -> aim.Aim | None:
+    """None if there never was one, or if it was cleared."""
+    for pin in (pin for pin in snapshot.rows(Pin) if pin.id == aim.PIN):
+        if (value := msgspec.json.decode(pin.value)) and value["format"] > aim.FORMAT:
+            raise InputError("The aim is from a newer release. Upgrade shopcorpus.")
+        return msgspec.json.decode(pin.value, type=aim.Aim) if value else None
+    return None
+
+
+def store(warehouse: Warehouse, name: str, value: object) -> None:
+    """Pin a value that holds nobody's words, and that no drift in the number of dialogues ends."""
+    text = msgspec.json.encode(value).decode()
+    with warehouse.transaction() as transaction:
+        transaction.put(Pin(id=name, method="", dialogues=0, customers=(), value=text))
+
+
+def unpin(warehouse: Warehouse, keep: Collection[str] = ()) -> None:
     """Have everything learnt again at its next use. Published versions keep their own pins."""
     with warehouse.transaction() as transaction:
         transaction.replace(Pin)
+        for pin in transaction.base.rows(Pin):
+            if pin.id in keep:
+                transaction.put(pin)

@@ -16,22 +16,23 @@ SORRY = Message("assistant", "Sorry.")
 class Slipping:
     """The solver, which gives up on a share of the problems, and repeats the shop's real turns."""
 
-    def __init__(self, name, slips=0.0, fails_at="", outages=0.0, says=None):
+    def __init__(self, name, slips=0.0, fails_at="", outages=0.0, says=None, breaks=""):
         self.engine, self.prompt = SimpleNamespace(identity=name), Prompt("compact", True)
         self.name, self.slips, self.fails_at, self.outages = name, slips, fails_at, outages
-        self.says, self._solver = says, solver_policy()
+        self.says, self.breaks, self._solver = says, breaks, solver_policy()
 
     def policy(self, attempts):
         for attempt in attempts:
             if in_share(self.outages, "outage", attempt.scenario.at):
                 attempt.abort("503")
-        return [SORRY if self._slips(a.scenario.at) else self._solver([a])[0] for a in attempts]
+        return [SORRY if self._slips(a.scenario) else self._solver([a])[0] for a in attempts]
 
     def act(self, chats):
         return [Action(self.says or chat.human) for chat in chats]
 
-    def _slips(self, at):
-        return at.environment == self.fails_at or in_share(self.slips, self.name, at)
+    def _slips(self, scenario):
+        is_weak = scenario.at.environment == self.fails_at or self.breaks in scenario.problem.rules
+        return is_weak or in_share(self.slips, self.name, scenario.at)
 
 
 @pytest.fixture

@@ -7,9 +7,11 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from shopcorpus.pipeline.diff.sides import Sides
+from shopcorpus.schemas import aim
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.corpus import Passage, Pin, Recipe
 from shopcorpus.schemas.orders import Customer, Order, Shipment
+from shopcorpus.warehouse.pins import pinned_aim
 from shopcorpus.warehouse.snapshot import Snapshot
 
 Kind = Literal[
@@ -22,6 +24,7 @@ Kind = Literal[
     "teacher",
     "setting",
     "relearnt",
+    "aim",
     "release",
     "left out",
     "unexplained",
@@ -91,7 +94,10 @@ class Inputs:
         if old != new:
             yield Input("release", "release", f"shopcorpus {old} → {new}")
         for name, _, _ in _differences(*map(_pins, self._snapshots)):
-            yield Input(f"pin {name}", "relearnt", f"{name}, from the logs")
+            if name == aim.PIN:
+                yield Input("pin aim", "aim", " → ".join(map(_aimed_at, self._snapshots)))
+            else:
+                yield Input(f"pin {name}", "relearnt", f"{name}, from the logs")
         old, new = self._part("rules")
         if names := sorted(old.keys() ^ new.keys()):
             yield Input("rulebook", "rule", f"{', '.join(names)} (in one rulebook only)")
@@ -124,6 +130,11 @@ def _pins(snapshot: Snapshot) -> dict[str, str]:
     rows = snapshot.columns(Pin, ["value"]).sort_by("id").to_pylist()
     names = {row["id"].partition("-")[0] for row in rows}
     return {n: "".join(row["value"] for row in rows if row["id"].startswith(n)) for n in names}
+
+
+def _aimed_at(snapshot: Snapshot) -> str:
+    found = pinned_aim(snapshot)
+    return f"the failures of {found.model}" if found else "none"
 
 
 def _on_sale(products: list[Product]) -> dict[str, object]:

@@ -92,6 +92,13 @@ def fresh_exam(shop: Workspace, seed: int, config: EvalConfig) -> Exam:
     return _set(Exam(shop, head, version, Arena(shop, head), [], blank), config, None)
 
 
+def fresh_seed(shop: Workspace, *key: object) -> int:
+    """One that no version has, and that no other key gives."""
+    taken = {version.seed for version in shop.warehouse.versions()} | {shop.config.build.seed}
+    seeds = (int(stable_id(*key, n)[:12], 16) for n in count())
+    return next(seed for seed in seeds if seed not in taken)
+
+
 def recipe_of(version: Snapshot) -> dict[str, Any]:
     return {row.id: msgspec.json.decode(row.value) for row in version.rows(Recipe)}
 

@@ -60,11 +60,15 @@ def mine(openings: Sequence[Opening], embeddings: Matrix) -> list[Intent]:
 def shares(
     intents: Sequence[Intent], environments: Sequence[str], steering: float
 ) -> dict[str, float]:
-    """`steering` of all problems go where the logs ask, and the rest evenly."""
     asked = {
         name: sum(intent.share * intent.environments.get(name, 0) for intent in intents)
         for name in environments
     }
+    return blended(asked, steering)
+
+
+def blended(asked: Mapping[str, float], steering: float) -> dict[str, float]:
+    """`steering` of all problems go where the logs ask, and the rest evenly."""
     total = sum(asked.values())
     return {
         name: (1 - steering) / len(asked) + steering * share / total if total else 1 / len(asked)
