@@ -12,6 +12,15 @@ class CheckError(Exception):
     """The input was read, but a check on it failed (exit status 1)."""
 
 
+class GateError(CheckError):
+    """A build failed the gate, as it will again on the same inputs."""
+
+    def __init__(self, message: str, checks: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.checks = tuple(checks)
+        """Their ids. Unlike the message, they quote nothing."""
+
+
 def nearest(word: str, valid: Iterable[str]) -> str:
     """The valid spelling closest to `word`, for "did you mean" messages."""
     return get_close_matches(word, list(valid), n=1, cutoff=0)[0]

@@ -13,8 +13,8 @@ from shopcorpus.ingest.source import Source
 from shopcorpus.warehouse.workspace import Kind
 
 # Hidden files, an open workbook's lock, downloads under way, and a repository's own papers.
-_STRAY = re.compile(
-    r"\..*|~\$.*|.*\.(part|crdownload|tmp)|(?i:thumbs\.db|desktop\.ini)"
+STRAY = re.compile(
+    r"\..*|~\$.*|.*\.(part|partial|filepart|crdownload|download|tmp)|(?i:thumbs\.db|desktop\.ini)"
     r"|(LICEN[SC]E|COPYING|README)([._-].*)?"
 )
 
@@ -54,16 +54,16 @@ def make_plan(kind: Kind, paths: Sequence[Path], options: ReadOptions) -> Plan:
 
 
 def _is_clutter(source: Source) -> bool:
-    return bool(_STRAY.fullmatch(source.name)) or source.form in ("binary", "empty")
+    return bool(STRAY.fullmatch(source.name)) or source.form in ("binary", "empty")
 
 
 def _sources(file: Source, plan: Plan, is_alone: bool) -> list[Source]:
     members, found = [], []
     with plan.skipping(file):
-        members = unpack(file) if is_alone or not _STRAY.fullmatch(file.name) else [file]
+        members = unpack(file) if is_alone or not STRAY.fullmatch(file.name) else [file]
     for member in members:
         with plan.skipping(member):
-            if _STRAY.fullmatch(member.name) and not (is_alone and member is file):
+            if STRAY.fullmatch(member.name) and not (is_alone and member is file):
                 raise InputError(f"{member} is not an export.")
             found += sheets(member)
     return found

@@ -11,6 +11,7 @@ import msgspec
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.knowledge_base.passages import rule_passages
 from shopcorpus.pipeline.logs import EVENTS_FILE
+from shopcorpus.pipeline.rules import RULES_FILE
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.corpus import Recipe
 from shopcorpus.schemas.ids import stable_id
@@ -43,6 +44,17 @@ def recipe(workspace: Workspace, world: World) -> Iterator[Recipe]:
     }
     for name, value in parts.items():
         yield Recipe(id=name, value=msgspec.json.encode(value).decode())
+
+
+def settings_id(workspace: Workspace) -> str:
+    """Changes with whatever a build reads besides the warehouse."""
+    rules = workspace.root / RULES_FILE
+    return stable_id(
+        [getattr(workspace.config, name) for name in _SECTIONS],
+        _fingerprints(workspace),
+        rules.read_bytes() if rules.is_file() else None,
+        release_of("shopcorpus"),
+    )
 
 
 def _fingerprints(workspace: Workspace) -> dict[str, str]:

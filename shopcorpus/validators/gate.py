@@ -10,7 +10,7 @@ import msgspec
 import pyarrow as pa
 from msgspec.structs import replace
 
-from shopcorpus.errors import CheckError
+from shopcorpus.errors import GateError
 from shopcorpus.schemas.checks import Check, Statistics
 from shopcorpus.schemas.config import GateConfig
 from shopcorpus.schemas.row import BuildReject, Record
@@ -65,7 +65,7 @@ class Gate:
         self._outcomes: _Outcomes = []
 
     def screen_tables(self) -> list[BuildReject]:
-        """The dialogues to leave out. Raises CheckError if a table fails as a whole."""
+        """The dialogues to leave out. Raises GateError if a table fails as a whole."""
         rejects = []
         for name in list(self._tables):
             table = self._tables.pop(name)
@@ -102,7 +102,7 @@ class Gate:
         return rejects
 
     def verdict(self) -> Verdict:
-        """Every check's outcome, or a CheckError that names those that failed. Call it once."""
+        """Every check's outcome, or a GateError that names those that failed. Call it once."""
         outcomes = self._outcomes
         for name in ("examples", "pairs", "overlaps"):
             outcomes += self._suites[name].finish()
@@ -214,4 +214,7 @@ def _refuse_failures(outcomes: _Outcomes) -> None:
     if rejected:
         lines.append("Rows were rejected because it was expected")
         lines += [f"  {_complaint(*outcome)}" for outcome in rejected]
-    raise CheckError("\n".join(["The gate failed, so nothing was published.", *lines]))
+    raise GateError(
+        "\n".join(["The gate failed, so nothing was published.", *lines]),
+        (check.id for _, check in failed if check.severity == "fail"),
+    )

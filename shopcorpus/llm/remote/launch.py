@@ -10,11 +10,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from shopcorpus.errors import InputError
 from shopcorpus.llm.request import DeadEndpointError
@@ -39,15 +39,7 @@ def launch(model: str, config: LaunchConfig, root: Path) -> Iterator[tuple[str, 
     log.info("Starting vLLM for %s.", model)
     with (
         tempfile.TemporaryFile("a+b") as output,  # It can quote prompts, so it is not kept.
-        subprocess.Popen(
-            [sys.executable, "-I", "-S", _SUPERVISOR, *command],
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            cwd=root,
-            env=os.environ | _NO_TELEMETRY | {"VLLM_API_KEY": key},
-            start_new_session=True,
-        ) as supervisor,
+        supervised(command, root, _NO_TELEMETRY | {"VLLM_API_KEY": key}, output) as supervisor,
     ):
         try:
             if trouble := _wait_until_healthy(supervisor, port, config.timeout):
@@ -56,6 +48,24 @@ def launch(model: str, config: LaunchConfig, root: Path) -> Iterator[tuple[str, 
         except DeadEndpointError as error:
             error.args = (f"{error}\nIts log ends:\n{_tail(output).replace(key, '[key]')}",)
             raise
+
+
+@contextmanager
+def supervised(
+    command: Sequence[str], folder: Path, variables: Mapping[str, str], output: IO[Any]
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A program that ends, with all its children, when this block or this process does."""
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", _SUPERVISOR, *command],
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+        cwd=folder,
+        env={**os.environ, **variables},
+        start_new_session=True,
+    ) as supervisor:
+        try:
+            yield supervisor
         finally:
             supervisor.terminate()  # A forked child may hold the pipe open.
             supervisor.wait()
