@@ -2,6 +2,7 @@
 
     python benchmarks/ingest.py --dialogues 20000
     python benchmarks/ingest.py --dialogues 1000000 --memory [--table]
+    python benchmarks/ingest.py --dialogues 30000 --workers 2
 
 Each side runs in a fresh process and reports its CPU time after imports. datatrove is installed in
 a virtual environment of its own.
@@ -44,7 +45,7 @@ def write_table(path, count):
                 rows.clear()
 
 
-def run_shopcorpus(logs, folder):
+def run_shopcorpus(logs, folder, workers):
     from shopcorpus.ingest.reader import readers
     from shopcorpus.ingest.stage import ingest
     from shopcorpus.schemas.conversation import Dialogue
@@ -52,16 +53,18 @@ def run_shopcorpus(logs, folder):
     from shopcorpus.warehouse.workspace import Workspace
 
     readers("logs")
-    workspace = Workspace.create(folder / "workspace")
+    workspace = Workspace.create(folder / "workspace").overridden("build", workers=workers)
     start = time.process_time()
     report = ingest(workspace, "logs", [logs])
     stored = time.process_time()
+    others = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     duplicates = sum(1 for _ in find_duplicates(workspace.warehouse.head().rows(Dialogue)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "read": report.accepted,
         "duplicates": duplicates,
         "seconds": {"ingest": stored - start, "duplicates": time.process_time() - stored},
+        "in_workers": others,
         "peak_mb": peak / (2**20 if sys.platform == "darwin" else 2**10),
     }
 
@@ -94,6 +97,7 @@ def main():
     parser.add_argument("--memory", action="store_true", help="report our peak; skip datatrove")
     parser.add_argument("--table", action="store_true", help="like --memory, on an ungrouped CSV")
     parser.add_argument("--venv", type=Path, help="keep datatrove's environment here for reuse")
+    parser.add_argument("--workers", type=int, default=1, help="report how they share the work")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -101,7 +105,11 @@ def main():
         (write_table if options.table else write_lines)(logs, options.dialogues)
         print(f"{logs.stat().st_size / options.dialogues:,.0f} bytes per dialogue on disk")
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            result = pool.submit(run_shopcorpus, logs, folder).result()
+            result = pool.submit(run_shopcorpus, logs, folder, options.workers).result()
+        if options.workers != 1:
+            own, others = result["seconds"]["ingest"], result["in_workers"]
+            print(f"ingest took {own:.1f} CPU-seconds in the parent and {others:.1f} in workers")
+            return
         ours = show("shopcorpus", result)
         if options.memory or options.table:
             print(f"peak memory {result['peak_mb']:,.0f} MB (target: under 2,000 at a million)")

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from shopcorpus.ingest import stage
+from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.warehouse.workspace import Workspace
 
 WORDS = (
@@ -36,7 +37,7 @@ def write_dialogues(path: Path, count: int) -> None:
 
 def main(count: int) -> None:
     with TemporaryDirectory() as folder:
-        workspace = Workspace.create(Path(folder))
+        workspace = Workspace.create(Path(folder)).overridden("build", workers=1)
         path = workspace.inbox("logs") / "chats.jsonl"
         write_dialogues(path, count)
         print(f"{count:,} dialogues of {path.stat().st_size // count:,} bytes")
@@ -50,5 +51,5 @@ def main(count: int) -> None:
 
 if __name__ == "__main__":
     if "--redact" not in sys.argv:
-        patch.object(stage.Redactor, "rows", lambda _, rows: rows).start()
+        patch.object(Redactor, "rows", lambda _, rows: rows).start()
     main(next((int(word) for word in sys.argv if word.isdigit()), 100_000))

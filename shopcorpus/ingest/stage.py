@@ -1,10 +1,9 @@
 """The ingest stage: detect, read, screen, redact, store."""
 
-import gc
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -13,9 +12,9 @@ from tempfile import TemporaryFile
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.detection import Plan, make_plan
 from shopcorpus.ingest.merging import Merger, Unread
-from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.orders.linking import link
+from shopcorpus.ingest.redacting import rare_collections, redacted, redacted_here
 from shopcorpus.ingest.screening import FILTER_STAGE, Filter, screen
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Document, Product
@@ -26,6 +25,7 @@ from shopcorpus.warehouse.erasures import Erased
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.tables import TABLES
 from shopcorpus.warehouse.workspace import Kind, Workspace
+from shopcorpus.workers import batches
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,8 @@ _RECORDS: dict[Kind, type[Row]] = {
     "policies": Document,
 }
 _DATA = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet", ".xml", ".zip")
+_PERSONAL: tuple[Kind, ...] = ("logs", "orders")
+"""The others have nothing to redact but their rejects."""
 _BATCH_ROWS = 2000
 _SHOWN = 5
 _PREVIEWED = 3
@@ -94,11 +96,13 @@ def ingest(
     with (
         workspace.warehouse.transaction(workspace.key) as transaction,
         TemporaryFile(dir=workspace.root) as spool,
-        _rare_collections(),
+        rare_collections(),
+        progress(f"Reading {kind}", rows) as read,
+        _storable(read, only, workspace, transaction.base, spread=kind in _PERSONAL) as storable,
     ):
         merger = Merger(transaction, spool, datetime.now(UTC).date())
         fruitful = set()
-        for row in _redacted(progress(f"Reading {kind}", rows), only, workspace, transaction.base):
+        for row in storable:
             merger.put(row)
             if isinstance(row, Reject):
                 rejects.add(row)
@@ -150,23 +154,12 @@ def preview(
             )
             for source in group
         ]
-        # The redactor learns from a whole batch, so it gets the one that it would really get.
         batch = islice(reader.read(group, options), _BATCH_ROWS)
-        rows = list(_redacted(batch, only, workspace, workspace.warehouse.head()))
+        with _storable(batch, only, workspace, workspace.warehouse.head(), spread=False) as made:
+            rows = list(made)
         asked_for = [row for row in rows if isinstance(row, _RECORDS[kind] | Reject)]
         formats.append(FormatPreview(reader.name, files, (asked_for or rows)[:_PREVIEWED]))
     return Preview(formats, list(plan.skipped.values()))
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Rows hold no cycles, but making them sets off the collector, which walks every cache."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def _plan(kind: Kind, paths: Sequence[Path], options: ReadOptions) -> Plan:
@@ -179,15 +172,20 @@ def _plan(kind: Kind, paths: Sequence[Path], options: ReadOptions) -> Plan:
     return plan
 
 
-def _redacted(
-    rows: Iterable[Row], only: Filter, workspace: Workspace, stored: Snapshot
-) -> Iterator[Row]:
+@contextmanager
+def _storable(
+    rows: Iterable[Row], only: Filter, workspace: Workspace, stored: Snapshot, *, spread: bool
+) -> Iterator[Iterator[Row]]:
+    """Only redaction is spread over workers. The steps around it depend on the order of rows."""
     key = workspace.key
-    redactor = Redactor(key, workspace.config.privacy, stored)
     erased = Erased(key, stored)
-    screened = (screen(row, only, key) for row in link(rows, stored))
-    while batch := list(islice(screened, _BATCH_ROWS)):
-        yield from erased.kept_out(redactor.rows(batch))
+    screened = batches((screen(row, only, key) for row in link(rows, stored)), _BATCH_ROWS)
+    with (
+        redacted(screened, workspace, stored)
+        if spread
+        else nullcontext(redacted_here(screened, workspace, stored))
+    ) as done:
+        yield (row for batch in done for row in erased.kept_out(batch))
 
 
 class _Rejects:

@@ -32,7 +32,7 @@ class Embedder:
     """Mean-pooled unit vectors from a model with `onnx/model.onnx` and `tokenizer.json`."""
 
     def __init__(self, model: str) -> None:
-        vocabulary, weights = _fetch(model, "tokenizer.json"), _fetch(model, "onnx/model.onnx")
+        vocabulary, weights = model_files(model).values()
         options = onnxruntime.SessionOptions()
         # Spinning threads starve whatever else runs on a small machine.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -89,6 +89,11 @@ def _batches_of_equal_length(encodings: Sequence[Encoding]) -> Iterator[list[int
     for length, group in groupby(order, lengths.__getitem__):
         indices, size = list(group), _BATCH_TOKENS // length
         yield from (indices[start : start + size] for start in range(0, len(indices), size))
+
+
+def model_files(model: str) -> dict[str, str]:
+    """Where each of them is, once downloaded."""
+    return {file: _fetch(model, file) for file in ("tokenizer.json", "onnx/model.onnx")}
 
 
 def _fetch(model: str, file: str) -> str:

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property, partial
-from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.pipeline.logs import open_judging
+from shopcorpus.pipeline.provisions import provisions
 from shopcorpus.pipeline.study import Study
-from shopcorpus.pipeline.workers import Workers, cores
 from shopcorpus.pipeline.workshop import Shard, Workshop
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.ids import in_share
@@ -17,6 +16,7 @@ from shopcorpus.synthetic.logs.judging import Judging
 from shopcorpus.synthetic.scenario import Coordinates
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.workers import Workers, batches, open_workers, processes
 
 if TYPE_CHECKING:
     from shopcorpus.pipeline.teaching import Teaching
@@ -35,9 +35,9 @@ class Making:
     def __init__(
         self, workspace: Workspace, snapshot: Snapshot, study: Study, stack: ExitStack
     ) -> None:
-        self._start = partial(Workshop, workspace, snapshot, study)
-        self.workshop = self._start()
+        self.workshop = Workshop(workspace, snapshot, study)
         self._workspace = workspace
+        self._snapshot = snapshot
         self._config = workspace.config.build
         self._study = study
         self._stack = stack
@@ -64,7 +64,7 @@ class Making:
         return in_share(self._config.dialogues, "dialogues", dialogue.id)
 
     def from_dialogues(self, dialogues: Iterable[Dialogue], amount: int) -> Iterator[Shard]:
-        shards = _batches(dialogues, _DIALOGUES_IN_A_SHARD)
+        shards = batches(dialogues, _DIALOGUES_IN_A_SHARD)
         if self.judging:
             return (self.workshop.from_dialogues(each, self.judging.label) for each in shards)
         return self._spread(Workshop.from_dialogues, shards, amount)
@@ -72,28 +72,24 @@ class Making:
     def from_problems(self, plan: Collection[Coordinates]) -> Iterator[Shard]:
         if plan and self.teaching:
             return self.teaching.shards(list(plan), fall_back=not self._config.examples)
-        shards = _batches(plan, _PROBLEMS_IN_A_SHARD)
+        shards = batches(plan, _PROBLEMS_IN_A_SHARD)
         # A model that rewords the customer is loaded once, here.
         alone = self._workspace.config.environments.customer_model
         return self._spread(Workshop.from_problems, shards, 0 if alone else len(plan))
 
     def processes(self, rows: int) -> int:
-        """How many would share this much work."""
-        return (self._config.workers or cores()) if rows >= WORTH_WORKERS else 1
+        """How many of this machine's would share this much work."""
+        return processes(self._workspace) if rows >= WORTH_WORKERS else 1
 
     @cached_property
     def _workers(self) -> Workers[Workshop]:
-        return self._stack.enter_context(Workers(self.processes(WORTH_WORKERS), self._start))
+        start, needs = partial(Workshop, study=self._study), partial(provisions, self._workspace)
+        workers = open_workers(self._workspace, self._snapshot, start, needs)
+        return self._stack.enter_context(workers)
 
     def _spread(
         self, work: Callable[[Workshop, list[T]], Shard], shards: Iterable[list[T]], rows: int
     ) -> Iterator[Shard]:
-        if self.processes(rows) > 1:
+        if self.processes(rows) > 1 or (rows and self._workspace.config.cluster.scheduler):
             return self._workers.map(work, shards)
         return (work(self.workshop, shard) for shard in shards)
-
-
-def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch

@@ -45,7 +45,7 @@ def preview(workspace: Workspace, amount: int) -> Preview:
         return [row for row in rows if isinstance(row, Example)], seconds
 
     with ExitStack() as stack:
-        making = Making(workspace, head, studied, stack)
+        making = Making(workspace.overridden("cluster", scheduler=""), head, studied, stack)
         size = amount if making.judging else max(amount, _TIMED)
         dialogues = list(islice(filter(making.uses, head.rows(Dialogue)), size))
         size = amount if making.teaching else max(amount, _TIMED)

@@ -85,6 +85,11 @@ class TokenCounter:
         return len(self._tokenizer.encode(text, add_special_tokens=False))
 
 
+def tokenizer_file(model: str) -> Path | None:
+    """The file that a counter for this model reads, if there is one."""
+    return Path(_locate(model)) if _load(model) else None
+
+
 def _load(model: str) -> Tokenizer | None:
     """None if there is none to be had, which the gate then reports."""
     try:

@@ -6,7 +6,8 @@ import tomllib
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module, resources
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -30,6 +31,7 @@ class Memo(dict[K, V]):
     def __init__(self, function: Callable[[K], V], size: int = 200_000) -> None:
         self._function = function
         self._size = size
+        _MEMOS[id(self)] = self
 
     def __missing__(self, key: K) -> V:
         value = self._function(key)
@@ -38,6 +40,16 @@ class Memo(dict[K, V]):
         if not isinstance(key, (str, bytes)) or len(key) <= 80:
             self[key] = value
         return value
+
+
+_MEMOS: WeakValueDictionary[int, Memo[Any, Any]] = WeakValueDictionary()
+
+
+def forget() -> None:
+    """Empty every `Memo` in this process."""
+    for reference in _MEMOS.valuerefs():
+        if memo := reference():
+            memo.clear()
 
 
 def _entries(text: str) -> frozenset[str]:

@@ -1,0 +1,66 @@
+"""Redacting batches of rows, here or on workers. A row's result depends on no other row."""
+
+import gc
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice
+
+from shopcorpus.ingest.privacy import Redactor
+from shopcorpus.ingest.privacy.lexicon import forget
+from shopcorpus.schemas.catalog import Product
+from shopcorpus.schemas.orders import Customer
+from shopcorpus.schemas.row import Row
+from shopcorpus.warehouse.snapshot import Snapshot
+from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.workers import Needs, open_workers, processes
+
+WORTH_WORKERS = 5
+"""Batches. Fewer are done in the time that a process takes to start."""
+
+Batches = Iterable[Sequence[Row]]
+
+
+def redacted_here(batches: Batches, workspace: Workspace, stored: Snapshot) -> Batches:
+    return map(Redactor(workspace.key, workspace.config.privacy, stored).rows, batches)
+
+
+@contextmanager
+def redacted(batches: Batches, workspace: Workspace, stored: Snapshot) -> Iterator[Batches]:
+    """The same, on the cluster, or on every core if there are enough of them to be worth it."""
+    config = workspace.config
+    spread = bool(config.cluster.scheduler)
+    # A model that finds names uses every core as it is, and each process would load a copy.
+    if not spread and processes(workspace) > 1 and not config.privacy.ner_model:
+        first = list(islice(batches := iter(batches), WORTH_WORKERS))
+        spread, batches = len(first) == WORTH_WORKERS, chain(iter(first), batches)
+        del first
+    if not spread:
+        yield redacted_here(batches, workspace, stored)
+        return
+    start, needs = partial(_start, workspace.key), partial(Needs, (Product, Customer))
+    with open_workers(workspace, stored, start, needs) as workers:
+        yield workers.map(_redact, batches)
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Rows hold no cycles, but making them sets off the collector, which walks every cache."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def _start(key: bytes, workspace: Workspace, stored: Snapshot) -> Redactor:
+    redactor = Redactor(key, workspace.config.privacy, stored)
+    weakref.finalize(redactor, forget)  # A worker may live on, and its caches hold real names.
+    return redactor
+
+
+def _redact(redactor: Redactor, rows: Sequence[Row]) -> Sequence[Row]:
+    with rare_collections():
+        return redactor.rows(rows)
