@@ -1,4 +1,4 @@
-"""Commands that run the whole path as a Prefect flow."""
+"""Commands that run the whole path as Prefect flows: once, or as a loop."""
 
 import shlex
 import shutil
@@ -8,14 +8,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from shopcorpus.cli.common import emit, json_option, open_workspace
+from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.cli.describe import describe_cycle, describe_messages
+from shopcorpus.cli.promote import describe_decision
 
 if TYPE_CHECKING:
     from shopcorpus.pipeline.cycle import Cycle
+    from shopcorpus.pipeline.loop.agenda import Pool
     from shopcorpus.warehouse.workspace import Workspace
 
-_train = click.option("--train", is_flag=True, help="Also train a model and evaluate it.")
+_train = click.option(
+    "--train", is_flag=True, help="Also train a model, evaluate it and decide on its promotion."
+)
 
 
 @click.command()
@@ -25,8 +29,8 @@ def run(train: bool, as_json: bool) -> None:
     """Ingest the inbox, then build and export a version, as one Prefect flow."""
     workspace = open_workspace()
     cycle = _run(workspace, train)
-    hint = "" if train else "\n`shopcorpus run --train` also trains and evaluates a model."
-    emit(as_json, cycle, describe_cycle(workspace, cycle) + hint)
+    hint = "" if train else "\n`shopcorpus run --train` also trains a model and judges it."
+    emit(as_json, cycle, _described(workspace, cycle) + hint)
 
 
 @click.command()
@@ -42,7 +46,7 @@ def demo(root: Path, folder: Path, train: bool, as_json: bool) -> None:
     cycle = _run(workspace, train)
     parts = [
         f"{workspace.config.shop.name} is a fictional shop, and its exports are model-written.",
-        describe_cycle(workspace, cycle),
+        _described(workspace, cycle),
     ]
     if example := showcase(workspace):
         parts += ["One of the traces:", describe_messages(example.messages)]
@@ -54,6 +58,50 @@ def demo(root: Path, folder: Path, train: bool, as_json: bool) -> None:
     emit(as_json, cycle, "\n\n".join(parts))
 
 
+@click.command()
+@click.option(
+    "--port", type=click.IntRange(1, 65535), default=4200, help="Of the Prefect server and its UI."
+)
+def up(port: int) -> None:
+    """Run the loop on this machine: a Prefect server, workers, and a watch on the inbox.
+
+    New files are ingested and built into a version. When enough has changed, a model is trained,
+    evaluated and put to the promotion gate. Ctrl-C stops all of it.
+    """
+    workspace = open_workspace()
+    from shopcorpus.flows.host import run_all
+
+    run_all(workspace, port)
+
+
+@click.command()
+@json_option
+def deploy(as_json: bool) -> None:
+    """Register the loop with the Prefect server at PREFECT_API_URL. It is safe to repeat."""
+    workspace = open_workspace()
+    from shopcorpus.flows.deployments import deploy
+
+    made = deploy(workspace)
+    listed = table(["deployment", "pool"], ((each.name, each.pool) for each in made))
+    hint = "Run `shopcorpus worker cpu` by the inbox, and `shopcorpus worker gpu` on GPU hosts."
+    emit(as_json, {"deployments": made}, f"{listed}\n\n{hint}")
+
+
+@click.command()
+@click.argument("pool", type=click.Choice(["cpu", "gpu"]))
+def worker(pool: "Pool") -> None:
+    """Do one pool's work for a deployed loop, until Ctrl-C. The cpu worker watches the inbox."""
+    workspace = open_workspace()
+    from shopcorpus.flows.host import run_pool
+
+    run_pool(workspace, pool)
+
+
+def _described(workspace: "Workspace", cycle: "Cycle") -> str:
+    decided = f"\n\n{describe_decision(cycle.decision)}" if cycle.decision else ""
+    return describe_cycle(workspace, cycle) + decided
+
+
 def _run(workspace: "Workspace", train: bool) -> "Cycle":
     from shopcorpus.flows import configure_prefect
     from shopcorpus.pipeline.cycle import check_ready
@@ -62,8 +110,12 @@ def _run(workspace: "Workspace", train: bool) -> "Cycle":
     click.echo("Starting the Prefect flow.", err=True)
     configure_prefect(workspace.root)
     from shopcorpus.flows.cycle import run_cycle
+    from shopcorpus.tasks.stages import StageError
 
-    return run_cycle(workspace.root, train)
+    try:
+        return run_cycle(workspace.root, train)
+    except StageError as error:
+        raise error.cause from error.cause.__cause__
 
 
-COMMANDS = (demo, run)
+COMMANDS = (demo, run, up, deploy, worker)

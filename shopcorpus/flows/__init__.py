@@ -9,6 +9,9 @@ def configure_prefect(root: Path) -> None:
     defaults = {
         "PREFECT_HOME": str(root / ".prefect"),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(root / ".prefect" / "ui"),
+        # By default any web page may call it, and have a worker run a command.
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
         # Prefect's 20 seconds are too few on a busy machine.
         "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "300",

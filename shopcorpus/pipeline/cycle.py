@@ -3,18 +3,20 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
 from shopcorpus.errors import CheckError, InputError
-from shopcorpus.ingest.stage import ingest
+from shopcorpus.ingest.stage import IngestReport, ingest
 from shopcorpus.llm.loading import require_train_extra
-from shopcorpus.pipeline import evaluating, exporting, training
+from shopcorpus.pipeline import aiming, evaluating, exporting, promoting
 from shopcorpus.pipeline.build import build
-from shopcorpus.schemas.evaluation import Evaluation
+from shopcorpus.schemas.config import Config
+from shopcorpus.schemas.evaluation import Decision, Evaluation
 from shopcorpus.schemas.row import Record
 from shopcorpus.training.export import Form
-from shopcorpus.warehouse.workspace import KINDS, Kind, Workspace
+from shopcorpus.warehouse.workspace import CONFIG_FILE, KINDS, Kind, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -24,22 +26,37 @@ class Cycle(Record, kw_only=True, frozen=True, omit_defaults=False):
 
     accepted: dict[Kind, int] = {}
     rejected: dict[Kind, int] = {}
+    set_aside: int = 0
+    """Files of the inbox that could not be read."""
     version: str = ""
     export: str = ""
     model: str | None = None
     evaluation: Evaluation | None = None
+    decision: Decision | None = None
 
 
 Stage = Callable[[Workspace, Cycle], Cycle]
+StageName = Literal["ingest", "build", "export", "train", "evaluate", "promote", "aim"]
+_LAST: dict[str, StageName] = {"build": "export", "evaluate": "evaluate", "promote": "aim"}
 
 
-def stages(*, train: bool) -> list[Stage]:
-    data: list[Stage] = [ingest_inbox, build_version, export_version]
-    return [*data, train_model, evaluate_model] if train else data
+def stages(config: Config, *, train: bool) -> list[StageName]:
+    """In their order, and as far as the settings let a cycle go."""
+    names = list(STAGES)
+    return names[: names.index(_LAST[config.loop.until if train else "build"]) + 1]
+
+
+def model_stages(config: Config) -> list[StageName]:
+    return stages(config, train=True)[len(stages(config, train=False)) :]
 
 
 def check_ready(workspace: Workspace, *, train: bool) -> None:
     """Refuse at once what would otherwise fail only after the slow start of a flow."""
+    if train and not model_stages(workspace.config):
+        raise InputError(
+            f'{workspace.root / CONFIG_FILE} has loop.until = "build". '
+            "Change that, or leave out --train."
+        )
     if train:
         require_train_extra()
     if not workspace.warehouse.head().manifest.tables and not _waiting(workspace):
@@ -50,12 +67,15 @@ def check_ready(workspace: Workspace, *, train: bool) -> None:
 
 
 def ingest_inbox(workspace: Workspace, cycle: Cycle) -> Cycle:
-    accepted, rejected = {}, {}
     for kind, folder in _waiting(workspace).items():
-        report = ingest(workspace, kind, [folder])
-        accepted[kind], rejected[kind] = report.accepted, report.rejected
-        log.info("Ingested %s: %d accepted, %d rejected.", kind, report.accepted, report.rejected)
-    return replace(cycle, accepted=accepted, rejected=rejected)
+        cycle = tally(cycle, kind, ingest(workspace, kind, [folder]))
+    return cycle
+
+
+def tally(cycle: Cycle, kind: Kind, report: IngestReport) -> Cycle:
+    log.info("Ingested %s: %d accepted, %d rejected.", kind, report.accepted, report.rejected)
+    accepted, rejected = {kind: report.accepted}, {kind: report.rejected}
+    return replace(cycle, accepted=cycle.accepted | accepted, rejected=cycle.rejected | rejected)
 
 
 def build_version(workspace: Workspace, cycle: Cycle) -> Cycle:
@@ -70,12 +90,15 @@ def export_version(workspace: Workspace, cycle: Cycle) -> Cycle:
 
 
 def train_model(workspace: Workspace, cycle: Cycle) -> Cycle:
-    record = training.train(workspace, cycle.version, workspace.config.train)
-    return replace(cycle, model=record.name)
+    # This stage and the next two take over what an interrupted run of theirs had stored.
+    return replace(cycle, model=cycle.model or aiming.train_next(workspace, cycle.version).name)
 
 
 def evaluate_model(workspace: Workspace, cycle: Cycle) -> Cycle:
     assert cycle.model
+    for done in workspace.evaluations.records(cycle.model):
+        if done.reliable and (done.purpose, done.version) == ("eval", cycle.version):
+            return replace(cycle, evaluation=done)
     log.info("Evaluating %s.", cycle.model)
     result = evaluating.evaluate(workspace, cycle.model, cycle.version, workspace.config.eval)
     if not result.reliable:
@@ -84,6 +107,30 @@ def evaluate_model(workspace: Workspace, cycle: Cycle) -> Cycle:
             f"See `shopcorpus episodes {result.id[:8]} --faults`."
         )
     return replace(cycle, evaluation=result)
+
+
+def decide_promotion(workspace: Workspace, cycle: Cycle) -> Cycle:
+    assert cycle.model
+    made = (d for d in workspace.promotions.decisions() if d.model == cycle.model)
+    return replace(cycle, decision=next(made, None) or promoting.promote(workspace, cycle.model))
+
+
+def aim_next_version(workspace: Workspace, cycle: Cycle) -> Cycle:
+    assert cycle.model
+    if workspace.config.aim.share:
+        aiming.aim(workspace, workspace.promotions.promoted() or cycle.model)
+    return cycle
+
+
+STAGES: dict[StageName, Stage] = {
+    "ingest": ingest_inbox,
+    "build": build_version,
+    "export": export_version,
+    "train": train_model,
+    "evaluate": evaluate_model,
+    "promote": decide_promotion,
+    "aim": aim_next_version,
+}
 
 
 def _waiting(workspace: Workspace) -> dict[Kind, Path]:

@@ -42,7 +42,9 @@ def launch(model: str, config: LaunchConfig, root: Path) -> Iterator[tuple[str, 
         supervised(command, root, _NO_TELEMETRY | {"VLLM_API_KEY": key}, output) as supervisor,
     ):
         try:
-            if trouble := _wait_until_healthy(supervisor, port, config.timeout):
+            if trouble := wait_until_healthy(supervisor, port, config.timeout, "/health"):
+                if supervisor.poll() is None:
+                    trouble += ". If it needs longer, raise `launch.timeout`"
                 raise DeadEndpointError(f"vLLM, serving {model}, {trouble}.")
             yield f"http://{_HOST}:{port}/v1", key
         except DeadEndpointError as error:
@@ -92,25 +94,27 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _wait_until_healthy(supervisor: subprocess.Popen[bytes], port: int, timeout: float) -> str:
+def wait_until_healthy(
+    supervisor: subprocess.Popen[bytes], port: int, timeout: float, path: str
+) -> str:
     """What went wrong, if anything."""
     deadline = time.monotonic() + timeout
-    with progress("Waiting for vLLM", count(), unit="checks") as checks:
+    with progress("Waiting for the server", count(), unit="checks") as checks:
         for _ in checks:
-            if _healthy(port):
+            if _healthy(port, path):
                 break
             if (status := supervisor.poll()) is not None:
                 return f"ended with status {status} before it was ready"
             if time.monotonic() > deadline:
-                return f"was not ready in {timeout:g} s. If it needs longer, raise `launch.timeout`"
+                return f"was not ready in {timeout:g} s"
             time.sleep(0.2)
     return ""
 
 
-def _healthy(port: int) -> bool:
+def _healthy(port: int, path: str) -> bool:
     try:
         with closing(http.client.HTTPConnection(_HOST, port, timeout=2)) as connection:
-            connection.request("GET", "/health")
+            connection.request("GET", path)
             return connection.getresponse().status == 200
     except (OSError, http.client.HTTPException):
         return False
