@@ -1,7 +1,7 @@
 """95% intervals. Episodes on one problem are alike, so the problem is the unit of evidence."""
 
 from collections.abc import Iterable, Sequence
-from math import sqrt
+from math import hypot, sqrt
 from statistics import NormalDist, fmean, stdev
 
 from scipy.special import stdtrit
@@ -40,8 +40,22 @@ def mean(units: Iterable[Sequence[float]], least: float = 0, most: float | None 
     return estimate(value, max(least, value - half), high, n)
 
 
+def difference(ours: Estimate, theirs: Estimate) -> Estimate:
+    """Of two shares of different units: Newcombe's interval, made from their own."""
+    (our_fall, our_rise), (their_fall, their_rise) = map(_reach, (ours, theirs))
+    gap = ours.value - theirs.value
+    low, high = gap - hypot(our_fall, their_rise), gap + hypot(our_rise, their_fall)
+    return estimate(gap, low, high, ours.n + theirs.n)
+
+
 def estimate(value: float, low: float, high: float, n: int) -> Estimate:
     return Estimate(round(value, 6), round(float(low), 6), round(float(high), 6), n)
+
+
+def _reach(found: Estimate) -> tuple[float, float]:
+    if found.low is None or found.high is None:
+        raise ValueError("the estimate has no interval")
+    return found.value - found.low, found.high - found.value
 
 
 def _t(n: int) -> float:
