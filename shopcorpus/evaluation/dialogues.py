@@ -58,6 +58,7 @@ class Excerpt:
 def excerpts(example: Example, shop: str, tools: list[dict[str, Any]]) -> Iterator[Excerpt]:
     """At turns that are fit to imitate, so that the context holds what a good one needs."""
     fit = [at for at, m in enumerate(example.messages) if m.train and m.reward != 0]
+    fit = [at for at in fit if example.messages[at].automated != "bot"]  # No model is a standard.
     for at in sorted(sorted(fit, key=lambda at: stable_id(example.id, at))[:_TURNS]):
         yield Excerpt(example, at, shop, tools)
 

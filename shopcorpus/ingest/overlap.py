@@ -13,7 +13,19 @@ _EDITED_SHARE = 0.25
 
 
 def combine(old: Dialogue, new: Dialogue) -> Dialogue | None:
-    """The fuller copy, in the old one's split; None if the two only share an id."""
+    """The newer or the fuller copy, in the old one's split; None if the two only share an id."""
+    if old.updated_at and new.updated_at:
+        merged: Dialogue | None = new if new.updated_at >= old.updated_at else old
+    else:
+        merged = _fuller(old, new)
+    if merged is None:
+        return None
+    if old.customer_id or merged.split != old.split:
+        return replace(merged, customer_id=old.customer_id)
+    return merged
+
+
+def _fuller(old: Dialogue, new: Dialogue) -> Dialogue | None:
     # Of two copies of one length, the later counts, unless it has had less redacted.
     short, long = sorted((old, new), key=lambda d: (len(d.messages), _stand_ins(d)))
     missing = _missing(short.messages, long.messages)
@@ -22,12 +34,9 @@ def combine(old: Dialogue, new: Dialogue) -> Dialogue | None:
     messages = _joined(long.messages, missing)
     details = {name: getattr(short, name) for name in _DETAILS if getattr(long, name) in (None, ())}
     starts = [dialogue.started_at for dialogue in (old, new) if dialogue.started_at]
-    merged = replace(
+    return replace(
         long, **details | {"messages": messages, "started_at": min(starts, default=None)}
     )
-    if old.customer_id or merged.split != old.split:
-        return replace(merged, customer_id=old.customer_id)
-    return merged
 
 
 def _stand_ins(dialogue: Dialogue) -> int:

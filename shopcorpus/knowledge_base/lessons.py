@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from shopcorpus.knowledge_base.scoring import Entry, Lessons
 from shopcorpus.knowledge_base.vectors import Vectors
 from shopcorpus.knowledge_base.words import OPENING_MESSAGES, content_words, without_noise
-from shopcorpus.schemas.conversation import Dialogue, Message
+from shopcorpus.schemas.conversation import SERVED, Dialogue, Message
 from shopcorpus.schemas.corpus import Pin
 from shopcorpus.schemas.ids import split_of, stable_id
 from shopcorpus.schemas.row import Record
@@ -73,8 +73,10 @@ def _sample(snapshot: Snapshot, limit: int) -> list[Dialogue]:
 
 def _smallest_ids(snapshot: Snapshot, limit: int) -> Iterator[Dialogue]:
     """Ids are hashes, so the smallest are a fair sample. No other row is decoded."""
-    keys = snapshot.columns(Dialogue, ["customer_id", "part"]).sort_by("id")
+    keys = snapshot.columns(Dialogue, ["customer_id", "channel", "part"]).sort_by("id")
     rows = (row for batch in keys.to_batches(4096) for row in batch.to_pylist())
+    # A served model repeats the passages that were selected for it, right or wrong.
+    rows = (row for row in rows if row["channel"] not in SERVED)
     train = (row for row in rows if split_of(row["customer_id"] or row["id"]) == "train")
     parts = defaultdict(list)
     for row in islice(train, limit):
@@ -92,7 +94,8 @@ def _whole(dialogue: Dialogue) -> str:
     lines = (
         " ".join([_without_stand_ins(message), *(call.name for call in message.calls)])
         for message in dialogue.messages
-        if message.role != "system"  # A bot's prompt may quote every policy.
+        # A bot's prompt may quote every policy, and its replies follow its own selection.
+        if message.role != "system" and message.automated != "bot"
     )
     return without_noise("\n".join(lines), _DIALOGUE_CHARACTERS)
 

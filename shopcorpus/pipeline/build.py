@@ -17,7 +17,7 @@ from shopcorpus.pipeline.recipe import logged_tools, recipe
 from shopcorpus.pipeline.study import require_inputs, study
 from shopcorpus.pipeline.workshop import Shard
 from shopcorpus.progress import progress
-from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.conversation import SERVED, Dialogue
 from shopcorpus.schemas.corpus import Example, Pair, Problem, Version
 from shopcorpus.schemas.ids import SPLITS, stable_id
 from shopcorpus.schemas.row import BuildReject, Row
@@ -146,7 +146,8 @@ def _add_dialogues(store: _Store, making: Making) -> None:
         dialogues = progress(what, store.base.rows(Dialogue), total=total, unit="dialogues")
         return (dialogue for dialogue in dialogues if dialogue.id not in dropped)
 
-    rejects += find_duplicates(kept("Deduplicating"))
+    # A served chat that no one labelled must not displace one that is fit to train on.
+    rejects += find_duplicates(d for d in kept("Deduplicating") if d.channel not in SERVED)
     dropped |= {reject.row_id for reject in rejects}
     store.put(rejects)
 

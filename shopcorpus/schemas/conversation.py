@@ -1,13 +1,16 @@
 """The one message type that logs, episodes, examples and models all share."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from shopcorpus.schemas.ids import Split, split_of
 from shopcorpus.schemas.row import Record, Row
 
 Role = Literal["system", "user", "assistant", "tool", "note"]
 RewardSource = Literal["verifier", "rating", "label", "judge", "assumed"]
+ServedChannel = Literal["serve", "simulation"]
+SERVED: tuple[str, ...] = get_args(ServedChannel)
+"""The channels of the dialogues that a model of ours had."""
 
 
 class Call(Record, frozen=True):
@@ -73,6 +76,8 @@ class Dialogue(Row, kw_only=True, frozen=True):
     customer_id: str | None = None
     people: tuple[Person, ...] = ()
     started_at: datetime | None = None
+    updated_at: datetime | None = None
+    """When this copy was written, if each copy is whole and replaces the earlier ones."""
     brand: str | None = None
     channel: str | None = None
     rating: str | None = None

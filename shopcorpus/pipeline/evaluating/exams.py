@@ -17,7 +17,7 @@ from shopcorpus.pipeline.arena import Arena
 from shopcorpus.pipeline.world import environment_names
 from shopcorpus.progress import progress
 from shopcorpus.schemas.config import Config, EvalConfig
-from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.conversation import SERVED, Dialogue
 from shopcorpus.schemas.corpus import Example, Recipe
 from shopcorpus.schemas.evaluation import ProblemSet
 from shopcorpus.schemas.ids import Split, stable_id
@@ -57,7 +57,9 @@ class Exam:
         held_out = set(
             table.filter(pc.field("split") == self.record.split)["dialogue_id"].to_pylist()
         )
-        times = self.snapshot.columns(Dialogue, ["started_at"])
+        times = self.snapshot.columns(Dialogue, ["started_at", "channel"])
+        # Those that a model of ours had would favour that model.
+        times = times.filter(~pc.field("channel").isin(SERVED))
         ordered = times.sort_by([("started_at", "ascending", "at_start")])["id"].to_pylist()
         newest = [id_ for id_ in reversed(ordered) if id_ in held_out][:amount]
         return self.snapshot.where(Example, "dialogue_id", newest)

@@ -23,7 +23,7 @@ from shopcorpus.synthetic.logs.canned import Ceilings, capped
 from shopcorpus.synthetic.logs.events import OTHER_TOOL, EventTable, is_event
 from shopcorpus.synthetic.logs.flags import flagged
 from shopcorpus.synthetic.logs.grounding import Grounder
-from shopcorpus.synthetic.logs.labels import Labels, labelled
+from shopcorpus.synthetic.logs.labels import Labels, fingerprints, labelled
 from shopcorpus.synthetic.logs.rewards import overall, rewarded
 from shopcorpus.synthetic.logs.turns import turns_of
 
@@ -87,11 +87,10 @@ class Converter:
         return shard
 
     def _draft(self, dialogue: Dialogue, counts: Counter[str]) -> _Draft | None:
-        # A served model's log may hold the marker that it was run with, which is no one's verdict.
-        bare = [replace(m, reward=None, reward_source=None, flag="") for m in dialogue.messages]
+        bare = list(map(_as_given, dialogue.messages))
         messages = labelled(dialogue.id, bare, self.labels)
         if own := self.labels.get(dialogue.id):
-            found = sum(message.reward_source == "label" for message in messages)
+            found = len(own.keys() & fingerprints(messages).values())
             counts["labels: whose turn has changed"] += max(0, len(own) - found)
         messages = [capped(message, dialogue, self.survey.ceilings) for message in messages]
         turns = turns_of(messages, self.events, counts)
@@ -152,6 +151,15 @@ class Converter:
                 tools=signatures.schemas(kept, self.events, self.toolbox),
             )
         )
+
+
+def _as_given(message: Message) -> Message:
+    """A log may hold the marker that a model was run with, which is no one's verdict."""
+    if message.automated != "bot":
+        return replace(message, reward=None, reward_source=None, flag="")
+    # It keeps a client's label, and the flag of what `serve` blocked or said in the model's place.
+    is_labelled = message.reward_source == "label" and message.reward in (0, 1)
+    return message if is_labelled else replace(message, reward=None, reward_source=None)
 
 
 def _query(draft: _Draft, positions: list[int]) -> Query:

@@ -27,7 +27,9 @@ def flagged(
         steps: list[Message] = []
         if message.role == "assistant":
             flag = _unfit(message, is_verified)
-            if not flag and (flag := evidence.lacks(message)) and not is_complete:
+            # Only a person has a screen: what a bot was not shown, it made up.
+            had_screen = not is_complete and message.automated != "bot"
+            if not flag and (flag := evidence.lacks(message)) and had_screen:
                 steps = grounder().steps(checked, message, evidence)
             # What was filled in from a look-up, or labelled by a person, is no mere repeat.
             is_spared = message.flag == "canned" and (steps or message.reward is not None)

@@ -21,7 +21,7 @@ def label_of(subject: Dialogue | Example, position: int, good: bool) -> Label:
         raise ValueError(f"the positions there go from 0 to {len(messages) - 1}")
     if (role := messages[position].role) != "assistant":
         raise ValueError(f"position {position} has the role `{role}`; they count from 0")
-    turn = _fingerprints(messages)[position]
+    turn = fingerprints(messages)[position]
     return Label(
         id=stable_id("label", subject.id, turn),
         subject=subject.id,
@@ -43,7 +43,7 @@ def labelled(subject: str, messages: Sequence[Message], labels: Labels) -> list[
     """The messages of a dialogue or an example, with the rewards that its labels give."""
     marked = list(messages)
     if own := labels.get(subject):
-        for position, turn in _fingerprints(messages).items():
+        for position, turn in fingerprints(messages).items():
             if turn in own:
                 reward = float(own[turn])
                 marked[position] = replace(marked[position], reward=reward, reward_source="label")
@@ -58,7 +58,7 @@ def anonymous(message: Message) -> str:
     return text
 
 
-def _fingerprints(messages: Sequence[Message]) -> dict[int, str]:
+def fingerprints(messages: Sequence[Message]) -> dict[int, str]:
     """Of each assistant turn: what it says and does, when, and in answer to what."""
     found, asked, seen = {}, "", Counter[str]()
     for position, message in enumerate(messages):

@@ -243,6 +243,8 @@ def _join(run: list[Message]) -> Message:
     is_bot = any(message.automated == "bot" for message in run)
     rewarded = (message for message in run if message.reward is not None)
     worst = min(rewarded, key=lambda message: message.reward or 0, default=run[0])
+    if worst.reward and any(m.automated == "bot" and (m.reward is None or m.flag) for m in run):
+        worst = Message("assistant", "")  # A label on one of a bot's messages vouches for no other.
     canned = sum(len(message.content) for message in run if message.flag == "canned")
     is_canned = canned > 0.8 * len(text) and not run[-1].calls
     return replace(

@@ -114,6 +114,13 @@ def test_a_label_gives_a_bot_loss_but_not_an_unsupported_claim(convert, dialogue
     ]
 
 
+def test_a_label_on_one_of_a_bots_messages_does_not_cover_the_next(convert, dialogue):
+    lines = [CHAT[0], *(Message("assistant", t, automated="bot") for t in ("Oh!", "Which page?"))]
+    assert "(bot)" in convert(*lines, parts=labels(dialogue(*lines), _1=True)).reason
+    both = labels(dialogue(*lines), _1=True, _2=True)
+    assert marks(convert(*lines, parts=both)) == [(1, "label")]
+
+
 def test_one_bad_part_makes_a_merged_turn_bad(convert, dialogue):
     lines = (CHAT[0], "A Sorry!", "A Which browser?")
     assert marks(convert(*lines, parts=labels(dialogue(*lines), _1=True, _2=False))) == [
