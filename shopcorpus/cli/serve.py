@@ -1,23 +1,33 @@
 """Commands that put the agent in front of people."""
 
 import os
+import secrets
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
-from shopcorpus.cli.common import emit, json_option, open_workspace, printable
+from shopcorpus.cli.common import emit, json_option, open_workspace, printable, table
 from shopcorpus.cli.describe import describe_messages
+from shopcorpus.cli.figures import percent, points
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.conversation import Message
 
 if TYPE_CHECKING:
+    from shopcorpus.pipeline.serving.ab import Result
     from shopcorpus.pipeline.serving.switchboard import Switchboard
 
 _RATINGS = ("/good", "/bad")
+_OUTCOMES = {
+    "handed_off": "handed to a person",
+    "blocked": "had a write blocked",
+    "failed": "got no reply, or the apology",
+    "liked": "rated good, of those rated",
+    "resolved": "resolved, of those reported",
+}
 
 
 @click.command()
@@ -31,28 +41,70 @@ _RATINGS = ("/good", "/bad")
     show_default=True,
     help="Any other than loopback needs a token in SHOPCORPUS_TOKEN.",
 )
-def serve(model: str, port: int, host: str) -> None:
+@click.option("--against", metavar="MODEL", help="A second model, for an A/B test.")
+@click.option(
+    "--share",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Of the customers, for the second model.  [default: 0.5]",
+)
+def serve(model: str, port: int, host: str, against: str | None, share: float | None) -> None:
     """Serve the agent as an OpenAI-compatible endpoint.
 
-    MODEL is a trained model, a Hub name, a name under [models] or an endpoint's URL.
+    MODEL is a trained model, a Hub name, a name under [models], an endpoint's URL, or `promoted`,
+    which follows promotions and rollbacks with no restart.
     """
-    from shopcorpus.pipeline.serving.desk import open_desk
-    from shopcorpus.pipeline.serving.switchboard import Switchboard
+    from shopcorpus.pipeline.serving.service import Service
     from shopcorpus.server.access import TOKEN_VARIABLE, bind
     from shopcorpus.server.app import abandon_turns, create_app, run
 
+    if share is not None and not (against and share > 0):
+        raise click.UsageError("--share takes a number between 0 and 1, and needs --against.")
     workspace, token = open_workspace(), os.environ.get(TOKEN_VARIABLE, "").strip()
-    with bind(host, port, token) as listener, open_desk(workspace, model) as (desk, agent):
-        address = f"[{host}]" if ":" in host else host
+    with (
+        bind(host, port, token) as listener,
+        closing(Service(workspace, model, against, share or 0.5)) as service,
+    ):
+        address, switchboard = f"[{host}]" if ":" in host else host, service.switchboard
         lines = [
-            desk.rules_notice(),
-            desk.invitation(),
-            f"Serving {agent.name} at http://{address}:{listener.getsockname()[1]}/v1"
+            _welcome(switchboard),
+            f"Serving {switchboard.lineup} at http://{address}:{listener.getsockname()[1]}/v1"
             f"{', with a token' if token else ''}. Ctrl-C stops it.",
         ]
-        app = create_app(Switchboard(desk, agent), workspace.config.serve, token)
+        app = create_app(switchboard, workspace.config.serve, token)
+        service.start()
         run(app, listener, ready=lambda: _tell("\n".join(lines)))
     abandon_turns()
+
+
+@click.command()
+@json_option
+def ab(as_json: bool) -> None:
+    """Report on the A/B tests of `serve --against`, latest first."""
+    from shopcorpus.pipeline.serving.ab import report
+    from shopcorpus.pipeline.serving.journal import Journal
+
+    found = report(Journal(open_workspace()))
+    none = "No conversation has been split yet. Run `shopcorpus serve MODEL --against MODEL`."
+    emit(as_json, found, "\n\n".join(map(_describe, found.tests)) or none)
+
+
+def _describe(test: "Result") -> str:
+    a, b = test.a, test.b
+    rows = [
+        ["units: customers, or else chats", f"{a.units:,}", f"{b.units:,}", ""],
+        ["conversations", f"{a.conversations:,}", f"{b.conversations:,}", ""],
+    ]
+    for name, found in test.outcomes.items():
+        rates = (percent(side) if side else "no data" for side in (found.a, found.b))
+        rows.append([_OUTCOMES[name], *rates, points(found.difference) if found.difference else ""])
+    return "\n".join(
+        [
+            f"{a.model} (A) against {b.model} (B, {100 * test.share:g}%), until "
+            f"{test.last_turn_at:%Y-%m-%d %H:%M} UTC, with 95% intervals:",
+            table(["", "A", "B", "B - A, in points"], rows),
+            *(f"Warning: {warning}" for warning in test.warnings),
+        ]
+    )
 
 
 @click.command()
@@ -64,32 +116,39 @@ def chat(model: str, steps: bool, as_json: bool) -> None:
 
     MODEL is a trained model, a Hub name, a name under [models] or an endpoint's URL.
     """
-    from shopcorpus.pipeline.serving.desk import open_desk
-    from shopcorpus.pipeline.serving.switchboard import Switchboard
+    from shopcorpus.pipeline.serving.service import Service
+    from shopcorpus.pipeline.serving.transcript import Feedback
 
     history: list[Message] = []
-    with open_desk(open_workspace(), model) as (desk, agent), suppress(KeyboardInterrupt):
-        _tell(f"{desk.rules_notice()}\n{desk.invitation()}")
+    name = secrets.token_hex()
+    with closing(Service(open_workspace(), model)) as service, suppress(KeyboardInterrupt):
+        _tell(_welcome(switchboard := service.switchboard))
         _tell("/good or /bad, with any comment, rates the chat. /quit or Ctrl-D leaves.")
-        switchboard = Switchboard(desk, agent)
         for line in _lines():
             word, _, comment = line.partition(" ")
             if word in _RATINGS:
-                rated = switchboard.rate(word[1:], comment, name="chat")
+                rated = history and switchboard.rate(Feedback(word[1:]), comment, name=name)
                 _tell("Rated." if rated else "There is nothing to rate yet.")
-            elif reply := _turn(switchboard, [*history, Message("user", line)], steps):
+            elif reply := _turn(switchboard, name, [*history, Message("user", line)], steps):
                 history += [Message("user", line), reply]
                 click.echo(printable(f"agent> {reply.content}"), err=as_json)
     if as_json:
         emit(as_json, {"messages": msgspec.to_builtins(history)}, "")
 
 
-def _turn(switchboard: "Switchboard", history: list[Message], steps: bool) -> Message | None:
+def _welcome(switchboard: "Switchboard") -> str:
+    desk = switchboard.lineup.desk
+    return f"{desk.rules_notice()}\n{desk.invitation()}"
+
+
+def _turn(
+    switchboard: "Switchboard", name: str, history: list[Message], steps: bool
+) -> Message | None:
     from shopcorpus.pipeline.serving.conversation import ModelError
     from shopcorpus.pipeline.serving.switchboard import Ask
 
     try:
-        answer = switchboard.reply(Ask(tuple(history), name="chat"))
+        answer = switchboard.reply(Ask(tuple(history), name=name))
     except ModelError as error:
         if isinstance(error.__cause__, InputError) and not sys.stdin.isatty():
             # The endpoint is dead. A person can restart it and go on, but a script must be told.
@@ -118,4 +177,4 @@ def _tell(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
-COMMANDS = (serve, chat)
+COMMANDS = (serve, ab, chat)

@@ -8,28 +8,30 @@ import socket
 import threading
 import time
 import traceback
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from shopcorpus.errors import InputError
+from shopcorpus.pipeline.serving import ab
 from shopcorpus.pipeline.serving.client_tools import OfferError
 from shopcorpus.pipeline.serving.conversation import ModelError
+from shopcorpus.pipeline.serving.service import UPKEEP
 from shopcorpus.pipeline.serving.switchboard import Switchboard
 from shopcorpus.schemas.config import ServeConfig
 from shopcorpus.server.access import admit
 from shopcorpus.server.completions import completion, events
 from shopcorpus.server.errors import ApiError
-from shopcorpus.server.requests import ChatRequest, Feedback, decode
+from shopcorpus.server.requests import ChatRequest, FeedbackRequest, decode
 
 log = logging.getLogger(__name__)
 
 MAX_IN_FLIGHT = 256
-_SWEEP_SECONDS = 30
 _GRACE_SECONDS = 3
 _TURN = "turn"
 _TOO_LONG = re.compile(r"context (?:length|window|size)|model's window|too long", re.IGNORECASE)
@@ -44,12 +46,12 @@ def create_app(switchboard: Switchboard, config: ServeConfig, token: str = "") -
         [
             web.post("/v1/chat/completions", routes.complete),
             web.post("/v1/feedback", routes.feedback),
+            web.get("/v1/ab", routes.ab),
             web.get("/v1/models", routes.models),
             web.get("/v1/models/{name:.+}", routes.model),
             web.get("/health", routes.health),
         ]
     )
-    app.cleanup_ctx.append(routes.sweeping)
     return app
 
 
@@ -66,11 +68,11 @@ def run(app: web.Application, listener: socket.socket, ready: Callable[[], None]
 
 
 def abandon_turns() -> None:
-    """End the program if a turn is still running. Call it last, when all else is closed.
+    """End the program if a turn or a load is still running. Call it last, when all else is closed.
 
     Python's own ending would abort in a thread that is inside torch. Logs are never half written.
     """
-    if any(thread.name == _TURN for thread in threading.enumerate()):
+    if any(thread.name in (_TURN, UPKEEP) for thread in threading.enumerate()):
         os._exit(0)
 
 
@@ -106,40 +108,33 @@ class _Routes:
         )
 
     async def feedback(self, request: web.Request) -> web.Response:
-        given = decode(await _body(request), Feedback)
-        rating, id_, name = str(given.rating), given.our_id, given.conversation_id
+        given = decode(await _body(request), FeedbackRequest)
+        (id_, feedback), name = given.feedback(), given.conversation_id
         if not await self._in_thread(
-            lambda: self._switchboard.rate(rating, given.comment, id_=id_, name=name)
+            lambda: self._switchboard.rate(feedback, given.comment, id_=id_, name=name)
         ):
-            raise ApiError(404, "not_found", "No logged conversation has this id.", "id")
-        return web.json_response({"object": "feedback", "rating": given.rating})
+            raise ApiError(404, "not_found", "No logged conversation or reply has this id.", "id")
+        taken = {"rating": given.rating, "resolved": given.resolved, "label": given.label}
+        return web.json_response({"object": "feedback", **taken})
+
+    async def ab(self, request: web.Request) -> web.Response:
+        report = await self._in_thread(lambda: ab.report(self._switchboard.journal))
+        return web.Response(body=msgspec.json.encode(report), content_type="application/json")
 
     async def models(self, request: web.Request) -> web.Response:
-        return web.json_response({"object": "list", "data": [self._model()]})
+        return web.json_response({"object": "list", "data": list(self._models().values())})
 
     async def model(self, request: web.Request) -> web.Response:
-        if request.match_info["name"] != self._switchboard.agent.name:
-            raise ApiError(404, "model_not_found", "/v1/models names the one model here.")
-        return web.json_response(self._model())
+        if not (model := self._models().get(request.match_info["name"])):
+            raise ApiError(404, "model_not_found", "/v1/models names the models here.")
+        return web.json_response(model)
 
-    def _model(self) -> dict[str, object]:
-        name = self._switchboard.agent.name
-        return {"id": name, "object": "model", "created": self._started, "owned_by": "shopcorpus"}
+    def _models(self) -> dict[str, dict[str, object]]:
+        about = {"object": "model", "created": self._started, "owned_by": "shopcorpus"}
+        return {each.name: {"id": each.name, **about} for each in self._switchboard.lineup.agents}
 
     async def health(self, request: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
-
-    async def sweeping(self, app: web.Application) -> AsyncIterator[None]:
-        """Real values leave memory on time even if no request comes."""
-
-        async def sweep() -> None:
-            while True:
-                await asyncio.sleep(_SWEEP_SECONDS)
-                self._switchboard.expire()
-
-        task = asyncio.create_task(sweep())
-        yield
-        task.cancel()
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         if not self._slots.acquire(blocking=False):

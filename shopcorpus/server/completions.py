@@ -1,17 +1,25 @@
 """A finished, checked answer as OpenAI's completion, whole or as a stream of events."""
 
 import re
-import secrets
-import time
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 
-from shopcorpus.pipeline.serving.switchboard import Answer
+from shopcorpus.pipeline.serving.switchboard import ID_LENGTH, Answer
 from shopcorpus.schemas.conversation import Call
 
 _PIECE = re.compile(r"\s*\S{1,24}|\s+")
+_ID = re.compile(rf"chatcmpl-([0-9a-f]{{{ID_LENGTH}}})([0-2][0-9a-f]{{13}})")
+_EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+
+
+def reply_of(completion_id: str) -> tuple[str, datetime]:
+    """Its conversation's id, which is empty if it is none of ours, and its time."""
+    if match := _ID.fullmatch(completion_id):
+        return match[1], _EPOCH + int(match[2], 16) * _TICK
+    return "", _EPOCH
 
 
 def completion(answer: Answer) -> bytes:
@@ -43,9 +51,10 @@ def _event(chunk: dict[str, Any]) -> bytes:
 
 
 def _envelope(answer: Answer, kind: str) -> dict[str, Any]:
-    # The id begins with the conversation's, so that feedback can find its log at any time.
-    id_ = f"chatcmpl-{answer.conversation_id}{secrets.token_hex(4)}"
-    standard = {"id": id_, "object": kind, "created": int(time.time()), "model": answer.model}
+    # The id says which reply it is, so that feedback can find that in its log.
+    id_ = f"chatcmpl-{answer.conversation_id}{(answer.time - _EPOCH) // _TICK:014x}"
+    created = int(answer.time.timestamp())
+    standard = {"id": id_, "object": kind, "created": created, "model": answer.model}
     return standard | {"hand_off": answer.hand_off, "confidence": answer.confidence}
 
 

@@ -8,8 +8,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from shopcorpus.pipeline.serving.client_tools import Offer
-from shopcorpus.pipeline.serving.switchboard import ID_LENGTH, Ask
+from shopcorpus.pipeline.serving.switchboard import Ask
+from shopcorpus.pipeline.serving.transcript import Feedback
 from shopcorpus.schemas.conversation import Call, Media, Message
+from shopcorpus.server.completions import reply_of
 from shopcorpus.server.errors import ApiError
 
 MAX_MESSAGES = 1000
@@ -19,7 +21,6 @@ MAX_CHARACTERS = 400_000
 
 T = TypeVar("T")
 _Id = Annotated[str, Meta(max_length=512)]
-_COMPLETION_ID = re.compile(rf"chatcmpl-([0-9a-f]{{{ID_LENGTH}}})[0-9a-f]*")
 
 
 class _Link(Struct):
@@ -140,18 +141,27 @@ class ChatRequest(Struct):
         return [choice.function.name] if choice.function else [], True
 
 
-class Feedback(Struct, forbid_unknown_fields=True):
-    rating: Literal["good", "bad"] | Annotated[int, Meta(ge=1, le=5)]
+class FeedbackRequest(Struct, forbid_unknown_fields=True):
     id: str = ""
     """Of any completion in the conversation."""
     conversation_id: str = ""
+    rating: Literal["good", "bad"] | Annotated[int, Meta(ge=1, le=5)] | None = None
+    resolved: bool | None = None
+    label: Literal["good", "bad"] | None = None
+    """Of that completion alone."""
     comment: Annotated[str, Meta(max_length=10_000)] = ""
 
-    @property
-    def our_id(self) -> str:
+    def feedback(self) -> tuple[str, Feedback]:
+        """With our id of the conversation, if a completion's was given."""
         if bool(self.id) == bool(self.conversation_id):
             raise _invalid("Give either a completion's `id` or your `conversation_id`.", "id")
-        return match[1] if (match := _COMPLETION_ID.fullmatch(self.id)) else ""
+        if self.label and not self.id:
+            raise _invalid("A `label` is of one reply, so give that completion's `id`.", "id")
+        if (self.rating, self.resolved, self.label) == (None, None, None):
+            raise _invalid("Give a `rating`, `resolved` or a `label`.", "rating")
+        id_, time = reply_of(self.id)
+        label = (time, self.label == "good") if self.label else None
+        return id_, Feedback(str(self.rating) if self.rating else None, self.resolved, label=label)
 
 
 def decode(body: bytes, shape: type[T]) -> T:

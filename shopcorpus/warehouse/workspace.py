@@ -36,6 +36,7 @@ _PRIVATE = (
     "index/",
     "cache/",
     "memory/",
+    "served/",
     "media/",
     "exports/",
     "models/",

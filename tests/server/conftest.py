@@ -4,8 +4,9 @@ import asyncio
 import json
 import shutil
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import msgspec
 import pytest
@@ -15,8 +16,8 @@ from openai import OpenAI
 from shopcorpus.ingest.privacy.stand_ins import StandIns
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.pipeline.rules import confirm
-from shopcorpus.pipeline.serving.desk import open_desk
-from shopcorpus.pipeline.serving.switchboard import Switchboard
+from shopcorpus.pipeline.serving.service import Service
+from shopcorpus.schemas.evaluation import Decision
 from shopcorpus.server.app import create_app
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -24,6 +25,9 @@ SETTINGS = """
 [knowledge]
 embedding_model = ""
 [models.scripted]
+url = "{url}"
+retries = 0
+[models.rival]
 url = "{url}"
 retries = 0
 """
@@ -202,11 +206,14 @@ class Chat:
 
 
 class Server:
-    def __init__(self, stack, workspace, token):
+    def __init__(self, stack, workspace, token, serving):
         self.now = 0.0
         self.workspace = workspace
-        self.desk, agent = stack.enter_context(open_desk(workspace, "scripted"))
-        self.switchboard = Switchboard(self.desk, agent, clock=lambda: self.now)
+        self.service = stack.enter_context(
+            closing(Service(workspace, *serving, clock=lambda: self.now))
+        )
+        self.switchboard = self.service.switchboard
+        self.desk = self.switchboard.lineup.desk
         app = create_app(self.switchboard, workspace.config.serve, token)
         self.url = stack.enter_context(running(app))
         client = OpenAI(base_url=f"{self.url}/v1", api_key=token or "none", max_retries=0)
@@ -215,25 +222,41 @@ class Server:
     def chat(self, messages=(), **options):
         return Chat(self, messages, **options)
 
+    def feedback(self, **body):
+        return self.client.post("/feedback", body=body, cast_to=object)
+
     def logs(self):
-        files = self.workspace.inbox("logs").iterdir()
-        logs = [json.loads(file.read_text()) for file in files]
-        return sorted(logs, key=lambda log: log["started_at"])
+        """The latest copy of each, once all have been delivered."""
+        self.switchboard.journal.deliver()
+        files = sorted(self.workspace.inbox("logs").iterdir())
+        logs = [json.loads(line) for file in files for line in file.read_text().split("\n") if line]
+        return sorted({log["id"]: log for log in logs}.values(), key=lambda log: log["started_at"])
 
 
 @pytest.fixture
 def start(shop, model):
-    """Starts a server. Other keywords are `[serve]` settings."""
+    """Starts a server, of the arguments of a `Service`. Other keywords are `[serve]` settings."""
     with ExitStack() as stack:
 
-        def started(token="", confirmed=(), **settings):
+        def started(token="", confirmed=(), serving=("scripted",), **settings):
             if confirmed:
                 confirm(shop, confirmed)
             serve = msgspec.structs.replace(shop.config.serve, **settings)
             config = msgspec.structs.replace(shop.config, serve=serve)
-            return Server(stack, replace(shop, config=config), token)
+            return Server(stack, replace(shop, config=config), token, serving)
 
         yield started
+
+
+@pytest.fixture
+def decide(shop):
+    def add(model, outcome="promoted"):
+        promotions = shop.promotions
+        about = {"created_at": datetime.now(UTC), "incumbent": None, "reasons": ()}
+        number = promotions.next_number()
+        promotions.add(Decision(number=number, outcome=outcome, model=model, **about))
+
+    return add
 
 
 @pytest.fixture

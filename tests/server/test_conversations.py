@@ -31,10 +31,6 @@ def shopping(server, model, **options):
     return chat
 
 
-def rate(server, **body):
-    return server.client.post("/feedback", body=body, cast_to=object)
-
-
 def test_two_customers_who_open_with_the_same_words_share_nothing(server, model):
     first, second = server.chat(), server.chat()
     assert first.say("Hello") == second.say("Hello")
@@ -164,26 +160,19 @@ def test_after_a_restart_an_old_yes_is_not_acted_on_again(start, model, agreed, 
     assert "without a yes" in model.last
 
 
-def test_a_conversation_keeps_its_agent_when_new_ones_get_another(server, model):
-    chat = shopping(server, model)
-    server.switchboard.agent = server.switchboard.agent._replace(name="promoted")
-    chat.say("Thanks")
-    (new := server.chat()).say("Hello")
-    assert (chat.completion.model, new.completion.model) == ("scripted", "promoted")
-
-
 def test_logs_come_back_through_ingest_unchanged_and_update_as_the_chat_goes_on(
     server, shop, model, agreed, stand_in
 ):
     def stored():
+        server.logs()
         report = ingest(shop, "logs", [shop.inbox("logs")])
-        assert (report.formats, report.rejected, report.skipped) == ({"served": 1}, 0, [])
+        assert (list(report.formats), report.rejected, report.skipped) == (["served"], 0, [])
         [dialogue] = shop.warehouse.head().rows(Dialogue)
         return dialogue
 
     chat, email = agreed(server.chat()), stand_in("email", "orla.finch@gmail.com")
     first = stored()
-    rate(server, id=chat.completion.id, rating="good", comment="Call Orla on (512) 555-0147")
+    server.feedback(id=chat.completion.id, rating="good", comment="Call Orla on (512) 555-0147")
     assert stored().rating == "good"
     model.will(f"<think>She is done.</think>Goodbye, {stand_in('name', 'Orla')}.")
     chat.say("No, thanks. My name is Orla Finch")
@@ -205,11 +194,10 @@ def test_logs_come_back_through_ingest_unchanged_and_update_as_the_chat_goes_on(
 
 
 def test_a_log_that_was_edited_is_redacted_like_any_other(server, shop):
-    (chat := server.chat()).say("Hello")
+    server.chat().say("Hello")
+    server.logs()
     [file] = shop.inbox("logs").iterdir()
     file.write_text(file.read_text().replace("Hello", "I am orla.finch@gmail.com"))
-    with pytest.raises(openai.NotFoundError):
-        rate(server, id=chat.completion.id, rating=1)
     ingest(shop, "logs", [file])
     [dialogue] = shop.warehouse.head().rows(Dialogue)
     assert "@example." in dialogue.messages[0].content
@@ -217,9 +205,9 @@ def test_a_log_that_was_edited_is_redacted_like_any_other(server, shop):
 
 def test_feedback_finds_its_log_by_name_and_after_a_restart(start, server):
     (chat := server.chat(**NAMED)).say("Hello")
-    rate(server, conversation_id="c1", rating="bad")
+    start().feedback(conversation_id="c1", rating="bad")
     assert server.logs()[0]["rating"] == "bad"
-    rate(start(), id=chat.completion.id, rating=5, comment="I am orla.finch@gmail.com")
+    start().feedback(id=chat.completion.id, rating=5, comment="I am orla.finch@gmail.com")
     assert server.logs()[0]["rating"] == "5"
     assert "orla" not in str(server.logs())
     for body, error in [
@@ -227,9 +215,12 @@ def test_feedback_finds_its_log_by_name_and_after_a_restart(start, server):
         ({"conversation_id": "c2", "rating": 1}, openai.NotFoundError),
         ({"id": chat.completion.id, "rating": 6}, openai.BadRequestError),
         ({"rating": 1}, openai.BadRequestError),
+        ({"id": chat.completion.id}, openai.BadRequestError),
+        ({"conversation_id": "c1", "label": "good"}, openai.BadRequestError),
+        ({"id": chat.completion.id[:-14] + "f" * 14, "label": "good"}, openai.NotFoundError),
     ]:
         with pytest.raises(error):
-            rate(server, **body)
+            server.feedback(**body)
 
 
 def test_the_inbox_only_ever_shows_whole_logs(server, shop):
@@ -241,14 +232,14 @@ def test_the_inbox_only_ever_shows_whole_logs(server, shop):
     (watcher := threading.Thread(target=watch)).start()
     for number in range(5):
         chat.say(f"Message {number}. " * 500)
+        server.switchboard.journal.deliver()
     done.set()
     watcher.join()
     assert seen == {b"}\n"}
 
 
 def test_a_log_that_cannot_be_written_does_not_cost_the_answer(server, shop, caplog):
-    shop.inbox("logs").rmdir()
-    shop.inbox("logs").write_text("in the way")
+    (shop.root / "served").write_text("in the way")
     assert server.chat().say("Hello") == "OK."
     assert "Could not save" in caplog.text
 

@@ -12,6 +12,7 @@ from shopcorpus.agent.step import Action, Step
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.privacy.veil import Veil
 from shopcorpus.pipeline.serving.desk import Desk
+from shopcorpus.pipeline.serving.lineup import Lineup
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.server.access import bind
 from shopcorpus.warehouse.workspace import Workspace
@@ -262,8 +263,8 @@ def test_an_unsure_agent_hands_off_even_if_the_client_has_no_tool_for_it(server)
             words = Message("assistant", "A colleague will take over.")
             return [Action(words, confidence=0.2, calibrated=True, hands_off=True)]
 
-    served = server.switchboard.agent
+    served = server.switchboard.lineup.agent
     unsure = Agent(served.agent.engine, served.agent.prompt, [Unsure()])
-    server.switchboard.agent = served._replace(agent=unsure)
+    server.switchboard.lineup = Lineup(server.desk, served._replace(agent=unsure))
     (chat := server.chat(tools=[TOOL])).say("Hello")
     assert (chat.completion.hand_off, chat.completion.confidence) == (True, 0.2)

@@ -23,6 +23,7 @@ from shopcorpus.pipeline.erase.journal import FORMAT, Entry, Journal, discard_ot
 from shopcorpus.pipeline.erase.pool import Pool
 from shopcorpus.pipeline.erase.rows import Doomed
 from shopcorpus.pipeline.erase.subject import Marks
+from shopcorpus.pipeline.serving import journal as served
 from shopcorpus.schemas.corpus import Example, Pair, Problem
 from shopcorpus.schemas.history import Erasure, Export
 from shopcorpus.schemas.row import Record
@@ -70,6 +71,7 @@ def erase(workspace: Workspace, customer: str, *, preview: bool = False) -> Repo
     warehouse = workspace.warehouse
     require_key(warehouse.head(), workspace.key)
     with warehouse.alone():
+        served.Journal(workspace).deliver()  # So that the latest chats are looked through too.
         redactor = Redactor(workspace.key, workspace.config.privacy, warehouse.head())
         stored_as = redactor.customer_id(customer)
         hashes = {keyed(workspace.key, name) for name in (customer, stored_as)}
@@ -158,6 +160,7 @@ class _Run:
         workspace, entry, marks = self._workspace, self._entry, self._marks
         if not preview:
             sweep(workspace.warehouse, History(workspace.warehouse), spare_readers=False)
+            served.Journal(workspace).erase(marks.found_in)
         edits, blocked = self._inbox(preview)
         media = stores.media_files(workspace, marks)
         report = Report(

@@ -25,7 +25,7 @@ from shopcorpus.warehouse.files import replace_durably
 from shopcorpus.warehouse.workspace import REPORT_MARK, Workspace
 
 _EXPORTED = re.compile(r"(vision-)?(train|validation|test)\.(jsonl|parquet)")
-_SEARCHED_ALREADY = ("warehouse", "inbox", "index", "cache", "models")
+_SEARCHED_ALREADY = ("warehouse", "inbox", "index", "cache", "models", "served")
 # What it leaves is valid JSON, since Prefect reads many of its columns as that.
 _SCRUB = """
     UPDATE "{table}" SET "{column}" = CASE substr("{column}", 1, 1)

@@ -26,6 +26,7 @@ from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox
 
 _READS, _WRITES = (frozenset(WORDS["tools"][name].split()) for name in ("reads", "writes"))
+_HAND_OFF, _CART = (re.compile(WORDS["tools"][name]) for name in ("hand_off", "cart"))
 _ORDER_KEY = re.compile(r"order_?(?:id|n)|订单", re.IGNORECASE)
 
 
@@ -103,7 +104,7 @@ class Consent:
 
     def action(self, tool: str) -> str:
         """What the customer must agree to before the tool is called; empty if nothing."""
-        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-.]", "_", tool).lower()
+        words = _snake_case(tool)
         named = (action for action, word in WORDS["actions"].items() if re.search(word, words))
         action = next(named, "own_tool")
         if any(fnmatchcase(tool, pattern) for pattern in self._config.write_tools):
@@ -113,7 +114,7 @@ class Consent:
         if ours := self._toolbox.canonical(Call(tool, {})):
             own = self._toolbox.tools[ours.name].is_own_write
             action = "own_tool" if own else ACTION_OF.get(ours.name, "")
-        elif _only_reads(words.split("_")) or re.search(WORDS["tools"]["free"], words):
+        elif _only_reads(words.split("_")) or _HAND_OFF.search(words) or _CART.search(words):
             return ""
         return action if action in self._covered else ""
 
@@ -133,6 +134,14 @@ class Consent:
     def _ask(self, conduct: Conduct, call: Call) -> bool:
         action = self.action(call.name)
         return not action or conduct.consented(self._state, Request(action=action, customer_id=""))
+
+
+def hands_off(call: Call, toolbox: Toolbox) -> bool:
+    return bool(_HAND_OFF.search(_snake_case((toolbox.canonical(call) or call).name)))
+
+
+def _snake_case(tool: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-.]", "_", tool).lower()
 
 
 def _only_reads(words: list[str]) -> bool:

@@ -164,7 +164,7 @@ class ServedConversation:
         )
 
     def _passages(self, text: str) -> list[Passage]:
-        if self._desk.knowledge is None:
+        if self._desk.knowledge is None or not self.agent.agent.prompt.knowledge:
             return []
         query = Query(
             (*self._said(), text), datetime.now(UTC).date(), tuple(self.briefing.passages)

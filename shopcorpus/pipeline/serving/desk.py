@@ -1,7 +1,5 @@
-"""What all served conversations share, loaded once."""
+"""What served conversations share, loaded once for each change of model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -9,8 +7,9 @@ from msgspec.structs import replace
 
 from shopcorpus.agent.agent import Agent
 from shopcorpus.ingest.privacy import Redactor
+from shopcorpus.ingest.privacy.stand_ins import StandIns
 from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
-from shopcorpus.pipeline.agents import open_agent
+from shopcorpus.knowledge_base.query import Query
 from shopcorpus.pipeline.rules import load_rulebook, require_fresh
 from shopcorpus.pipeline.serving.client_tools import Consent
 from shopcorpus.pipeline.serving.guard import Guard
@@ -39,6 +38,8 @@ class Desk:
         hosts = (host.rsplit(":", 1)[0] for host in config.media.hosts)
         privacy = replace(config.privacy, keep=(*config.privacy.keep, *hosts))
         self.redactor = Redactor(workspace.key, privacy, snapshot)
+        # Tables are read now and not at first use, since an erasure deletes their files.
+        self.redactor.private(StandIns(workspace.key))
         self.toolbox = load_toolbox(workspace)
         self.schemas = self.toolbox.schemas()
         self.start = State(load_shop(workspace, snapshot))
@@ -54,6 +55,7 @@ class Desk:
         if knowledge:
             self.knowledge = open_knowledge_base(workspace, snapshot)
             self.knowledge.prepare()
+            self.knowledge.select([Query(("Hello",))])
 
     def rules_notice(self) -> str:
         if not (count := len(self.guard.unconfirmed)):
@@ -95,13 +97,3 @@ def _visitors(state: State) -> list[Customer]:
     add_order(state, rng, second, "delivered", delivered_days_ago=3)
     add_order(state, rng, second, "pending", age=timedelta(minutes=10))
     return [first, second]
-
-
-@contextmanager
-def open_desk(workspace: Workspace, model: str) -> Iterator[tuple[Desk, ServedAgent]]:
-    # This refuses another key, whose stand-ins would match no stored customer.
-    with workspace.warehouse.transaction(workspace.key):
-        pass
-    with open_agent(workspace, model, remember=True, cache=False) as agent:
-        name = agent.engine.identity if "://" in model else model
-        yield Desk(workspace, knowledge=agent.prompt.knowledge), ServedAgent(name, agent)

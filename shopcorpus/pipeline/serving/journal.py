@@ -1,82 +1,226 @@
-"""Conversations and their feedback, as one redacted file each in `inbox/logs/`."""
+"""Served conversations on disk: each one's redacted log, and how it went.
 
+A log changes with every turn, so it is kept here. The inbox gets whole batches of those that
+changed, and `ingest` lets the newest copy of a dialogue stand.
+"""
+
+import re
+import sqlite3
 import threading
-from datetime import datetime
+import time
+from collections.abc import Callable, Container, Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from shopcorpus.errors import InputError
 from shopcorpus.ingest.readers.logs.served import Served
-from shopcorpus.pipeline.serving.conversation import ServedConversation
-from shopcorpus.schemas.conversation import Message
+from shopcorpus.pipeline.serving.lineup import Arm, Seat, Trial
+from shopcorpus.pipeline.serving.transcript import Feedback, continued, with_feedback
+from shopcorpus.synthetic.logs.rewards import liked
 from shopcorpus.warehouse.erasures import Erased
+from shopcorpus.warehouse.files import replace_durably
 from shopcorpus.warehouse.workspace import Workspace
+
+FORMAT = 1
+LOGS_KEPT = timedelta(days=30)
+"""For late feedback. After that only the outcomes stay here."""
+
+_PARTS = re.split(r"-- name: (\w+)", Path(__file__).with_suffix(".sql").read_text(encoding="utf-8"))
+_SQL = dict(zip(_PARTS[1::2], _PARTS[2::2], strict=True))
+_PATIENCE_SECONDS = 30
+_BEST_RATING = 5
+_decode = msgspec.json.Decoder(Served).decode
+
+
+class Turn(NamedTuple):
+    """One request's mark on its conversation."""
+
+    conversation_id: str
+    name: str
+    """A keyed hash of the client's id for the conversation, if it has one."""
+    seat: Seat
+    log: Served | None = None
+    tip: str = ""
+    """A keyed hash of the history that would continue it."""
+    handed_off: bool | None = None
+    blocked: bool | None = None
+    """None if the model gave no reply, which must not flatter it."""
+    failed: bool = False
+
+
+class Waiting(NamedTuple):
+    unit: str
+    log: Served
+
+
+class Unit(NamedTuple):
+    """A customer's conversations in a trial, and the share of them that had each outcome."""
+
+    arm: Arm
+    conversations: int
+    handed_off: float | None
+    blocked: float | None
+    failed: float
+    liked: float | None
+    resolved: float | None
 
 
 class Journal:
+    """Threads and processes may share one. A failure to read or write it is an `InputError`."""
+
     def __init__(self, workspace: Workspace) -> None:
-        self._folder, self._key = workspace.inbox("logs"), workspace.key
-        self._warehouse = workspace.warehouse
+        self._workspace, self._path = workspace, workspace.root / "served" / "journal.sqlite"
         self._lock = threading.Lock()
 
-    def write(
-        self, id_: str, started_at: datetime, conversation: ServedConversation, simulated: bool
-    ) -> None:
-        """Replace the conversation's file, keeping any feedback that it has had."""
-        # System messages are left out: a build gives each dialogue its own.
-        said = [message for message in conversation.messages if message.role != "system"]
-        messages = list(map(_as_logged, conversation.veil.cover(said)))
-        with self._lock:
-            old = self._read(id_)
-            comments = [m for m in old.messages if m.role == "note"] if old else []
-            log = Served(
-                id=id_,
-                model=conversation.agent.name,
-                channel="simulation" if simulated else "serve",
-                started_at=started_at,
-                customer_id=conversation.customer_id or None,
-                rating=old.rating if old else None,
-                messages=(*messages, *comments),
-            )
-            self._save(log)
-
-    def rate(self, id_: str, rating: str, comment: Message | None) -> bool:
-        """The latest rating and the latest comment count. False if there is no such log."""
-        with self._lock:
-            if (log := self._read(id_)) is None:
+    def write(self, turn: Turn) -> bool:
+        """False for an erased customer's, of which nothing is kept."""
+        id_, seat, log = turn.conversation_id, turn.seat, turn.log
+        is_erased = self._erased()(seat.unit, log)
+        with self._open(create=True) as db:
+            if is_erased:
+                # Its first turns may have been logged before it was known whose they are.
+                db.execute("DELETE FROM conversations WHERE id = ?", [id_])
                 return False
-            if comment:
-                said = (message for message in log.messages if message.role != "note")
-                log = replace(log, messages=(*said, replace(comment, role="note")))
-            self._save(replace(log, rating=rating))
-            return True
+            if seat.trial:
+                db.execute("INSERT OR IGNORE INTO trials VALUES (?, ?, ?, ?)", seat.trial)
+            about = {"id": id_, "unit": seat.unit, "arm": seat.arm, "now": time.time()}
+            db.execute(
+                _SQL["count"], turn._asdict() | about | {"trial": seat.trial and seat.trial.id}
+            )
+            if log:
+                old = _log_of(db, id_)
+                _save(db, continued(old, log) if old else log, old)
+                db.execute("UPDATE conversations SET tip = ? WHERE id = ?", [turn.tip, id_])
+        return True
 
-    def _path(self, id_: str) -> Path:
-        return self._folder / f"served-{id_}.jsonl"
+    def add(self, id_: str, feedback: Feedback) -> bool:
+        """False if there is no such log, or no such reply in it."""
+        with self._open() as db:
+            if not (old := _log_of(db, id_)) or not (new := with_feedback(old, feedback)):
+                return False
+            if new != old:
+                _save(db, new, old)
+            db.execute(
+                "UPDATE conversations SET liked = ?, resolved = coalesce(?, resolved) WHERE id = ?",
+                [new.rating and bool(liked(new.rating, _BEST_RATING)), feedback.resolved, id_],
+            )
+        return True
 
-    def _read(self, id_: str) -> Served | None:
-        """None also for a file that someone has edited, which must not be sealed anew."""
-        try:
-            log = msgspec.json.decode(self._path(id_).read_bytes(), type=Served)
-        except (FileNotFoundError, msgspec.DecodeError):
-            return None
-        return log if log == log.sealed(self._key) else None
+    def named(self, name: str) -> str:
+        with self._open() as db:
+            return next((id_ for (id_,) in db.execute(_SQL["named"], [name])), "")
 
-    def _save(self, log: Served) -> None:
-        if Erased(self._key, self._warehouse.head()).covers(log.dialogue()):
-            # Its first turns may have been logged before it was known whose they are.
-            self._path(log.id).unlink(missing_ok=True)
-            return
-        self._folder.mkdir(parents=True, exist_ok=True)
+    def waiting(self, tip: str, taken: Container[str]) -> Waiting | None:
+        """The latest conversation that this history continues."""
+        with self._open() as db, closing(db.execute(_SQL["waiting"], [tip])) as rows:
+            free = (Waiting(unit, _decode(log)) for id_, unit, log in rows if id_ not in taken)
+            return next(free, None)
+
+    def deliver(self) -> int:
+        """Put the logs that have changed in the inbox, as one new file. Returns how many."""
+        pending = "SELECT id, unit, log FROM conversations WHERE pending ORDER BY answered_at"
+        with self._open() as db:
+            if not db.execute(f"{pending} LIMIT 1").fetchall():
+                return 0
+        is_erased, folder, now = self._erased(), self._workspace.inbox("logs"), datetime.now(UTC)
+        folder.mkdir(parents=True, exist_ok=True)
         # Outside the folder, so that whatever watches it never meets half a file.
-        draft = self._folder.with_name(f".served-{log.id}.tmp")
-        draft.write_bytes(msgspec.json.encode(log.sealed(self._key)) + b"\n")
-        draft.replace(self._path(log.id))
+        draft, amount = folder.with_name(".served.tmp"), 0
+        with self._open() as db:
+            with draft.open("wb") as file:
+                for id_, unit, stored in db.execute(pending).fetchall():
+                    if is_erased(unit, log := _decode(stored)):
+                        db.execute("DELETE FROM conversations WHERE id = ?", [id_])
+                    else:
+                        file.write(msgspec.json.encode(log.sealed(self._workspace.key)) + b"\n")
+                        amount += 1
+            if amount:
+                replace_durably(folder / f"served-{now:%Y%m%d-%H%M%S-%f}.jsonl", draft)
+            draft.unlink(missing_ok=True)
+            db.execute("UPDATE conversations SET pending = 0 WHERE pending")
+            db.execute(_SQL["forget"], [(now - LOGS_KEPT).timestamp()])
+            db.execute("DELETE FROM conversations WHERE log IS NULL AND trial IS NULL")
+        return amount
+
+    def erase(self, is_theirs: Callable[[str], bool]) -> None:
+        """Drop the conversations of erased customers, and those whose text passes this test."""
+        is_erased, doomed = self._erased(), []
+        for id_, unit, log in self._rows():
+            if is_erased(unit, _decode(log) if log else None) or (log and is_theirs(log.decode())):
+                doomed.append([id_])
+        if doomed:
+            with self._open() as db:
+                db.executemany("DELETE FROM conversations WHERE id = ?", doomed)
+                db.commit()
+                db.execute("VACUUM")
+
+    def trials(self) -> list[tuple[Trial, datetime, list[Unit]]]:
+        """Each with the time of its last turn, latest first."""
+        with self._open() as db:
+            return [
+                (
+                    Trial(*about),
+                    datetime.fromtimestamp(int(latest), UTC),
+                    [Unit(*row) for row in db.execute(_SQL["units"], about[:1])],
+                )
+                for *about, latest in db.execute(_SQL["trials"]).fetchall()
+            ]
+
+    def _rows(self) -> Iterator[tuple[str, str, bytes | None]]:
+        """A page at a time, so that turns need not wait for the reader."""
+        last = ""
+        while True:
+            with self._open() as db:
+                page = db.execute(_SQL["page"], [last]).fetchall()
+            if not page:
+                return
+            yield from page
+            last = page[-1][0]
+
+    def _erased(self) -> Callable[[str, Served | None], bool]:
+        head = self._workspace.warehouse.head()
+        erased = Erased(self._workspace.key, head)
+        units = {hashed for erasure in head.manifest.erasures for hashed in erasure.keys}
+        return lambda unit, log: unit in units or bool(log and erased.covers(log.dialogue()))
+
+    @contextmanager
+    def _open(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
+        """One transaction. Where nothing was ever served, it is on an empty journal in memory."""
+        try:
+            if create and not self._path.exists():
+                self._path.parent.mkdir(mode=0o700, exist_ok=True)
+                self._path.touch(0o600)
+            path = self._path if self._path.exists() else ":memory:"
+            with self._lock, closing(sqlite3.connect(path, _PATIENCE_SECONDS)) as db, db:
+                if (format_ := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+                    raise InputError(f"{self._path} is from a newer release. Upgrade shopcorpus.")
+                db.executescript("PRAGMA secure_delete = ON;" + ("" if format_ else _SQL["create"]))
+                db.execute("BEGIN IMMEDIATE")
+                yield db
+        except (sqlite3.OperationalError, OSError) as error:
+            raise InputError(
+                f"Cannot use {self._path}: {error}. Check its disk's space and permissions."
+            ) from error
+        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+            raise InputError(
+                f"{self._path} is damaged ({error}). Restore it, or delete it and lose the A/B "
+                "results and the logs that the inbox has not had."
+            ) from error
 
 
-def _as_logged(message: Message) -> Message:
-    if message.role == "tool":
-        # Even the simulated shop's results cannot be replayed later: its fork is gone.
-        return replace(message, observation="logged")
-    return replace(message, automated="bot") if message.role == "assistant" else message
+def _log_of(db: sqlite3.Connection, id_: str) -> Served | None:
+    rows = db.execute("SELECT log FROM conversations WHERE id = ?", [id_]).fetchall()
+    return _decode(rows[0][0]) if rows and rows[0][0] else None
+
+
+def _save(db: sqlite3.Connection, log: Served, old: Served | None) -> None:
+    if old:  # Later than the copy before, even if the clock was put back.
+        after = old.updated_at + timedelta(microseconds=1)
+        log = replace(log, updated_at=max(datetime.now(UTC), after))
+    encoded = msgspec.json.encode(log)
+    db.execute("UPDATE conversations SET log = ?, pending = 1 WHERE id = ?", [encoded, log.id])

@@ -11,20 +11,30 @@ import secrets
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from shopcorpus.agent.agent import Usage
+from shopcorpus.errors import InputError
 from shopcorpus.ingest.privacy.veil import Veil
-from shopcorpus.pipeline.serving.client_tools import Offer
-from shopcorpus.pipeline.serving.conversation import ServedConversation
-from shopcorpus.pipeline.serving.desk import Desk, ServedAgent
-from shopcorpus.pipeline.serving.journal import Journal
+from shopcorpus.pipeline.serving.client_tools import Offer, hands_off
+from shopcorpus.pipeline.serving.conversation import (
+    BLOCKED,
+    SAFE_REPLY,
+    ModelError,
+    ServedConversation,
+)
+from shopcorpus.pipeline.serving.desk import ServedAgent
+from shopcorpus.pipeline.serving.journal import Journal, Turn
+from shopcorpus.pipeline.serving.lineup import Lineup, Seat
 from shopcorpus.pipeline.serving.markup import defused
+from shopcorpus.pipeline.serving.transcript import Feedback, Past, transcript, without_comment
 from shopcorpus.schemas.conversation import Message
+from shopcorpus.warehouse.erasures import keyed
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +61,8 @@ class Ask:
 class Answer:
     message: Message
     conversation_id: str
+    time: datetime
+    """Tells it from the conversation's other replies."""
     model: str
     steps: tuple[Message, ...]
     """How the model got there, with stand-ins and thoughts. It is not for the customer."""
@@ -67,8 +79,9 @@ class _Line:
 
     name: str
     owner: tuple[str, str]
-    id: str = field(default_factory=lambda: secrets.token_hex(ID_LENGTH // 2))
-    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    id: str
+    seat: Seat
+    past: Past = field(default_factory=Past)
     states: OrderedDict[str, ServedConversation] = field(default_factory=OrderedDict)
     tip: str = ""
     """The history that it waits to see continued. Empty while it is answering."""
@@ -91,15 +104,20 @@ class _Line:
 class Switchboard:
     """Any number of threads may use it at once."""
 
-    def __init__(
-        self, desk: Desk, agent: ServedAgent, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self.agent = agent
-        """For new conversations. Each keeps the agent that it began with."""
-        self._desk, self._clock = desk, clock
-        self._journal = Journal(desk.workspace)
+    def __init__(self, lineup: Lineup, clock: Callable[[], float] = time.monotonic) -> None:
+        self.lineup = lineup
+        """For new conversations. Each keeps the model that it began with."""
+        self._workspace, self._clock = lineup.desk.workspace, clock
+        self.journal = Journal(self._workspace)
         self._lines: OrderedDict[str, _Line] = OrderedDict()
+        self._busy: list[_Line] = []
         self._lock = threading.RLock()
+
+    def agents(self) -> list[ServedAgent]:
+        """All that may yet be asked for a reply."""
+        with self._lock:
+            seated = (line.seat.agent for line in (*self._lines.values(), *self._busy))
+            return list(dict.fromkeys([*self.lineup.agents, *seated]))
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -116,39 +134,43 @@ class Switchboard:
             line.tip, line.asked, line.used = "", asked, self._clock()
             self._lines[line.id] = line
             self._lines.move_to_end(line.id)
+            self._busy.append(line)
         with line.lock:
             try:
                 return self._answer(line, ask, cut, before, asked)
-            except Exception:
+            except Exception as error:
+                if isinstance(error, ModelError):
+                    self._record(Turn(line.id, self._keyed(line.name), line.seat, failed=True))
                 with self._lock:
                     line.tip, line.asked = earlier
                     if not line.states:
                         self._lines.pop(line.id, None)
                 raise
+            finally:
+                with self._lock:
+                    self._busy.remove(line)
 
-    def rate(self, rating: str, comment: str = "", *, id_: str = "", name: str = "") -> bool:
+    def rate(self, feedback: Feedback, comment: str = "", *, id_: str = "", name: str = "") -> bool:
         """Give feedback on a conversation, by our id or the client's. False if it is unknown."""
-        with self._lock:
-            line = self._named(name) if name else self._lines.get(id_)
-            latest = line.latest if line else None
-        if not (line or id_):
-            return False
-        note = None
+        id_ = self.journal.named(self._keyed(name)) if name else id_
         if comment.strip():
-            veil = latest.veil.fork() if latest else Veil(self._desk.redactor)
+            with self._lock:
+                latest = line.latest if (line := self._lines.get(id_)) else None
+            veil = latest.veil.fork() if latest else Veil(self.lineup.desk.redactor)
             [note] = veil.hide([Message("user", defused(comment))])
-        return self._journal.rate(line.id if line else id_, rating, note)
+            feedback = feedback._replace(comment=note)
+        return self.journal.add(id_, feedback)
 
     def expire(self) -> None:
         """Drop idle conversations, and the oldest of too many, with their real values."""
-        config = self._desk.workspace.config.serve
+        config = self._workspace.config.serve
         with self._lock:
             size = sum(line.size for line in self._lines.values())
             for line in list(self._lines.values()):
                 crowded = len(self._lines) > config.max_conversations or size > MAX_CHARACTERS
                 if not crowded and self._clock() - line.used < 60 * config.idle_minutes:
                     break
-                if not line.lock.locked():
+                if line not in self._busy:
                     size -= self._lines.pop(line.id).size
 
     def _named(self, name: str) -> _Line | None:
@@ -172,9 +194,26 @@ class Switchboard:
             named.states[before] = named.states.pop(named.tip)
             named.tip = before
             return named
-        # An edited turn starts a conversation of its own, from the state before it.
-        states = OrderedDict((before, line.states[before]) for line in known[:1])
-        return _Line(ask.name, owner, states=states, sent=named.sent if named else frozenset())
+        id_, sent = secrets.token_hex(ID_LENGTH // 2), named.sent if named else frozenset()
+        if known:  # An edited turn starts a conversation of its own, from the state before it.
+            states = OrderedDict({before: known[0].states[before]})
+            return _Line(ask.name, owner, id_, known[0].seat, states=states, sent=sent)
+        unit, past = self._unit(ask, id_), Past()
+        try:
+            tip = self._tip(ask, ask.history[:cut])
+            if waiting := cut and self.journal.waiting(tip, taken=self._lines):
+                rebuilt = sum(message.role != "system" for message in ask.history[:cut])
+                id_, unit = waiting.log.id, waiting.unit
+                past = Past(without_comment(waiting.log.messages), rebuilt)
+        except InputError as error:
+            log.warning("A conversation goes on in a new log: %s", error)
+        return _Line(ask.name, owner, id_, self.lineup.seat(unit), past, sent=sent)
+
+    def _unit(self, ask: Ask, id_: str) -> str:
+        if who := ask.customer_id or ask.user:
+            # The hash by which an erasure knows them.
+            return keyed(self._workspace.key, Veil(self.lineup.desk.redactor).customer_id(who))
+        return self._keyed(ask.name or id_)
 
     def _answer(self, line: _Line, ask: Ask, cut: int, before: str, asked: str) -> Answer:
         if line.answer and line.final == asked:
@@ -185,17 +224,26 @@ class Switchboard:
         start = len(conversation.messages)
         spent = usage.prompt_tokens, usage.completion_tokens
         message = conversation.answer(ask.offer, salt=asked)
+        now = datetime.now(UTC)
+        steps = conversation.messages[start:]
+        steps = [replace(m, time=now) if m.role == "assistant" else m for m in steps]
+        conversation.messages[start:] = steps
         answer = Answer(
             message,
             line.id,
+            now,
             conversation.agent.name,
-            tuple(conversation.messages[start:]),
+            tuple(steps),
             usage.prompt_tokens - spent[0],
             usage.completion_tokens - spent[1],
             conversation.hands_off or bool(conversation.state.hand_off),
             conversation.confidence,
         )
-        self._record(line, conversation, simulated=ask.offer is None)
+        if self._record(self._turn(line, ask, conversation, answer)):
+            try:
+                conversation.agent.agent.finish([conversation])
+            except OSError as error:
+                log.warning("Nothing was remembered of conversation %s: %s", line.id, error)
         with self._lock:
             line.tip = self._digest(ask, (*ask.history, message))
             line.states[line.tip] = conversation
@@ -216,26 +264,51 @@ class Switchboard:
             instructions = [m for m in ask.history[:cut] if m.role == "system"]
             conversation.hear([*instructions, *ask.history[cut:]])
         else:
-            conversation = ServedConversation(self._desk, self.agent, ask.customer_id)
+            conversation = ServedConversation(line.seat.desk, line.seat.agent, ask.customer_id)
             conversation.hear(ask.history)
             if not ask.offer:
                 conversation.forget_deeds()
         conversation.beyond_recall = line.sent - set(conversation.writes)
         return conversation
 
-    def _record(self, line: _Line, conversation: ServedConversation, simulated: bool) -> None:
-        try:
-            self._journal.write(line.id, line.started_at, conversation, simulated)
-            conversation.agent.agent.finish([conversation])
-        except OSError as error:
-            # The customer is still owed the answer, and the next turn writes the whole log again.
-            log.warning("Could not save conversation %s: %s", line.id, error)
+    def _turn(
+        self, line: _Line, ask: Ask, conversation: ServedConversation, answer: Answer
+    ) -> Turn:
+        desk, sent = line.seat.desk, answer.message.calls
+        stopped = (call for step in answer.steps if step.flag == BLOCKED for call in step.calls)
+        return Turn(
+            line.id,
+            self._keyed(line.name),
+            line.seat,
+            transcript(line.id, conversation, line.past, simulated=ask.offer is None),
+            self._tip(ask, (*ask.history, answer.message)),
+            handed_off=answer.hand_off or any(hands_off(call, desk.toolbox) for call in sent),
+            blocked=any(desk.consent.action(call.name) for call in stopped),
+            failed=answer.steps[-1].flag == SAFE_REPLY,
+        )
 
-    def _digest(self, ask: Ask, messages: tuple[Message, ...]) -> str:
+    def _record(self, turn: Turn) -> bool:
+        """Whether anything may be kept of this customer."""
+        try:
+            return self.journal.write(turn)
+        except Exception as error:
+            # The customer is still owed the answer, and the next turn writes the whole log again.
+            cause = error if isinstance(error, InputError | OSError) else type(error).__name__
+            log.warning("Could not save conversation %s: %s", turn.conversation_id, cause)
+            return False
+
+    def _keyed(self, name: str) -> str:
+        return name and keyed(self._workspace.key, f"conversation {name}")
+
+    def _tip(self, ask: Ask, history: Sequence[Message]) -> str:
+        """What finds a log again once its conversation has left memory."""
+        return self._digest(ask, history[-1:] if ask.name else history)
+
+    def _digest(self, ask: Ask, messages: Sequence[Message]) -> str:
         # Instructions may hold the time of day, or say who the customer is. Only a name tells.
         kept = [_essence(m) for m in messages if m.role != "system" or not ask.name]
         encoded = msgspec.json.encode([ask.name, ask.user, ask.customer_id, kept], order="sorted")
-        return hmac.new(self._desk.workspace.key, encoded, "sha256").hexdigest()
+        return hmac.new(self._workspace.key, encoded, "sha256").hexdigest()
 
 
 def _essence(message: Message) -> object:

@@ -11,3 +11,4 @@ class ServeConfig(Section, frozen=True):
     max_request_mb: Positive = 8
     max_conversations: Positive = 1000
     idle_minutes: Positive = 60
+    log_minutes: Count = 60

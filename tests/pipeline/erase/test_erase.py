@@ -24,7 +24,8 @@ from shopcorpus.pipeline.erase import erase
 from shopcorpus.pipeline.evaluating import evaluate
 from shopcorpus.pipeline.exporting import export
 from shopcorpus.pipeline.labels import label_turn
-from shopcorpus.pipeline.serving.journal import Journal
+from shopcorpus.pipeline.serving.journal import Journal, Turn
+from shopcorpus.pipeline.serving.lineup import Seat
 from shopcorpus.pipeline.verify import verify
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.corpus import Example, Pair, Pin, Problem
@@ -185,15 +186,17 @@ def test_they_stay_out_of_later_ingests_builds_and_served_logs(original, shop, n
     build(shop.overridden("build", problems=5))
     assert "steering" in {pin.id for pin in shop.warehouse.head().rows(Pin)}
     address = StandIns(shop.key).of("email", EMAIL)
-    about = {"model": "m", "channel": "serve", "started_at": datetime.now(UTC)}
+    now = datetime.now(UTC)
+    about = {"models": ("m",), "channel": "serve", "started_at": now, "updated_at": now}
     for id_, customer, text in (
         ("a", ID, "Hi"),
         ("b", None, f"I am {address}"),
         ("c", "k-9", "Hi"),
     ):
         said = (Message("user", text),)
-        Journal(shop)._save(Served(id=id_, customer_id=customer, messages=said, **about))
-    assert [path.name for path in shop.inbox("logs").glob("served-*")] == ["served-c.jsonl"]
+        log = Served(id=id_, customer_id=customer, messages=said, **about)
+        assert Journal(shop).write(Turn(id_, "", Seat(None, None, id_), log)) == (id_ == "c")
+    assert Journal(shop).deliver() == 1
     assert traces(shop.root, needles) == set()
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from shopcorpus.ingest.privacy.seal import Sealed, seal
 from shopcorpus.ingest.reader import Reader, ReadOptions, convert
 from shopcorpus.ingest.source import Source
-from shopcorpus.schemas.conversation import Dialogue, Message, Person
+from shopcorpus.schemas.conversation import Dialogue, Message, Person, ServedChannel
 from shopcorpus.schemas.row import Row
 
 _MARK = "served_format"
@@ -19,10 +19,12 @@ _MARK = "served_format"
 class Served(Struct, kw_only=True, frozen=True):
     served_format: Literal[1] = 1
     id: str
-    model: str
-    channel: Literal["serve", "simulation"]
+    models: tuple[str, ...]
+    """Who wrote its replies: one, unless it went on under another after a restart."""
+    channel: ServedChannel
     """Whether a client or the simulated shop ran the calls."""
     started_at: datetime
+    updated_at: datetime
     customer_id: str | None = None
     rating: str | None = None
     messages: tuple[Message, ...]
@@ -30,12 +32,13 @@ class Served(Struct, kw_only=True, frozen=True):
 
     def dialogue(self) -> Dialogue:
         return Dialogue(
-            id="",
+            id=ReadOptions().row_id("served", self.id),
             source_id=self.id,
             messages=self.messages,
             customer_id=self.customer_id,
-            people=(Person("assistant", username=self.model),),
+            people=tuple(Person("assistant", username=model) for model in self.models),
             started_at=self.started_at,
+            updated_at=self.updated_at,
             channel=self.channel,
             rating=self.rating,
         )
