@@ -14,6 +14,7 @@ from typing import Any
 from shopcorpus.errors import InputError
 from shopcorpus.llm.chat import from_chat, parse_reply, to_chat
 from shopcorpus.pipeline.arena import Arena
+from shopcorpus.pipeline.opening import open_workspace
 from shopcorpus.schemas.config import MAX_LEVEL
 from shopcorpus.schemas.ids import SPLITS, Split
 from shopcorpus.shop.state import State
@@ -25,7 +26,6 @@ from shopcorpus.synthetic.reward import Score, score
 from shopcorpus.synthetic.scenario import Coordinates
 from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import Line
-from shopcorpus.warehouse.workspace import Workspace
 
 __all__ = [
     "Detail",
@@ -60,7 +60,7 @@ class Gym:
     ) -> None:
         if split not in SPLITS:
             raise InputError(f"split must be one of {', '.join(SPLITS)}, not {split!r}.")
-        opened = Workspace.open(Path(workspace))
+        opened = open_workspace(Path(workspace))
         self._arena = Arena(opened, opened.warehouse.head())
         self._curriculum = Curriculum(seed, Path(curriculum) if curriculum else None)
         self._seed, self._split = seed, split

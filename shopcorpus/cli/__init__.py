@@ -23,6 +23,7 @@ from shopcorpus.cli import (
     replay,
     rules,
     serve,
+    storage,
     train,
     versions,
     workspace,
@@ -31,7 +32,7 @@ from shopcorpus.errors import CheckError, InputError
 
 SECTIONS = {
     "Whole cycles": [cycle],
-    "Your data": [workspace, ingest, labels, rules, knowledge, erase],
+    "Your data": [workspace, ingest, labels, rules, knowledge, erase, storage],
     "Datasets": [corpus, versions, diff, dashboard, env, replay],
     "Models": [train, evaluate, aim, calibrate, serve],
 }

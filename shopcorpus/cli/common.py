@@ -17,9 +17,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def open_workspace() -> "Workspace":
-    from shopcorpus.warehouse.workspace import Workspace
+    from shopcorpus.pipeline.opening import open_workspace
 
-    return Workspace.open(click.get_current_context().obj)
+    return open_workspace(click.get_current_context().obj)
 
 
 def emit(as_json: bool, value: object, text: str) -> None:

@@ -88,6 +88,13 @@ def erase_vectors(workspace: Workspace, *owners: str) -> int:
         return cache.execute(delete, [msgspec.json.encode(owners).decode()]).rowcount
 
 
+def vector_owners(workspace: Workspace) -> set[str]:
+    if not (path := workspace.root / _FILE).exists():
+        return set()
+    with _cache(path) as cache:
+        return {owner for (owner,) in cache.execute("SELECT DISTINCT owner FROM vectors")}
+
+
 @contextmanager
 def _cache(path: Path) -> Iterator[sqlite3.Connection]:
     """A connection for each use, which suits any number of threads and processes."""

@@ -49,6 +49,11 @@ class ReplyCache:
             added = db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", row).rowcount
         return raw if added else self.get(key) or raw
 
+    def customers(self) -> set[str]:
+        with self._using() as db:
+            found = db.execute("SELECT DISTINCT value FROM replies, json_each(customers)")
+            return {customer for (customer,) in found}
+
     def erase(self, *customers: str) -> int:
         """Remove these customers' entries from the file, its free pages and its journal."""
         with self._using() as db:

@@ -60,6 +60,13 @@ def erase_replies(workspace: Workspace, *customers: str) -> int:
         return cache.erase(*customers)
 
 
+def reply_customers(workspace: Workspace) -> set[str]:
+    if not (workspace.root / CACHE_FILE).exists():
+        return set()
+    with _open_cache(workspace) as cache:
+        return cache.customers()
+
+
 def _open_cache(workspace: Workspace) -> closing[ReplyCache]:
     return closing(ReplyCache(workspace.root / CACHE_FILE))
 

@@ -62,8 +62,8 @@ def _needed(workspace: Workspace, keep: int) -> dict[str, tuple[str, ...]]:
         reasons[id_].append(f"tag {tag}")
     for model in workspace.models.records():
         reasons[model.version].append(f"model {model.name}")
-    for name, plan in workspace.models.unfinished().items():
-        reasons[plan.version].append(f"unfinished model {name}")
+    for name, id_ in workspace.models.pending().items():
+        reasons[id_].append(f"unfinished model {name}")
     for id_ in being_read(workspace.warehouse):
         reasons[id_].append("being read")
     return {id_: tuple(reasons[id_]) for id_ in ids if id_ in reasons}

@@ -220,3 +220,4 @@ def _save(workspace: Workspace, text: str) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     partial.write_text(text, encoding="utf-8")
     partial.replace(path)
+    Workspace.open(workspace.root)  # Which sends it to the bucket, if there is one.

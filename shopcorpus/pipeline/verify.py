@@ -11,16 +11,17 @@ from shopcorpus.warehouse.manifest import (
     Manifest,
     commit_name,
     data_files,
+    decode_published,
     version_name,
 )
-from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.warehouse.workspace import WAREHOUSE, Workspace
 
 HEAD = "head"
 
 
 class Damage(Record, frozen=True):
     file: str
-    """Relative to the workspace."""
+    """Relative to the workspace, or to its bucket."""
     fault: str
     needed_by: tuple[str, ...]
     """Versions, and `head` for all that has been ingested."""
@@ -36,13 +37,12 @@ class Verification(Record, kw_only=True, frozen=True):
 
 def verify(workspace: Workspace) -> Verification:
     log = workspace.warehouse.log
-    folder = log.files.root.relative_to(workspace.root)
     damaged: dict[str, Damage] = {}
     files: dict[str, File] = {}
     users: dict[str, list[str]] = defaultdict(list)
 
     def note(name: str, error: DamageError, needed_by: list[str]) -> None:
-        damaged[name] = Damage(str(folder / name), error.fault, tuple(needed_by))
+        damaged[name] = Damage(f"{WAREHOUSE}/{name}", error.fault, tuple(needed_by))
 
     with workspace.warehouse.writing():
         numbers, manifest = log.numbers(), Manifest(format=FORMAT)
@@ -55,7 +55,8 @@ def verify(workspace: Workspace) -> Verification:
         named = {HEAD: data_files(manifest.tables)}
         for id_, file in manifest.versions.items():
             try:
-                named[id_] = data_files(log.published(file).tables)
+                published = decode_published(log.checked(version_name(file), file))
+                named[id_] = data_files(published.tables)
             except DamageError as error:
                 note(version_name(file), error, [id_])
         for user, own in named.items():

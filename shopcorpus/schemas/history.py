@@ -26,3 +26,5 @@ class Erasure(Record, kw_only=True, frozen=True, omit_defaults=False):
     models: tuple[str, ...]
     exports: tuple[Export, ...]
     """Those that had their data."""
+    cached: tuple[str, ...] = ()
+    """Keyed hashes of those whose cache entries go, for the other hosts that share a bucket."""

@@ -67,11 +67,14 @@ def claim(models: Models, plan: Plan, name: str | None) -> Iterator[Path]:
     """The run's folder, which has the model's name. It outlives a failure if it can be resumed."""
     name = name or _name_for(models, plan)
     (folder := models.workbench / name).mkdir(parents=True, exist_ok=True)
+    busy = InputError(f"Another process is training {name}. Wait, or give a --name.")
     try:
         held = FileLock(folder / _LOCK_FILE).acquire(timeout=0)
     except Timeout as error:
-        raise InputError(f"Another process is training {name}. Wait, or give a --name.") from error
-    with held:
+        raise busy from error
+    with held, models.reserved(name, plan) as is_ours:
+        if not is_ours:
+            raise busy
         earlier = models.unfinished().get(name)
         if earlier and last_checkpoint(folder) and (changes := _changes(earlier, plan)):
             raise InputError(

@@ -1,6 +1,6 @@
 """Stored evaluations: a folder each, with a summary, every episode and every real turn."""
 
-import tempfile
+import glob
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +9,7 @@ import msgspec
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.evaluation import FORMAT, EpisodeRecord, Evaluation, TurnRecord
-from shopcorpus.warehouse.files import write_durably
+from shopcorpus.warehouse.files import Files, write_durably
 
 T = TypeVar("T")
 
@@ -26,12 +26,12 @@ class _Owned(_Header):
 
 
 class Evaluations:
-    def __init__(self, workspace_root: Path) -> None:
-        self._folder = workspace_root / _FOLDER
+    def __init__(self, files: Files) -> None:
+        self._files = files
 
     def records(self, model: str | None = None) -> list[Evaluation]:
         """Oldest first."""
-        paths = self._folder.glob(f"[!.]*/{_SUMMARY}")
+        paths = self._files.find(f"[!.]*/{_SUMMARY}")
         found = (decoded(path.read_bytes(), Evaluation, path) for path in paths)
         wanted = (record for record in found if model in (None, record.model))
         return sorted(wanted, key=lambda record: record.created_at)
@@ -49,10 +49,14 @@ class Evaluations:
         return found[0]
 
     def episodes(self, evaluation: str) -> Iterator[EpisodeRecord]:
-        return _read(self._folder / evaluation / _EPISODES, EpisodeRecord)
+        return self._read(f"{evaluation}/{_EPISODES}", EpisodeRecord)
 
     def turns(self, evaluation: str) -> Iterator[TurnRecord]:
-        return _read(self._folder / evaluation / _TURNS, TurnRecord)
+        return self._read(f"{evaluation}/{_TURNS}", TurnRecord)
+
+    def size(self, evaluation: str) -> int:
+        """Of its episodes, in bytes. An erasure changes it."""
+        return self._files.size(f"{evaluation}/{_EPISODES}")
 
     @staticmethod
     def episodes_file(evaluation: str) -> str:
@@ -62,14 +66,14 @@ class Evaluations:
         self, summary: Evaluation, episodes: Iterable[EpisodeRecord], turns: Iterable[TurnRecord]
     ) -> None:
         """The folder gets its name only once it is complete."""
-        self._folder.mkdir(exist_ok=True)
         lines = msgspec.json.Encoder().encode_lines
-        with tempfile.TemporaryDirectory(dir=self._folder, prefix=".") as scratch:
-            (draft := Path(scratch, summary.id)).mkdir()
+        with self._files.drafting() as scratch:
+            (draft := scratch / summary.id).mkdir()
             write_durably(draft / _EPISODES, lines(episodes))
             write_durably(draft / _TURNS, lines(turns))
             write_durably(draft / _SUMMARY, msgspec.json.format(msgspec.json.encode(summary)))
-            draft.rename(self._folder / summary.id)
+            if not self._files.add_folder(summary.id, draft, _SUMMARY):
+                raise InputError(f"{self._files.where(summary.id)} exists. Evaluate again.")
 
     def erase(
         self,
@@ -80,18 +84,23 @@ class Evaluations:
     ) -> int:
         """Remove these customers' episodes and turns, and count them. The figures stay."""
         erased = 0
-        for draft in () if preview else self._folder.rglob("*.draft"):
+        for draft in () if preview else self._files.root.rglob("*.draft"):
             draft.unlink()
-        for path in sorted(self._folder.glob("*/**/*.jsonl")):
+        for path in (*self._files.find("*/*.jsonl"), *self._files.find("*/*/*.jsonl")):
             lines = path.read_bytes().splitlines(keepends=True)
             # A killed writer's last line may be cut short.
             whole = (line for line in lines if line.endswith(b"\n") and not also(line))
             kept = [x for x in whole if decoded(x, _Owned, path).customer_id not in customers]
             erased += len(lines) - len(kept)
             if len(kept) < len(lines) and not preview:
-                write_durably(draft := path.with_suffix(".draft"), b"".join(kept))
-                draft.replace(path)
+                self._files.rewrite(path.relative_to(self._files.root).as_posix(), b"".join(kept))
         return erased
+
+    def _read(self, name: str, kind: type[T]) -> Iterator[T]:
+        if not (found := self._files.find(glob.escape(name))):
+            raise InputError(f"{self._files.where(name)} is missing. Restore it from a backup.")
+        with found[0].open("rb") as file:
+            yield from (decoded(line, kind, found[0]) for line in file)
 
 
 def decoded(data: bytes, kind: type[T], path: Path) -> T:
@@ -101,8 +110,3 @@ def decoded(data: bytes, kind: type[T], path: Path) -> T:
         return msgspec.json.decode(data, type=kind)
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is damaged ({error}). Restore it from a backup.") from error
-
-
-def _read(path: Path, kind: type[T]) -> Iterator[T]:
-    with path.open("rb") as file:
-        yield from (decoded(line, kind, path) for line in file)

@@ -4,6 +4,7 @@ import gzip
 import re
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
 from typing import Any
@@ -25,7 +26,7 @@ _COMMIT = re.compile(rf"{COMMITS}/(\d{{8,}})\.json")
 
 class DamageError(InputError):
     def __init__(self, files: Files, name: str, fault: str) -> None:
-        super().__init__(f"{files.root / name} {fault}. Restore it from a backup.")
+        super().__init__(f"{files.where(name)} {fault}. Restore it from a backup.")
         self.fault = fault
 
 
@@ -75,18 +76,27 @@ class CommitLog:
         return sorted(int(match[1]) for match in found if match)
 
     def held(self) -> tuple[Manifest, Hold]:
-        """The newest manifest."""
-        while numbers := self.numbers():
+        """The newest manifest, kept from `gc`."""
+        numbers = self.numbers()
+        while before := numbers:
             try:
-                hold = self.files.hold(commit_name(numbers[-1]))
-                return self.read(numbers[-1]), hold
+                hold = self.files.hold(commit_name(before[-1]))
+                # `gc` spares the newest, and looks for holds only after it has seen a newer one.
+                if (numbers := self.numbers())[-1:] == before[-1:]:
+                    return self.read(before[-1]), hold
             except FileNotFoundError:
-                if self.numbers() == numbers:
-                    raise  # Otherwise it was collected just now, and there is a newer one.
+                if (numbers := self.numbers()) == before:
+                    raise
         return Manifest(format=FORMAT), Hold()
 
     def newest(self) -> Manifest:
-        return self.held()[0]
+        while numbers := self.numbers():
+            try:
+                return self.read(numbers[-1])
+            except FileNotFoundError:
+                if self.numbers() == numbers:
+                    raise  # Otherwise it was collected just now, and there is a newer one.
+        return Manifest(format=FORMAT)
 
     def read(self, number: int) -> Manifest:
         name = commit_name(number)
@@ -94,7 +104,7 @@ class CommitLog:
             fields = msgspec.json.decode(self.files.read(name), type=dict[str, Any])
             if (found := msgspec.convert(fields.get("format"), int)) > FORMAT:
                 raise InputError(
-                    f"{self.files.root} has format {found}, and this release reads up to "
+                    f"{self.files.where()} has format {found}, and this release reads up to "
                     f"{FORMAT}. Upgrade shopcorpus."
                 )
             if fields.pop("checksum", None) != _checksum(fields):
@@ -121,9 +131,14 @@ class CommitLog:
         return file
 
     def published(self, file: File) -> Published:
+        with suppress(FileNotFoundError):
+            data = self.files.path(version_name(file)).read_bytes()
+            if sha256(data).hexdigest() == file.sha256:
+                return decode_published(data)
         return decode_published(self.checked(version_name(file), file))
 
     def checked(self, name: str, file: File) -> bytes:
+        """The stored file itself, never a cache's copy."""
         try:
             data = self.files.read(name)
         except FileNotFoundError:

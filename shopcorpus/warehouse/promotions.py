@@ -1,27 +1,23 @@
 """The log of the gate's decisions, from which follows which model is the promoted one."""
 
-import os
-import tempfile
-from pathlib import Path
-
 import msgspec
 
 from shopcorpus.errors import CheckError, InputError
 from shopcorpus.schemas.evaluation import Decision
 from shopcorpus.warehouse.evaluations import decoded
-from shopcorpus.warehouse.files import write_durably
+from shopcorpus.warehouse.files import Files
 
 PROMOTED = "promoted"
 """Stands for the promoted model wherever a model is named."""
 
 
 class Promotions:
-    def __init__(self, workspace_root: Path) -> None:
-        self._folder = workspace_root / "promotions"
+    def __init__(self, files: Files) -> None:
+        self._files = files
 
     def decisions(self) -> list[Decision]:
         """Oldest first."""
-        paths = sorted(self._folder.glob("[0-9]*.json"))
+        paths = self._files.find("[0-9]*.json")
         return [decoded(path.read_bytes(), Decision, path) for path in paths]
 
     def standing(self) -> list[Decision]:
@@ -50,13 +46,8 @@ class Promotions:
 
     def add(self, decision: Decision) -> None:
         """It fails if another has taken its number, since the incumbent may then be another."""
-        self._folder.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._folder, prefix=".") as scratch:
-            draft = Path(scratch, f"{decision.number:06}.json")
-            write_durably(draft, msgspec.json.format(msgspec.json.encode(decision)))
-            try:
-                os.link(draft, self._folder / draft.name)
-            except FileExistsError:
-                raise CheckError(
-                    "Another decision was made meanwhile, so this one is void. Run it again."
-                ) from None
+        data = msgspec.json.format(msgspec.json.encode(decision))
+        if not self._files.claim(f"{decision.number:06}.json", data):
+            raise CheckError(
+                "Another decision was made meanwhile, so this one is void. Run it again."
+            )

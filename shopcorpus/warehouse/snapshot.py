@@ -23,7 +23,7 @@ _BATCH_ROWS = 4096
 
 @dataclass(frozen=True)
 class Snapshot:
-    root: Path
+    files: Files
     manifest: Manifest
     hold: Hold = field(default_factory=Hold, compare=False, repr=False)
 
@@ -31,11 +31,11 @@ class Snapshot:
         return self.manifest.tables.get(tables.TABLES[record], Table())
 
     def path(self, record: type[Row], name: str) -> Path:
-        return self.root / data_name(tables.TABLES[record], name)
+        return self.files.path(data_name(tables.TABLES[record], name))
 
     def newest_version(self) -> Version | None:
         files = list(self.manifest.versions.values())
-        return CommitLog(Files(self.root)).published(files[-1]).version if files else None
+        return CommitLog(self.files).published(files[-1]).version if files else None
 
     def count(self, record: type[Row]) -> int:
         table = self.table(record)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -21,9 +20,8 @@ _TAG = re.compile(rf"(?!(?:[0-9a-f]+|{LATEST})$)\w[\w.-]{{0,63}}")
 
 
 class Warehouse:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self.log = CommitLog(Files(root))
+    def __init__(self, files: Files) -> None:
+        self.log = CommitLog(files)
 
     def require_format(self) -> None:
         """Refuse a newer release's warehouse. Damage is left for `verify` to describe."""
@@ -32,7 +30,7 @@ class Warehouse:
 
     def head(self) -> Snapshot:
         """Everything ingested so far, with the newest version's problems and examples."""
-        return Snapshot(self._root, *self.log.held())
+        return Snapshot(self.log.files, *self.log.held())
 
     def versions(self) -> tuple[Version, ...]:
         """Oldest first."""
@@ -53,7 +51,7 @@ class Warehouse:
             hold = self.log.files.hold(version_name(file))
             # Once it is held and still listed, no later `gc` can miss the hold.
             if self.log.newest().versions.get(version.id) == file:
-                return Snapshot(self._root, replace(head.manifest, tables=tables), hold)
+                return Snapshot(self.log.files, replace(head.manifest, tables=tables), hold)
 
     def tags(self) -> dict[str, str]:
         """The id that each tag stands for."""

@@ -112,7 +112,7 @@ class Transaction:
             draft.pending.clear()
 
     def _applied_to(self, head: Manifest) -> Manifest:
-        require_key(Snapshot(self.base.root, head), self._key)
+        require_key(Snapshot(self.base.files, head), self._key)
         merged = head.tables | {
             tables.TABLES[record]: self._merge(record, draft, head)
             for record, draft in self._drafts.items()
@@ -133,7 +133,7 @@ class Transaction:
 
         import polars as pl  # Readers never get here, and it is slow to import.
 
-        both = Snapshot(self.base.root, replace(head, tables={name: table}))
+        both = Snapshot(self.base.files, replace(head, tables={name: table}))
         rows = pl.DataFrame(both.columns(record, ["part", "content_hash"]))
         keep = pl.col("id").is_last_distinct()
         if draft.exclusive:
@@ -187,8 +187,8 @@ def write_rows(files: Files, record: type[Row], data: pa.Table, part: str = "") 
 def require_key(snapshot: Snapshot, key: bytes | None) -> None:
     if key and snapshot.manifest.key not in ("", _fingerprint(key)):
         raise InputError(
-            f"{snapshot.root} was written with another key, so new stand-ins would not match "
-            "the stored ones. Restore the workspace's secret.key, or correct SHOPCORPUS_KEY."
+            f"{snapshot.files.where()} was written with another key, so new stand-ins would not "
+            "match the stored ones. Restore the workspace's secret.key, or correct SHOPCORPUS_KEY."
         )
 
 

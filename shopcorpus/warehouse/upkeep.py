@@ -51,7 +51,7 @@ class History:
         self.snapshots = [self.head, *self.versions.values()]
 
     def snapshot(self, tables: Tables) -> Snapshot:
-        return Snapshot(self._log.files.root, replace(self.manifest, tables=tables))
+        return Snapshot(self._log.files, replace(self.manifest, tables=tables))
 
     def parts(self, record: type[Row]) -> list[File]:
         return list({f.name: f for s in self.snapshots for f in s.table(record).parts}.values())

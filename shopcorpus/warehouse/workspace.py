@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.config import Config, load_config, template
+from shopcorpus.warehouse.files import Files
 from shopcorpus.warehouse.models import Models
 from shopcorpus.warehouse.store import Warehouse
 
@@ -28,9 +29,13 @@ KEY_VARIABLE = "SHOPCORPUS_KEY"
 REPORT_MARK = ".shopcorpus-report"
 """In a static dashboard's folder, the list of its pages."""
 ERASING = ".erasing"
-_WAREHOUSE = "warehouse"
+LINK_FILE = ".bucket"
+"""Marks a workspace whose stores are in a bucket."""
+WAREHOUSE, _MODELS, _EVALUATIONS, _PROMOTIONS = "warehouse", "models", "evaluations", "promotions"
+STORES = WAREHOUSE, _MODELS, _EVALUATIONS, _PROMOTIONS
 _PRIVATE = (
     KEY_FILE,
+    LINK_FILE,
     "inbox/",
     "warehouse/",
     "index/",
@@ -65,12 +70,28 @@ class Workspace:
 
     @classmethod
     def open(cls, root: Path) -> Self:
+        workspace = cls.unattached(root)
+        if workspace.config.storage.url:
+            from shopcorpus.warehouse.bucket.link import attach
+
+            attach(workspace)
+        elif (root / LINK_FILE).exists():
+            raise InputError(
+                f"The data of {workspace.root} is in the bucket that {LINK_FILE} names, and "
+                "storage.url is empty. Set it again; `shopcorpus storage pull` brings it here."
+            )
+        return workspace
+
+    @classmethod
+    def unattached(cls, root: Path) -> Self:
+        """With no look at its bucket. Only for moving it there or back."""
         if not (root / CONFIG_FILE).is_file():
             raise InputError(
                 f"{root.resolve()} is not a workspace: it has no {CONFIG_FILE}. "
                 "Make one with `shopcorpus init DIR`, or name one with `-C DIR`."
             )
-        Warehouse(root / _WAREHOUSE).require_format()  # First: its settings may be newer too.
+        # First, since its settings may be newer too.
+        Warehouse(Files(root / WAREHOUSE)).require_format()
         return cls(root.resolve(), load_config(root / CONFIG_FILE))
 
     def overridden(self, section: str, **settings: object) -> Self:
@@ -84,23 +105,23 @@ class Workspace:
 
     @cached_property
     def warehouse(self) -> Warehouse:
-        return Warehouse(self.root / _WAREHOUSE)
+        return Warehouse(self._files(WAREHOUSE))
 
     @cached_property
     def models(self) -> Models:
-        return Models(self.root / "models")
+        return Models(self._files(_MODELS), self.root / _MODELS / ".unfinished")
 
     @cached_property
     def evaluations(self) -> "Evaluations":
         from shopcorpus.warehouse.evaluations import Evaluations
 
-        return Evaluations(self.root)
+        return Evaluations(self._files(_EVALUATIONS))
 
     @cached_property
     def promotions(self) -> "Promotions":
         from shopcorpus.warehouse.promotions import Promotions
 
-        return Promotions(self.root)
+        return Promotions(self._files(_PROMOTIONS))
 
     @cached_property
     def key(self) -> bytes:
@@ -110,6 +131,13 @@ class Workspace:
         if not key.strip():
             raise InputError(f"{path} is missing or empty. Restore it, or set {KEY_VARIABLE}.")
         return key.strip().encode()
+
+    def _files(self, store: str) -> Files:
+        if not self.config.storage.url:
+            return Files(self.root / store)
+        from shopcorpus.warehouse.bucket.files import BucketFiles
+
+        return BucketFiles(self.config.storage, self.root, store)
 
 
 def _write_if_absent(path: Path, text: str, mode: int = 0o666) -> None:

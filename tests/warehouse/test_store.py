@@ -10,13 +10,14 @@ from shopcorpus.errors import InputError
 from shopcorpus.schemas.catalog import Document
 from shopcorpus.schemas.conversation import Call, Dialogue, Message, Span
 from shopcorpus.schemas.corpus import Example, Version
+from shopcorpus.warehouse.files import Files
 from shopcorpus.warehouse.sql import query
 from shopcorpus.warehouse.store import Warehouse
 
 
 @pytest.fixture
 def warehouse(tmp_path):
-    return Warehouse(tmp_path)
+    return Warehouse(Files(tmp_path))
 
 
 def document(id_, text="text"):
@@ -70,7 +71,7 @@ rows = st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from("xy")), max_s
 
 @given(st.lists(st.tuples(rows, st.booleans()), max_size=5))
 def test_any_history_of_writes_behaves_like_a_dict(tmp_path_factory, history):
-    warehouse, expected = Warehouse(tmp_path_factory.mktemp("warehouse")), {}
+    warehouse, expected = Warehouse(Files(tmp_path_factory.mktemp("warehouse"))), {}
     for pairs, exclusive in history:
         with warehouse.transaction() as transaction:
             if exclusive:

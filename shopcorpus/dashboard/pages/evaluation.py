@@ -98,8 +98,7 @@ def _episodes(visit: Visit, of: Evaluation) -> list[EpisodeRecord] | None:
             for e in visit.workspace.evaluations.episodes(of.id)
         ]
 
-    # An erasure rewrites the file.
-    return visit.slow((of.id, (visit.workspace.root / of.episodes).stat().st_size), read)
+    return visit.slow((of.id, visit.workspace.evaluations.size(of.id)), read)
 
 
 def _compared(visit: Visit, ours: Evaluation, theirs: Evaluation) -> Comparison | None:

@@ -13,10 +13,9 @@ from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.privacy import Redactor
-from shopcorpus.knowledge_base.vectors import erase_vectors
 from shopcorpus.pipeline.agents import erase_memory
-from shopcorpus.pipeline.engines import erase_replies
 from shopcorpus.pipeline.erase import stores
+from shopcorpus.pipeline.erase.caches import cache_key, erase_cached
 from shopcorpus.pipeline.erase.identify import identify
 from shopcorpus.pipeline.erase.inbox import Edit, plan_inbox
 from shopcorpus.pipeline.erase.journal import FORMAT, Entry, Journal, discard_others
@@ -81,7 +80,10 @@ def erase(workspace: Workspace, customer: str, *, preview: bool = False) -> Repo
         for erasure in (erasure for erasure in earlier if not erasure.finished):
             if entry := Journal(workspace, erasure.id).read():
                 return _Run(workspace, redactor, erasure, entry).finish(preview)
+            if workspace.config.storage.url:
+                Journal(workspace, erasure.id).require_begun_here()
             if not preview:
+                sweep(warehouse, History(warehouse), spare_readers=False)
                 _conclude(workspace, erasure)  # Only that was left to do.
 
         history = History(warehouse)
@@ -124,7 +126,7 @@ def _nothing(customer: str, earlier: list[Erasure]) -> Report:
 def _record(workspace: Workspace, history: History, doomed: Doomed, entry: Entry) -> Erasure:
     had, manifest = doomed.versions(Example, Pair), history.manifest
     models = workspace.models.trained_on(doomed.ids(Example, Pair, Problem), entry.subject.owners)
-    training = [name for name, plan in workspace.models.unfinished().items() if plan.version in had]
+    training = [name for name, version in workspace.models.pending().items() if version in had]
     return Erasure(
         id=uuid.uuid4().hex[:16],
         erased_at=datetime.now(UTC),
@@ -134,6 +136,7 @@ def _record(workspace: Workspace, history: History, doomed: Doomed, entry: Entry
         models=(*(model.name for model in models), *training),
         # What a collected version held can no longer be told.
         exports=tuple(e for e in manifest.exports if e.version in (*had, *manifest.collected)),
+        cached=tuple(sorted(cache_key(workspace, name) for name in entry.customers)),
     )
 
 
@@ -142,8 +145,9 @@ def _conclude(workspace: Workspace, erasure: Erasure) -> None:
         marked = (replace(e, finished=True) if e.id == erasure.id else e for e in head.erasures)
         return replace(head, erasures=tuple(marked))
 
-    Journal(workspace, erasure.id).close()
+    (journal := Journal(workspace, erasure.id)).empty()
     workspace.warehouse.log.update(finished)
+    journal.close()
 
 
 class _Run:
@@ -185,9 +189,7 @@ class _Run:
             return report
         for path in media:
             path.unlink()
-        cached = erase_replies(workspace, *entry.customers)
-        cached += erase_vectors(workspace, *entry.customers)
-        stores.erase_index(workspace)
+        cached = erase_cached(workspace, entry.customers)
         stores.scrub_prefect(workspace, marks)
         report = replace(report, cached=cached, elsewhere=tuple(stores.elsewhere(workspace, marks)))
         if not blocked:

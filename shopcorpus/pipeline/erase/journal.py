@@ -73,6 +73,19 @@ class Journal:
                     path.unlink()
             beside.unlink(missing_ok=True)
 
+    def require_begun_here(self) -> None:
+        if not self._folder.exists():
+            raise InputError(
+                "This customer's erasure was begun on another host, and is not finished. Run it "
+                f"again there. If that host is gone, make the folder {self._folder} and repeat."
+            )
+
+    def empty(self) -> None:
+        """The folder stays, to show where the erasure was begun."""
+        _remove(self.scratch)
+        for path in self._folder.glob("entry.*"):
+            path.unlink()
+
     def close(self) -> None:
         self._path.unlink(missing_ok=True)
         _remove(self._folder)

@@ -1,0 +1,48 @@
+"""Commands that move a workspace to a bucket, and back."""
+
+from pathlib import Path
+
+import click
+
+from shopcorpus.cli.common import emit, json_option
+
+
+@click.group()
+def storage() -> None:
+    """Move the warehouse and the models to an S3 bucket, or back."""
+
+
+@storage.command()
+@json_option
+@click.pass_obj
+def push(root: Path, as_json: bool) -> None:
+    """Move them from this folder to storage.url, which must be empty."""
+    from shopcorpus.warehouse.bucket.moving import push
+    from shopcorpus.warehouse.workspace import Workspace
+
+    moved = push(Workspace.unattached(root))
+    text = (
+        f"Moved {moved.files:,} files, {moved.bytes / 1e6:,.1f} MB. The workspace is in "
+        f"{moved.url}.\nAnother host needs shopcorpus.toml, the AWS_* keys, and secret.key's "
+        "text as SHOPCORPUS_KEY."
+    )
+    emit(as_json, moved, text)
+
+
+@storage.command()
+@json_option
+@click.pass_obj
+def pull(root: Path, as_json: bool) -> None:
+    """Copy them from storage.url to this folder, to go on without the bucket."""
+    from shopcorpus.warehouse.bucket.moving import pull
+    from shopcorpus.warehouse.workspace import Workspace
+
+    moved = pull(Workspace.unattached(root))
+    text = (
+        f"Copied {moved.files:,} files, {moved.bytes / 1e6:,.1f} MB. Empty storage.url to go on "
+        f"here.\n{moved.url} is as it was, and erasures made here will not reach it."
+    )
+    emit(as_json, moved, text)
+
+
+COMMANDS = (storage,)

@@ -1,0 +1,26 @@
+"""What each host works out for itself from customers' words: replies, vectors and the index."""
+
+from collections.abc import Collection
+
+from shopcorpus.knowledge_base.vectors import erase_vectors, vector_owners
+from shopcorpus.pipeline.engines import erase_replies, reply_customers
+from shopcorpus.pipeline.erase.stores import erase_index
+from shopcorpus.warehouse.erasures import keyed
+from shopcorpus.warehouse.workspace import Workspace
+
+
+def cache_key(workspace: Workspace, customer: str) -> str:
+    """Unlike the hash that keeps a customer out, since bystanders lose cache entries too."""
+    return keyed(workspace.key, f"cached {customer}")
+
+
+def erase_cached(workspace: Workspace, customers: Collection[str]) -> int:
+    amount = erase_replies(workspace, *customers) + erase_vectors(workspace, *customers)
+    erase_index(workspace)
+    return amount
+
+
+def erase_hashed(workspace: Workspace, hashes: Collection[str]) -> None:
+    """The same, on a host that knows of an erasure only from the manifest."""
+    known = reply_customers(workspace) | vector_owners(workspace)
+    erase_cached(workspace, [name for name in known if cache_key(workspace, name) in hashes])

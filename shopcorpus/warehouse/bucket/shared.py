@@ -1,0 +1,79 @@
+"""The files that a workspace's owner edits, kept the same on every host.
+
+Whichever side has changed since the two last agreed wins. If both have, neither is touched.
+"""
+
+import logging
+import os
+import uuid
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from shopcorpus.errors import InputError
+from shopcorpus.warehouse.bucket.client import Bucket, Stored
+from shopcorpus.warehouse.files import replace_durably, write_durably
+from shopcorpus.warehouse.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_FOLDER = "files"
+_ALWAYS = ("rules.toml", "events.toml", "checks.toml")
+
+
+class Agreed(NamedTuple):
+    sha256: str
+    tag: str
+
+
+def share(
+    workspace: Workspace,
+    bucket: Bucket,
+    objects: Mapping[str, Stored],
+    before: Mapping[str, Agreed],
+) -> dict[str, Agreed]:
+    after = dict(before)
+    for name in _names(workspace):
+        stored = objects.get(key := f"{_FOLDER}/{name}")
+        if agreed := _settle(workspace.root / name, bucket, key, stored, before.get(name)):
+            after[name] = agreed
+    return after
+
+
+def _names(workspace: Workspace) -> list[str]:
+    """The settings say which, never the bucket. Those outside the workspace are each host's own."""
+    config = workspace.config
+    names = [*_ALWAYS, config.logs.judge_rubric, *config.tools.files]
+    names += [*config.environments.files, *config.gate.evaluation_files]
+    paths = {Path(os.path.normpath(workspace.root / name)) for name in names if name}
+    inside = (path for path in paths if path.is_relative_to(workspace.root) and not path.is_dir())
+    return sorted(path.relative_to(workspace.root).as_posix() for path in inside)
+
+
+def _settle(
+    path: Path, bucket: Bucket, key: str, stored: Stored | None, before: Agreed | None
+) -> Agreed | None:
+    ours = path.read_bytes() if path.exists() else None
+    digest = "" if ours is None else sha256(ours).hexdigest()
+    if stored and before == (digest, stored.tag):
+        return before
+    theirs, tag = bucket.tagged(key) if stored else (None, "")
+    base = before.sha256 if before else None
+    if ours == theirs:
+        return Agreed(digest, tag) if stored else None
+    if theirs is not None and (ours is None or digest == base):
+        (path := path.resolve()).parent.mkdir(parents=True, exist_ok=True)
+        write_durably(draft := path.with_name(f".{uuid.uuid4().hex}.draft"), theirs)
+        replace_durably(path, draft)
+        log.info("Took %s from %s.", path.name, bucket.url)
+        return Agreed(sha256(theirs).hexdigest(), tag)
+    assert ours is not None
+    is_ours_newer = theirs is None or sha256(theirs).hexdigest() == base
+    if is_ours_newer and (written := bucket.put_if(key, ours, tag or None)):
+        log.info("Sent %s to %s.", path.name, bucket.url)
+        return Agreed(digest, written)
+    raise InputError(
+        f"{path} and {bucket.url}/{key} have both been changed. Move yours aside: the next "
+        "command takes the bucket's, and you can make your change again in that."
+    )
