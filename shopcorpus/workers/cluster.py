@@ -21,6 +21,7 @@ from distributed.client import ClosedClientError
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.config.cluster import ClusterConfig
 from shopcorpus.workers.job import Job, Parcel, Sweeper, release, require_release, shard
+from shopcorpus.workers.pool import out_of_earshot
 from shopcorpus.workers.shards import ROUTE, W, Workers
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,6 @@ _CUT_OFF = (OSError, ClosedClientError, concurrent.futures.CancelledError, async
 
 @contextmanager
 def local(config: ClusterConfig, count: int, start: Callable[[Path], W]) -> Iterator[Workers[W]]:
-    """With no host given, Dask would find its own address by a route to a public one."""
     log.info("Starting a local Dask cluster of %d workers.", count)
     with ExitStack() as stack:
         scratch = stack.enter_context(TemporaryDirectory(prefix="shopcorpus-dask-"))
@@ -43,52 +43,77 @@ def local(config: ClusterConfig, count: int, start: Callable[[Path], W]) -> Iter
         stack.enter_context(dask.config.set(settings))
         if "PYTHONHASHSEED" not in os.environ:
             stack.callback(os.environ.pop, "PYTHONHASHSEED", None)
-        cluster = LocalCluster(
-            n_workers=count,
-            threads_per_worker=1,
-            host=_LOOPBACK,
-            security=True,  # A certificate for this run, or any user here could run code as us.
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},  # Its health page remains.
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-        )
-        stack.enter_context(cluster)
+        with out_of_earshot():
+            cluster = stack.enter_context(_empty_cluster())
         client = stack.enter_context(Client(cluster, set_as_default=False))
-        yield stack.enter_context(_job(client, config, lambda: start))
+        cluster.scale(count)
+        with suppress(TimeoutError):  # The work can begin with fewer.
+            client.wait_for_workers(count, config.wait_seconds)
+        yield stack.enter_context(_job(client, config, "shopcorpus", lambda: start))
+
+
+def _empty_cluster() -> LocalCluster:
+    return LocalCluster(
+        n_workers=0,
+        threads_per_worker=1,
+        host=_LOOPBACK,  # With a wildcard, Dask finds its address by the route to a public one.
+        security=True,  # A certificate for this run, or any user here could run code as us.
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},  # Its health page remains.
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+    )
 
 
 @contextmanager
 def remote(config: ClusterConfig, pack: Callable[[], Callable[[Path], W]]) -> Iterator[Workers[W]]:
+    """`pack` reads whole tables, so it is called only once the cluster has answered."""
     log.info("Connecting to the Dask scheduler at %s.", config.scheduler)
     try:
-        client = Client(config.scheduler, timeout=config.wait_seconds, set_as_default=False)
+        client = _Client(config.scheduler, timeout=config.wait_seconds, set_as_default=False)
     except (OSError, RuntimeError, TypeError, ImportError) as error:
+        tls = config.scheduler.startswith("tls")
         raise InputError(
-            f"Cannot reach a Dask scheduler at {config.scheduler}: {error}. Start it, or correct "
-            "cluster.scheduler in shopcorpus.toml. For tls://, Dask needs its certificates."
+            f"Cannot reach a Dask scheduler at {config.scheduler} ({str(error).rstrip('.')}). "
+            "Start it, or correct cluster.scheduler in shopcorpus.toml."
+            + tls
+            * " The certificates go in Dask's settings, under distributed.comm.tls."
         ) from error
-    with client, _job(client, config, pack) as workers:
-        yield workers
+    with client:
+        name = f"shopcorpus-{uuid.uuid4().hex}"
+        with _connected(config):
+            _check_releases(client)
+            try:
+                client.register_plugin(Sweeper(name, client.id))
+            except ImportError as error:
+                raise InputError(
+                    f"The Dask scheduler at {config.scheduler} needs shopcorpus[dask] too: {error}."
+                ) from error
+        with _job(client, config, name, pack) as workers:
+            yield workers
+
+
+class _Client(Client):  # type: ignore[misc]
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except BaseException:
+            self.close()  # Left half open, it would hold up our exit for minutes.
+            raise
+
+
+def _check_releases(client: Client) -> None:
+    """Before anything is sent. A worker that joins later checks for itself."""
+    for worker, theirs in client.run(release, on_error="return").items():
+        if not isinstance(theirs, OSError):  # It has just died, and Dask will drop it.
+            found = theirs if isinstance(theirs, str) else f"no usable shopcorpus ({theirs})"
+            require_release(worker, found, release())
 
 
 @contextmanager
 def _job(
-    client: Client, config: ClusterConfig, pack: Callable[[], Callable[[Path], W]]
+    client: Client, config: ClusterConfig, name: str, pack: Callable[[], Callable[[Path], W]]
 ) -> Iterator[Workers[W]]:
-    name = f"shopcorpus-{uuid.uuid4().hex}"
-    with _connected(config):
-        # Before anything is sent. A worker that joins later checks for itself.
-        for worker, theirs in client.run(release, on_error="return").items():
-            if not isinstance(theirs, OSError):  # It has just died, and Dask will drop it.
-                found = theirs if isinstance(theirs, str) else f"no usable shopcorpus ({theirs})"
-                require_release(worker, found, release())
-        try:
-            client.register_plugin(Sweeper(name, client.id))
-        except ImportError as error:
-            raise InputError(
-                f"The Dask scheduler at {config.scheduler} needs shopcorpus[dask] too: {error}."
-            ) from error
     _register(client, config, Job(name, Parcel(pickle.dumps(pack()))))
     quiet = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
     route, direct = ROUTE.get(), partial(client.submit, shard, pure=False)

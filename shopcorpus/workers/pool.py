@@ -4,10 +4,12 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from functools import cache
+from multiprocessing import resource_tracker
 from typing import Any, Self
 
 from shopcorpus.errors import InputError
@@ -32,14 +34,25 @@ class Pool(Workers[W]):
             ) from error
 
     def submit(self, packed: bytes) -> Callable[[], bytes]:
-        return self._pool.submit(_run, packed).result
+        with out_of_earshot():  # The pool starts its processes as it needs them.
+            return self._pool.submit(_run, packed).result
+
+
+@contextmanager
+def out_of_earshot() -> Iterator[None]:
+    """Threads and processes that start in here never get Ctrl-C: the parent winds them down."""
+    resource_tracker.ensure_running()  # Starting it would unblock the signal.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 _starts: list[Callable[[], Any]] = []
 
 
 def _begin(start: Callable[[], Any]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent winds the pool down.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     # Called at the first shard, where an error reaches the parent with its message.
     _starts.append(cache(start))

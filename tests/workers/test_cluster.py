@@ -327,6 +327,12 @@ def test_an_unreachable_scheduler_is_named(workspace, chats):
             ingest(astray, "logs", [chats])
 
 
+def test_missing_certificates_end_the_command_cleanly(cluster, workspace, chats, shopcorpus):
+    configure(workspace, cluster.scheduler_address.replace("tcp", "tls"))
+    done = shopcorpus(workspace.root, "ingest", "logs", chats, status=2)
+    assert "distributed.comm.tls" in done.stderr
+
+
 def test_a_cluster_with_no_worker_is_given_up(workspace, chats, tmp_path):
     with on_loopback(tmp_path, 0) as empty, pytest.raises(InputError, match="has no worker"):
         ingest(using(empty, workspace, wait_seconds=3), "logs", [chats])

@@ -1,5 +1,6 @@
 import operator
 import os
+import signal
 from functools import partial
 
 import pytest
@@ -20,6 +21,12 @@ def test_an_error_at_the_start_reaches_the_parent_with_its_message(tmp_path):
         pytest.raises(InputError, match="is not a workspace"),
     ):
         list(workers.map(operator.add, [1]))
+
+
+def test_workers_leave_ctrl_c_to_the_parent():
+    with Pool(1, os.getpid) as workers:
+        assert list(workers.map(os.kill, [signal.SIGINT] * 2)) == [None, None]
+    assert signal.SIGINT not in signal.pthread_sigmask(signal.SIG_BLOCK, [])
 
 
 def test_a_worker_that_dies_ends_the_work_with_advice():
