@@ -20,7 +20,7 @@ from distributed.client import ClosedClientError
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.config.cluster import ClusterConfig
-from shopcorpus.workers.job import Job, Parcel, Sweeper, release, require_release, shard
+from shopcorpus.workers.job import Job, Parcel, ShardError, Sweeper, release, require_release, shard
 from shopcorpus.workers.pool import out_of_earshot
 from shopcorpus.workers.shards import ROUTE, W, Workers
 
@@ -107,7 +107,7 @@ def _check_releases(client: Client) -> None:
     for worker, theirs in client.run(release, on_error="return").items():
         if not isinstance(theirs, OSError):  # It has just died, and Dask will drop it.
             found = theirs if isinstance(theirs, str) else f"no usable shopcorpus ({theirs})"
-            require_release(worker, found, release())
+            require_release(f"The Dask worker {worker}", found, release())
 
 
 @contextmanager
@@ -158,6 +158,8 @@ class _Cluster(Workers[W]):
                     self._poll()
             try:
                 return result.result().data
+            except ShardError as error:
+                raise error.opened() from None
             except KilledWorker as error:
                 raise InputError(
                     "Several Dask workers died on the same shard, perhaps for lack of memory. "

@@ -32,6 +32,17 @@ class Parcel:
         return len(self.data)
 
 
+class ShardError(Exception):
+    """What Dask and Prefect log in place of an error, whose own words may quote a customer."""
+
+    def __str__(self) -> str:
+        return "The command that sent this shard has the details."
+
+    def opened(self) -> Exception:
+        error: Exception = pickle.loads(self.args[0].data)
+        return error
+
+
 class Job(WorkerPlugin):  # type: ignore[misc]
     """As a plugin, it also reaches a worker that joins later or replaces a dead one."""
 
@@ -51,18 +62,21 @@ class Job(WorkerPlugin):  # type: ignore[misc]
         await asyncio.to_thread(self._drop)
 
     def run(self, packed: bytes) -> bytes:
-        require_release(self._address, release(), self._release)
         with self._lock:  # The state is not made for threads, which would gain nothing anyway.
-            if self._ended:
-                raise RuntimeError("The command that sent this shard has ended.")
             try:
-                if self._state is None:
-                    self._state = pickle.loads(self._start.data)(Path(self._folder.name))
-                    self._start = Parcel(b"")
-                return perform(self._state, packed)
+                return perform(self._started(), packed)
             except Exception as error:
-                failure = self._fit_for_logs(error)
+                failure = ShardError(Parcel(pickle.dumps(self._for_parent(error))))
         raise failure  # Out here, so that the first error is not attached to it.
+
+    def _started(self) -> Any:
+        if self._ended:
+            raise RuntimeError("The command that sent this shard has ended.")
+        if self._state is None:
+            require_release("It", release(), self._release)
+            self._state = pickle.loads(self._start.data)(Path(self._folder.name))
+            self._start = Parcel(b"")
+        return self._state
 
     def _drop(self) -> None:
         with self._lock:
@@ -70,16 +84,12 @@ class Job(WorkerPlugin):  # type: ignore[misc]
             gc.collect()
             self._folder.cleanup()
 
-    def _fit_for_logs(self, error: Exception) -> Exception:
+    def _for_parent(self, error: Exception) -> Exception:
+        place = f"On the Dask worker {self._address}"
         if isinstance(error, InputError | OSError):
-            message = str(error).replace(self._folder.name, "")
-            return InputError(f"On the Dask worker {self._address}: {message}")
-        # An unforeseen error may quote what it failed on, which is a customer's text.
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        return RuntimeError(
-            f"{type(error).__name__} on the Dask worker {self._address}. "
-            f"To see its message, run this without cluster.scheduler.\n{frames}"
-        )
+            # Without the replica's folder, a path is the one that the user knows.
+            return InputError(f"{place}: {str(error).replace(self._folder.name, '')}")
+        return RuntimeError(f"{place}:\n{''.join(traceback.format_exception(error))}")
 
 
 class Sweeper(SchedulerPlugin):  # type: ignore[misc]
@@ -115,6 +125,6 @@ def release() -> str:
 def require_release(worker: str, theirs: str, ours: str) -> None:
     if theirs != ours:
         raise InputError(
-            f"The Dask worker {worker} has {theirs}, and this machine has {ours}. "
+            f"{worker} has {theirs}, and this machine has {ours}. "
             "Install the same on both, and restart the worker."
         )

@@ -52,16 +52,14 @@ from shopcorpus.flows import configure_prefect
 configure_prefect(root := Path(sys.argv[1]))
 import time
 from prefect import flow, get_client
-from shopcorpus.ingest.stage import ingest
-from shopcorpus.tasks.cluster import shards_as_tasks
-from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.pipeline.cycle import Cycle
+from shopcorpus.tasks.stages import run_now
 
-@flow
+@flow(persist_result=False)
 def take():
-    with shards_as_tasks():
-        ingest(Workspace.open(root), "logs", [Path(sys.argv[2])])
+    run_now(root, "ingest", Cycle())
     # The server stores task runs in the background, and stops with this process.
-    while not any(r.state.is_final() for r in get_client(sync_client=True).read_task_runs()):
+    while sum(r.state.is_final() for r in get_client(sync_client=True).read_task_runs()) < 2:
         time.sleep(0.5)
 
 take()
@@ -257,13 +255,12 @@ def test_two_workspaces_share_workers_and_neither_sends_its_addresses(cluster, w
     assert not seen[0][0].cluster.scheduler
 
 
-def test_a_failed_shard_is_not_quoted_in_any_log(cluster, client, workspace):
-    with bare(using(cluster, workspace)) as workers, pytest.raises(RuntimeError) as caught:
+def test_a_failed_shard_is_quoted_to_the_parent_and_in_no_log(cluster, client, workspace):
+    with bare(using(cluster, workspace)) as workers, pytest.raises(RuntimeError, match=EMAIL):
         list(workers.map(getattr, [EMAIL]))
     logs = str([client.get_worker_logs(), client.get_scheduler_logs()])
-    assert "AttributeError" in str(caught.value)
-    assert "AttributeError" in logs
-    assert EMAIL not in f"{caught.getrepr(style='native')} {logs}"
+    assert "ShardError" in logs
+    assert EMAIL not in logs
 
 
 @pytest.mark.parametrize("checked_by", ["require_release", "Job"], ids=["early", "joins later"])
@@ -291,16 +288,18 @@ def test_in_a_flow_shards_are_task_runs_and_prefect_stores_none_of_their_text(
     cluster, workspace, chats
 ):
     configure(workspace, cluster.scheduler_address)
-    command = [sys.executable, "-c", FLOW, workspace.root, chats / "more.jsonl"]
+    shutil.copy(chats / "more.jsonl", workspace.inbox("logs"))
+    command = [sys.executable, "-c", FLOW, workspace.root]
     env = os.environ | {"PREFECT_RESULTS_PERSIST_BY_DEFAULT": "true"}
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
     assert workspace.warehouse.head().count(Dialogue) == 1
     with closing(sqlite3.connect(workspace.root / ".prefect" / "prefect.db")) as database:
-        ((name, state),) = database.execute("SELECT name, state_type FROM task_run")
-    assert (name.partition("-")[0], state) == ("shard", "COMPLETED")
+        runs = database.execute("SELECT name, state_type FROM task_run").fetchall()
+    states = {name.partition("-")[0]: state for name, state in runs}
+    assert states == {"ingest": "COMPLETED", "shard": "COMPLETED"}
     files = [path for path in (workspace.root / ".prefect").rglob("*") if path.is_file()]
-    assert len([path for path in files if path.parent.name == "storage"]) == 1, "the flow's own"
+    assert not [path for path in files if path.parent.name == "storage"]
     stored = b"".join(path.read_bytes() for path in files) + done.stderr.encode()
     assert b"brandywine" not in stored.lower()
     assert workspace.key not in stored
