@@ -46,7 +46,7 @@ def _through_prefect(client: Any) -> Iterator[Any]:
     reports = not _is_loopback(api) or all(map(_is_loopback, addresses))
     if not reports:
         log.info("Dask's workers cannot reach %s, so Prefect will not list their shards.", api)
-    work = task(shard, cache_policy=NO_CACHE, persist_result=False) if reports else shard
+    work = task(cache_policy=NO_CACHE, persist_result=False)(shard) if reports else shard
     with PrefectDaskClient(addresses[0], security=client.security, set_as_default=False) as ours:
 
         def submit(job: str, parcel: Parcel) -> Any:

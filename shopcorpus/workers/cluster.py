@@ -34,7 +34,7 @@ _CUT_OFF = (OSError, ClosedClientError, concurrent.futures.CancelledError, async
 
 @contextmanager
 def local(config: ClusterConfig, count: int, start: Callable[[Path], W]) -> Iterator[Workers[W]]:
-    log.info("Starting a local Dask cluster of %d workers.", count)
+    log.info("Starting a local Dask cluster.")
     with ExitStack() as stack:
         scratch = stack.enter_context(TemporaryDirectory(prefix="shopcorpus-dask-"))
         # Dask would set these in our own environment, and so hold later training to one thread.
