@@ -45,7 +45,7 @@ def _names(workspace: Workspace) -> list[str]:
     """The settings say which, never the bucket. Those outside the workspace are each host's own."""
     config = workspace.config
     names = [*_ALWAYS, config.logs.judge_rubric, *config.tools.files]
-    names += [*config.environments.files, *config.gate.evaluation_files]
+    names += [*config.environments.files, *config.gate.evaluation_files, *config.cluster.files]
     paths = {Path(os.path.normpath(workspace.root / name)) for name in names if name}
     inside = (path for path in paths if path.is_relative_to(workspace.root) and not path.is_dir())
     return sorted(path.relative_to(workspace.root).as_posix() for path in inside)
