@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.pipeline.agents import open_agent
+from shopcorpus.pipeline.opening import open_workspace
 from shopcorpus.pipeline.serving.desk import Desk, ServedAgent
 from shopcorpus.pipeline.serving.lineup import Lineup
 from shopcorpus.pipeline.serving.switchboard import Switchboard
@@ -117,7 +118,7 @@ class Service:
 
     def _lineup(self, models: tuple[str, ...]) -> Lineup:
         """With the shop as it is now: a new model may have been trained for new rules."""
-        settings = Workspace.open(self._workspace.root).config
+        settings = open_workspace(self._workspace.root).config
         # It may also have been given its [models.NAME] table since the start.
         config = replace(
             self._workspace.config, models=self._workspace.config.models | settings.models

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -88,8 +88,10 @@ class BucketFiles(Files):
         self._bucket.delete(self._key(name))
         super().delete(name)
 
-    def drafting(self) -> AbstractContextManager[Path]:
-        return self._cache.drafting()
+    @contextmanager
+    def drafting(self) -> Iterator[Path]:
+        with self._cache.drafting() as folder:
+            yield folder
 
     def folders(self, mark: str) -> list[str]:
         names = map(self._name, self._bucket.objects(self._folder))
@@ -133,11 +135,12 @@ class BucketFiles(Files):
     def unless_held(self, name: str) -> Iterator[bool]:
         yield f"reading/{self._key(name)}" not in self._leases.topics()
 
-    def locked(self, *, alone: bool) -> AbstractContextManager[None]:
+    @contextmanager
+    def locked(self, *, alone: bool) -> Iterator[None]:
         writing, deleting = (f"{verb}/{self._folder}" for verb in ("writing", "deleting"))
-        if alone:
-            return self._leases.locked(deleting, [writing, deleting])
-        return self._leases.locked(writing, [deleting])
+        topic, against = (deleting, [writing, deleting]) if alone else (writing, [deleting])
+        with self._leases.locked(topic, against):
+            yield
 
     def _key(self, name: str) -> str:
         return f"{self._folder}/{name}".rstrip("/")

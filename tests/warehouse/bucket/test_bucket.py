@@ -17,6 +17,8 @@ from random import Random
 import pyarrow.parquet as pq
 import pytest
 
+from shopcorpus.agent.memory.facts import Fact
+from shopcorpus.agent.memory.store import Memories
 from shopcorpus.errors import CheckError, InputError
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.llm.cache import ReplyCache
@@ -351,6 +353,17 @@ def test_an_erasure_clears_the_bucket_and_other_hosts_at_their_next_command(site
     assert reply_customers(other) == {owners["Where is my tent?"]}
     assert other.warehouse.head().count(Dialogue) == 1
     assert verify(other).ok
+
+
+def test_erasing_again_on_another_host_clears_what_only_that_host_has(site, first):
+    add_chats(first)
+    other, now = site.host(), datetime.now(UTC)
+    Memories(other.root / "memory", other.key).update("c-1", [Fact("taste", "x", WORDS, now)], now)
+    shutil.copytree(first.root / "inbox", other.root / "inbox")
+    erase(first, "c-1")
+    assert len(saying(contents(site.host().root, "."), WORDS)) == 2
+    assert erase(other, "c-1").status == "erased"
+    assert not saying(contents(other.root, "."), WORDS)
 
 
 def test_an_interrupted_erasure_is_finished_only_where_it_was_begun(site, first, monkeypatch):
