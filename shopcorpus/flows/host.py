@@ -66,7 +66,7 @@ def _can_train(workspace: Workspace) -> bool:
     try:
         require_train_extra()
     except InputError as error:
-        log.warning("The loop stops at versions. %s", error)
+        log.warning("Nothing can be trained here, so the loop stops at versions. %s", error)
         return False
     if found := gpus():
         log.info("The gpu pool runs one job on each of these GPUs: %s.", ", ".join(found))

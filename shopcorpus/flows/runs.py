@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import httpx
 from prefect.client.orchestration import SyncPrefectClient, get_client
@@ -27,6 +27,8 @@ DEPLOYMENTS: dict[tuple[StageName, Pool], str] = {
     ("aim", "gpu"): "aim",
 }
 _UNDER_WAY = (StateType.PENDING, StateType.RUNNING, StateType.CANCELLING)
+_LONGEST_START = timedelta(minutes=5)
+"""After this, Prefect gives a starting run's place to another."""
 
 
 class ServerError(InputError):
@@ -77,7 +79,7 @@ class Runs:
     def wake(self, job: Job, *, unless_running: bool = False) -> bool:
         """Unless a run is waiting already, which will find the same job."""
         states = (StateType.SCHEDULED, *(_UNDER_WAY if unless_running else ()))
-        if self._runs([self.deployment(job.stage, job.pool)], *states):
+        if not all(map(_is_stuck, self._runs([self.deployment(job.stage, job.pool)], *states))):
             return False
         emit_event(self.event(job.stage, job.pool), self.resource)
         return True
@@ -106,6 +108,12 @@ class Runs:
                 deployment_filter=_named(deployments),
                 flow_run_filter=FlowRunFilter.model_validate(wanted),
             )
+
+
+def _is_stuck(run: FlowRun) -> bool:
+    """Its worker died before it began, so it has no heartbeat that could stop."""
+    since = datetime.now(UTC) - _LONGEST_START
+    return bool(run.state and run.state.is_pending() and run.state.timestamp < since)
 
 
 def _named(deployments: list[str]) -> DeploymentFilter:

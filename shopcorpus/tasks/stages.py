@@ -30,6 +30,9 @@ class StageError(Exception):
         super().__init__(f"The {stage} stage {what}. The worker's own output has the details.")
         self.cause = cause
 
+    def __reduce__(self) -> tuple[type[Exception], tuple[str]]:
+        return RuntimeError, (str(self),)  # Prefect pickles a flow's error to disk, unasked.
+
     def details(self) -> str:
         if isinstance(self.cause, InputError | CheckError):
             return str(self.cause)
