@@ -12,9 +12,9 @@ from prefect.states import Completed
 from shopcorpus.flows.runs import FLOW, Runs
 from shopcorpus.pipeline.cycle import StageName
 from shopcorpus.pipeline.loop.agenda import Agenda, Job, Pool
+from shopcorpus.pipeline.opening import open_workspace
 from shopcorpus.tasks.artifacts import show_agenda
 from shopcorpus.tasks.stages import StageError, run_if_due
-from shopcorpus.warehouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def run_stage(stage: StageName, pool: Pool, name: str, root: str, train: bool = 
     except StageError as error:
         log.error("Failed: %s", error.details())
         raise
-    workspace = Workspace.open(folder)
+    workspace = open_workspace(folder)
     agenda = Agenda(workspace, datetime.now(UTC), train=train).all()
     # The schedule runs `ingest`, and so wakes all. No other idle run may, or two hosts that
     # disagree on what is due would wake each other for ever.

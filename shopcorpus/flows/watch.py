@@ -10,6 +10,7 @@ from shopcorpus.flows.runs import Runs
 from shopcorpus.pipeline.cycle import StageName
 from shopcorpus.pipeline.loop.agenda import Agenda, Job
 from shopcorpus.pipeline.loop.arrivals import Arrivals
+from shopcorpus.pipeline.opening import open_workspace
 from shopcorpus.warehouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ class Watch:
             self._say("Cannot go on", str(error))
 
     def _look(self) -> None:
-        workspace, now = Workspace.open(self._workspace.root), time.monotonic()
+        workspace, now = open_workspace(self._workspace.root), time.monotonic()
         for stage, job in Agenda(workspace, datetime.now(UTC), train=self._train).all().items():
             if not isinstance(job, Job):
                 self._woken.pop(stage, None)

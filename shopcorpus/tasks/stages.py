@@ -13,6 +13,7 @@ from shopcorpus.pipeline.cycle import Cycle, StageName
 from shopcorpus.pipeline.loop.agenda import Pool
 from shopcorpus.pipeline.loop.jobs import do_if_due, do_now
 from shopcorpus.pipeline.loop.webhook import notify
+from shopcorpus.pipeline.opening import open_workspace
 from shopcorpus.tasks import artifacts
 from shopcorpus.tasks.cluster import shards_as_tasks
 from shopcorpus.warehouse.workspace import Workspace
@@ -51,7 +52,7 @@ def _as_task(root: Path, stage: StageName, work: Callable[[Workspace], T]) -> T:
     # A stage's real input is the warehouse, which a cache key of its arguments would miss.
     @task(name=stage, cache_policy=NO_CACHE, persist_result=False)
     def run() -> T:
-        workspace = Workspace.open(root)
+        workspace = open_workspace(root)
         try:
             with shards_as_tasks():
                 made = work(workspace)
