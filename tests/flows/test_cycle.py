@@ -3,6 +3,8 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+from tests.pipeline.loop.conftest import webhook  # noqa: F401
+
 HIDE_TORCH = """
 import sys
 from importlib.machinery import PathFinder
@@ -32,7 +34,7 @@ def test_the_demo_is_a_prefect_flow_that_needs_no_torch(tmp_path, shopcorpus):
         assert prefect.execute("SELECT state_type FROM flow_run").fetchall() == [("COMPLETED",)]
 
 
-def test_a_run_takes_real_exports_from_the_inbox_to_a_version(workspace, data, shopcorpus):
+def test_a_run_takes_real_exports_from_the_inbox_to_a_version(workspace, data, shopcorpus, webhook):  # noqa: F811
     shutil.copy(data / "abcd" / "dialogues.jsonl", workspace.inbox("logs"))
     for kind, files in [("policies", "abcd/policies/*"), ("catalog", "shopify/*.csv")]:
         for file in data.glob(files):
@@ -49,3 +51,6 @@ def test_a_run_takes_real_exports_from_the_inbox_to_a_version(workspace, data, s
     (workspace.root / "shopcorpus.toml").write_text("[build]\nproblems = 0\n[gate]\nmax_tokens = 9")
     assert "nothing was published" in shopcorpus(workspace.root, "run", status=1).stderr
     assert [version.id for version in workspace.warehouse.versions()] == [cycle["version"]]
+    (told,) = webhook.bodies
+    assert (told["stage"], told["event"]) == ("build", "gate failed")
+    assert "corpus.train" in told["checks"]
