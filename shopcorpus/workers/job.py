@@ -55,6 +55,7 @@ class Job(WorkerPlugin):  # type: ignore[misc]
         self._folder = TemporaryDirectory(prefix=f"{self.name}-", dir=worker.local_directory)
         self._lock = threading.Lock()
         self._state: Any = None
+        self._failure: Exception | None = None
         self._ended = False
 
     async def teardown(self, worker: Any) -> None:
@@ -72,15 +73,21 @@ class Job(WorkerPlugin):  # type: ignore[misc]
     def _started(self) -> Any:
         if self._ended:
             raise RuntimeError("The command that sent this shard has ended.")
+        if self._failure:  # A second try would trip over the files of the first, and hide why.
+            raise self._failure
         if self._state is None:
-            require_release("It", release(), self._release)
-            self._state = pickle.loads(self._start.data)(Path(self._folder.name))
+            try:
+                require_release("It", release(), self._release)
+                self._state = pickle.loads(self._start.data)(Path(self._folder.name))
+            except Exception as error:
+                self._failure = error
+                raise
             self._start = Parcel(b"")
         return self._state
 
     def _drop(self) -> None:
         with self._lock:
-            self._state, self._start = None, Parcel(b"")
+            self._state, self._failure, self._start = None, None, Parcel(b"")
             gc.collect()
             self._folder.cleanup()
 

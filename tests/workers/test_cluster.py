@@ -17,9 +17,11 @@ import pytest
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.stage import ingest
+from shopcorpus.pipeline.arena import Arena
 from shopcorpus.pipeline.build import build
 from shopcorpus.pipeline.demo import SHOP
 from shopcorpus.pipeline.provisions import provisions
+from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.config import load_config
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Example
@@ -261,6 +263,15 @@ def test_a_failed_shard_is_quoted_to_the_parent_and_in_no_log(cluster, client, w
     logs = str([client.get_worker_logs(), client.get_scheduler_logs()])
     assert "ShardError" in logs
     assert EMAIL not in logs
+
+
+def test_every_shard_of_a_worker_that_cannot_start_gives_the_first_cause(cluster, workspace):
+    ingest(workspace, "catalog", [SHOP / "catalog"])
+    shop = using(cluster, workspace.overridden("tools", files=("absent.py",)))
+    with open_workers(shop, shop.warehouse.head(), Arena, partial(Needs, (Product,))) as workers:
+        for _ in range(3):  # More than there are workers.
+            with pytest.raises(InputError, match=r"absent\.py is not a file"):
+                list(workers.map(operator.is_, [1]))
 
 
 @pytest.mark.parametrize("checked_by", ["require_release", "Job"], ids=["early", "joins later"])
