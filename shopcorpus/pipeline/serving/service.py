@@ -113,7 +113,7 @@ class Service:
 
     def _wanted(self) -> _Wanted:
         models = dict.fromkeys(map(self._workspace.promotions.resolve, self._asked_for))
-        erasures = self._workspace.warehouse.head().manifest.erasures
+        erasures = self._workspace.warehouse.log.newest().erasures
         return _Wanted(tuple(models), sum(erasure.finished for erasure in erasures))
 
     def _lineup(self, models: tuple[str, ...]) -> Lineup:
