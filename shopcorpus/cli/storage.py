@@ -34,10 +34,11 @@ def push(root: Path, as_json: bool) -> None:
 @click.pass_obj
 def pull(root: Path, as_json: bool) -> None:
     """Copy them from storage.url to this folder, to go on without the bucket."""
+    from shopcorpus.pipeline.opening import follow_erasures
     from shopcorpus.warehouse.bucket.moving import pull
     from shopcorpus.warehouse.workspace import Workspace
 
-    moved = pull(Workspace.unattached(root))
+    moved = pull(Workspace.unattached(root), follow_erasures)
     text = (
         f"Copied {moved.files:,} files, {moved.bytes / 1e6:,.1f} MB. Empty storage.url to go on "
         f"here.\n{moved.url} is as it was, and erasures made here will not reach it."

@@ -28,7 +28,7 @@ class Collection(Record, kw_only=True, frozen=True):
 def collect(workspace: Workspace, *, keep: int = 1, preview: bool = False) -> Collection:
     """`keep` is how many of the newest versions stay in any case."""
     warehouse = workspace.warehouse
-    with warehouse.alone():
+    with warehouse.alone(deleting=not preview):
         kept = _needed(workspace, keep)
         removed = [version.id for version in warehouse.versions() if version.id not in kept]
         history = History(warehouse, without=removed)

@@ -1,6 +1,5 @@
 """Opening a workspace for a command or a flow run."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from shopcorpus.warehouse.manifest import DamageError
@@ -13,15 +12,17 @@ def open_workspace(root: Path) -> Workspace:
     """With a bucket, this host's caches first lose the customers whom other hosts have erased."""
     workspace = Workspace.open(root)
     if workspace.config.storage.url:
-        with suppress(DamageError):  # It is left for `verify` to describe.
-            follow_erasures(workspace)
+        follow_erasures(workspace)
     return workspace
 
 
 def follow_erasures(workspace: Workspace) -> None:
     path = workspace.root / _FOLLOWED
     followed = path.read_text(encoding="utf-8").split() if path.exists() else []
-    erasures = workspace.warehouse.log.newest().erasures
+    try:
+        erasures = workspace.warehouse.log.newest().erasures
+    except DamageError:
+        return  # It is left for `verify` to describe.
     if new := [erasure for erasure in erasures if erasure.id not in followed]:
         from shopcorpus.pipeline.erase.caches import erase_hashed
 

@@ -36,6 +36,8 @@ class Hold:
 class Files:
     """Names are relative to the root, with `/` between folders."""
 
+    locks_expire = False
+
     def __init__(self, root: Path) -> None:
         self.root = root
 

@@ -116,10 +116,13 @@ class CommitLog:
     def update(self, change: Callable[[Manifest], Manifest]) -> None:
         """Commit what `change` makes of the newest manifest, again if another writer was first."""
         while (manifest := change(head := self.newest())) != head:
-            fields = msgspec.to_builtins(replace(manifest, number=head.number + 1))
-            data = msgspec.json.encode(fields | {"checksum": _checksum(fields)})
-            if self.files.claim(commit_name(head.number + 1), data):
+            if self._claim(head.number + 1, manifest):
                 return
+
+    def fence(self) -> None:
+        """Take the next number, so that no commit that is still on its way becomes the newest."""
+        while not self._claim((head := self.newest()).number + 1, head):
+            pass
 
     def publish(self, published: Published) -> File:
         """Write a version's file. It counts once a manifest names it."""
@@ -146,6 +149,11 @@ class CommitLog:
         if sha256(data).hexdigest() != file.sha256:
             raise DamageError(self.files, name, "does not match its checksum")
         return data
+
+    def _claim(self, number: int, manifest: Manifest) -> bool:
+        fields = msgspec.to_builtins(replace(manifest, number=number))
+        data = msgspec.json.encode(fields | {"checksum": _checksum(fields)})
+        return self.files.claim(commit_name(number), data)
 
 
 def decode_published(data: bytes) -> Published:

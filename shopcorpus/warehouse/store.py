@@ -87,9 +87,13 @@ class Warehouse:
         """Have `gc` and `erase` wait, for work that stores what it has read. It may be nested."""
         return self.log.files.locked(alone=False)
 
-    def alone(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def alone(self, *, deleting: bool = False) -> Iterator[None]:
         """Wait for every writer to finish, and have new ones wait."""
-        return self.log.files.locked(alone=True)
+        with self.log.files.locked(alone=True):
+            if deleting and self.log.files.locks_expire:
+                self.log.fence()  # A writer that was given up for dead names files that will go.
+            yield
 
     @contextmanager
     def transaction(self, key: bytes | None = None) -> Iterator[Transaction]:

@@ -69,7 +69,7 @@ def erase(workspace: Workspace, customer: str, *, preview: bool = False) -> Repo
         raise InputError("--customer is empty. Give the customer's id or e-mail address.")
     warehouse = workspace.warehouse
     require_key(warehouse.head(), workspace.key)
-    with warehouse.alone():
+    with warehouse.alone(deleting=not preview):
         served.Journal(workspace).deliver()  # So that the latest chats are looked through too.
         redactor = Redactor(workspace.key, workspace.config.privacy, warehouse.head())
         stored_as = redactor.customer_id(customer)

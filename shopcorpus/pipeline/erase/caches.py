@@ -6,6 +6,7 @@ from shopcorpus.knowledge_base.vectors import erase_vectors, vector_owners
 from shopcorpus.pipeline.engines import erase_replies, reply_customers
 from shopcorpus.pipeline.erase.stores import erase_index
 from shopcorpus.warehouse.erasures import keyed
+from shopcorpus.warehouse.transaction import require_key
 from shopcorpus.warehouse.workspace import Workspace
 
 
@@ -22,5 +23,6 @@ def erase_cached(workspace: Workspace, customers: Collection[str]) -> int:
 
 def erase_hashed(workspace: Workspace, hashes: Collection[str]) -> None:
     """The same, on a host that knows of an erasure only from the manifest."""
-    known = reply_customers(workspace) | vector_owners(workspace)
+    if known := reply_customers(workspace) | vector_owners(workspace):
+        require_key(workspace.warehouse.head(), workspace.key)  # With another, none would match.
     erase_cached(workspace, [name for name in known if cache_key(workspace, name) in hashes])

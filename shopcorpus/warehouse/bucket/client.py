@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shopcorpus.errors import InputError
@@ -31,6 +31,7 @@ _ADVICE = {
     r"InvalidAccessKeyId|SignatureDoesNotMatch|ExpiredToken|InvalidToken": (
         "The server refuses the key. Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
     ),
+    r"RequestTimeTooSkewed": "This machine's clock is too far from the server's. Set it.",
     r"AccessDenied|403 Forbidden": "The key must be allowed to list, get, put and delete there.",
     r"AuthorizationHeaderMalformed|[Rr]edirect": "It is in another region. Set storage.region.",
     r"error sending request": "The server does not answer. Check storage.endpoint and the network.",
@@ -76,12 +77,16 @@ class Bucket:
         """All below a folder, however deep."""
         with self._asking():
             found = (self._quick if quick else self._store).list(folder or None).collect()
-        return {meta["path"]: _stored(meta) for meta in found}
+        # A console or a copying tool marks a folder with an empty object, whose `/` obstore drops.
+        paths = (PurePosixPath(meta["path"]) for meta in found)
+        folders = {"", folder, *(str(parent) for path in paths for parent in path.parents)}
+        return {meta["path"]: _stored(meta) for meta in found if meta["path"] not in folders}
 
     def children(self, folder: str) -> list[str]:
         with self._asking():
             found = self._store.list_with_delimiter(folder)
-        return sorted([*found["common_prefixes"], *(meta["path"] for meta in found["objects"])])
+        paths = {*found["common_prefixes"], *(meta["path"] for meta in found["objects"])}
+        return sorted(paths - {folder})
 
     def stat(self, key: str) -> Stored:
         with self._asking(key):

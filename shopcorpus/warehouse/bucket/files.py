@@ -28,6 +28,8 @@ def connect(config: StorageConfig) -> tuple[Bucket, Leases]:
 
 
 class BucketFiles(Files):
+    locks_expire = True
+
     def __init__(self, config: StorageConfig, workspace_root: Path, folder: str) -> None:
         self._made_from = config, workspace_root, folder
         self._bucket, self._leases = connect(config)
@@ -72,16 +74,18 @@ class BucketFiles(Files):
         return found
 
     def write(self, name: str, data: bytes) -> None:
+        self._leases.require()  # Or it could bring back the rows of an erased customer.
         self._bucket.put(self._key(name), data := bytes(data))
         self._cache.store(self._key(name), [data])
 
     def rewrite(self, name: str, data: bytes) -> None:
-        self._leases.require()
         self.write(name, data)
 
     def claim(self, name: str, data: bytes) -> bool:
         self._leases.require()
-        return bool(self._bucket.put_if(self._key(name), data, None))
+        is_ours = bool(self._bucket.put_if(self._key(name), data, None))
+        self._leases.require()  # If the request was held up, `gc` may have freed the name again.
+        return is_ours
 
     def delete(self, name: str) -> None:
         self._leases.require()

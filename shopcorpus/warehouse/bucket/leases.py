@@ -2,7 +2,7 @@
 
 Each side writes its own lease before it lists the others', so two cannot miss each other. Age is
 told by the server's clock. Renewing a lease and breaking it are both conditional writes, so only
-one of them succeeds, and a process that was merely slow finds out before it commits.
+one of them succeeds, and a process that was merely slow finds out at its next write.
 """
 
 import logging
@@ -41,7 +41,7 @@ class Lease:
         if self.is_lost:
             raise InputError(
                 f"This command was out of touch with {self._bucket.url} for over {SECONDS:.0f} s, "
-                "and another went ahead. It stopped before it could do harm. Run it again."
+                "and another went ahead. What it was storing may not count, so run it again."
             )
 
     def release(self) -> None:

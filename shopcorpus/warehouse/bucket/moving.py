@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -64,8 +65,8 @@ def push(workspace: Workspace) -> Moved:
     return Moved(url=bucket.url, files=len(keys), bytes=size)
 
 
-def pull(workspace: Workspace) -> Moved:
-    """The bucket is left as it is."""
+def pull(workspace: Workspace, catch_up: Callable[[Workspace], None] = lambda _: None) -> Moved:
+    """The bucket is left as it is. `catch_up` is this host's last chance to follow it."""
     root, (bucket, _) = workspace.root, _connect(workspace)
     objects = bucket.objects(quick=True)
     label, link, cache = links.require_label(bucket), links.read_link(root), Cache(root)
@@ -75,6 +76,7 @@ def pull(workspace: Workspace) -> Moved:
     else:
         share(workspace, bucket, objects, link.files)
     with workspace.warehouse.alone():
+        catch_up(workspace)
         wanted = {k: s for k, s in bucket.objects().items() if k.partition("/")[0] in STORES}
         # The manifests come last, so that a copy that was cut short names no file that it lacks.
         keys = sorted(wanted, key=lambda key: (key.startswith(f"{WAREHOUSE}/commits/"), key))
@@ -116,13 +118,15 @@ def _download(bucket: Bucket, key: str, stored: Stored, path: Path) -> None:
 
 
 def _retire(root: Path, keys: list[str]) -> None:
-    """Delete what was moved. Of a link to a model elsewhere, only the link goes."""
-    for entry in {root.joinpath(*key.split("/")[:2]) for key in keys}:
-        if entry.is_symlink() or not entry.is_dir():
-            entry.unlink()
-        else:
-            shutil.rmtree(entry)
-    (root / WAREHOUSE / LOCK).unlink()
-    for store in STORES:
-        with suppress(OSError):  # `models/` may hold unfinished runs.
-            (root / store).rmdir()
+    """Delete what was moved, and no more. Of a link to a model elsewhere, only the link goes."""
+    moved, folders = {root / WAREHOUSE / LOCK}, {root / store for store in STORES}
+    for key in keys:
+        inside = [root / parent for parent in Path(key).parents[:-2]]
+        link = next((folder for folder in reversed(inside) if folder.is_symlink()), None)
+        moved.add(gone := link or root / key)
+        folders.update(set(inside).intersection(gone.parents))
+    for path in moved:
+        path.unlink()
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):  # It has hidden files, such as unfinished runs.
+            folder.rmdir()

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from shopcorpus.errors import InputError
 from shopcorpus.warehouse.bucket.client import Bucket, Stored
 from shopcorpus.warehouse.files import replace_durably, write_durably
-from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.warehouse.workspace import CONFIG_FILE, KEY_FILE, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +47,7 @@ def _names(workspace: Workspace) -> list[str]:
     names = [*_ALWAYS, config.logs.judge_rubric, *config.tools.files]
     names += [*config.environments.files, *config.gate.evaluation_files, *config.cluster.files]
     paths = {Path(os.path.normpath(workspace.root / name)) for name in names if name}
+    paths -= {workspace.root / KEY_FILE, workspace.root / CONFIG_FILE}
     inside = (path for path in paths if path.is_relative_to(workspace.root) and not path.is_dir())
     return sorted(path.relative_to(workspace.root).as_posix() for path in inside)
 
@@ -54,11 +55,10 @@ def _names(workspace: Workspace) -> list[str]:
 def _settle(
     path: Path, bucket: Bucket, key: str, stored: Stored | None, before: Agreed | None
 ) -> Agreed | None:
-    ours = path.read_bytes() if path.exists() else None
-    digest = "" if ours is None else sha256(ours).hexdigest()
-    if stored and before == (digest, stored.tag):
+    if stored and before == (_read(path)[1], stored.tag):
         return before
     theirs, tag = bucket.tagged(key) if stored else (None, "")
+    ours, digest = _read(path)  # Only now, since an editor may have saved it meanwhile.
     base = before.sha256 if before else None
     if ours == theirs:
         return Agreed(digest, tag) if stored else None
@@ -77,3 +77,10 @@ def _settle(
         f"{path} and {bucket.url}/{key} have both been changed. Move yours aside: the next "
         "command takes the bucket's, and you can make your change again in that."
     )
+
+
+def _read(path: Path) -> tuple[bytes | None, str]:
+    try:
+        return (data := path.read_bytes()), sha256(data).hexdigest()
+    except FileNotFoundError:
+        return None, ""

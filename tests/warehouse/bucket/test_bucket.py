@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import re
 import shutil
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
+from urllib.parse import parse_qs, urlsplit
 
 import pyarrow.parquet as pq
 import pytest
@@ -180,9 +182,7 @@ def test_gc_waits_for_a_live_writer_however_long_it_takes(site, first, short_lea
     assert ids(other) == ["a"]
 
 
-def test_a_writer_that_was_given_up_for_dead_commits_nothing(
-    site, first, short_leases, monkeypatch
-):
+def test_a_writer_that_was_given_up_for_dead_stores_nothing(site, first, short_leases, monkeypatch):
     connect.cache_clear()  # As in another process.
     other = site.host()
 
@@ -194,10 +194,36 @@ def test_a_writer_that_was_given_up_for_dead_commits_nothing(
             transaction.put(Document(id="a", title="title", text="text"))
             transaction.flush()
             assert collect(other).files == 1
+            transaction.put(Document(id="b", title="title", text="text"))
 
     with pytest.raises(InputError, match="out of touch"):
         stall()
-    assert ids(other) == []
+    assert (ids(other), site.bucket.objects("warehouse/data")) == ([], {})
+
+
+@pytest.mark.parametrize("later", [[], ["b", "c"]], ids=["its number is next", "it is free again"])
+def test_a_commit_that_arrives_after_gc_went_ahead_does_no_harm_and_is_not_called_done(
+    site, first, gateway, short_leases, later
+):
+    cut_off, is_cut = site.host(endpoint=gateway.endpoint), threading.Event()
+
+    def fault(request, forward):
+        if is_cut.is_set():
+            return 400, [], b""
+        if request.command == "PUT" and "/commits/" in request.path:
+            is_cut.set()
+            collect(first)
+            for id_ in later:
+                write(first, id_)
+                collect(first)
+            is_cut.clear()
+        return None
+
+    gateway.fault = fault
+    with pytest.raises(InputError, match="out of touch"):
+        write(cut_off, "a")
+    assert verify(first).ok
+    assert ids(first) == later
 
 
 def test_gc_spares_what_another_host_reads_and_then_frees_every_cache(site, first):
@@ -322,11 +348,29 @@ def test_an_edit_reaches_every_host_and_two_at_once_lose_neither(site, first):
     assert theirs.read_text() == "ours"
 
 
+def test_an_edit_that_is_saved_while_another_hosts_is_fetched_stays(site, first, gateway):
+    (first.root / "rules.toml").write_text("one")
+    open_workspace(first.root)
+    ours = site.host(endpoint=gateway.endpoint).root / "rules.toml"
+    (first.root / "rules.toml").write_text("theirs")
+    open_workspace(first.root)
+
+    def save(request, _):
+        if request.path.endswith("rules.toml"):
+            ours.write_text("ours")
+
+    gateway.fault = save
+    with pytest.raises(InputError, match="both been changed"):
+        site.host(endpoint=gateway.endpoint)
+    assert ours.read_text() == "ours"
+
+
 def test_only_files_that_the_settings_name_inside_the_workspace_are_sent(site, workspace):
     (workspace.root / "own").mkdir()
     for name in ("own/tools.py", "own/notes.txt", "../outside.py", "secret.key"):
         (workspace.root / name).write_text("")
     settings = '[tools]\nfiles = ["./own/tools.py", "../outside.py"]\n'
+    settings += '[cluster]\nfiles = ["secret.key", "shopcorpus.toml"]\n'
     (workspace.root / "shopcorpus.toml").write_text(settings)
     site.move(workspace)
     assert sorted(stored(site)) == ["bucket.json", "files/own/tools.py"]
@@ -353,6 +397,31 @@ def test_an_erasure_clears_the_bucket_and_other_hosts_at_their_next_command(site
     assert reply_customers(other) == {owners["Where is my tent?"]}
     assert other.warehouse.head().count(Dialogue) == 1
     assert verify(other).ok
+
+
+@pytest.fixture
+def behind(site, first):
+    """A host with a reply to a customer who has been erased since its last command."""
+    add_chats(first)
+    other = site.host()
+    (theirs,) = (d for d in other.warehouse.head().rows(Dialogue) if d.messages[0].content == WORDS)
+    with closing(ReplyCache(other.root / CACHE_FILE)) as cache:
+        cache.put(b"request", [theirs.customer_id], WORDS.encode())
+    erase(first, "c-1")
+    return other
+
+
+def test_a_host_with_a_wrong_key_does_not_take_an_erasure_for_done(site, behind, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("SHOPCORPUS_KEY", "another")
+        with pytest.raises(InputError, match="another key"):
+            site.host()
+    assert not reply_customers(site.host())
+
+
+def test_a_host_that_leaves_the_bucket_follows_its_erasures_first(behind, shopcorpus):
+    shopcorpus(behind.root, "storage", "pull")
+    assert not saying(contents(behind.root, "."), WORDS)
 
 
 def test_erasing_again_on_another_host_clears_what_only_that_host_has(site, first):
@@ -432,6 +501,42 @@ def test_a_linked_model_is_moved_and_its_own_folder_left_alone(site, filled, tmp
     assert contents(Path(folder), ".") == contents(tmp_path / "big-disk", ".") != {}
 
 
+def test_a_push_deletes_nothing_that_it_did_not_send(site, filled):
+    (own := filled.root / "models" / "sft-1" / ".gitattributes").write_text("the owner's")
+    site.move(filled)
+    assert own.read_text() == "the owner's"
+    assert not (filled.root / "models" / "empty").exists()
+
+
+def test_the_objects_that_stand_for_folders_are_passed_over(site, filled, gateway):
+    """Amazon's console makes one for a new folder, and some tools for each folder they copy."""
+    top, before = site.bucket.url.rpartition("/")[2], contents(filled.root, *STORES)
+
+    def with_folders(request, forward):
+        query = parse_qs(urlsplit(request.path).query)
+        if "list-type" not in query:
+            return None
+        status, _, page = forward()
+        (prefix,), text = query["prefix"], page.decode()
+        keys = re.findall(r"<Key>(.*?)</Key>", text)
+        folders = {key[: slash.end()] for key in keys for slash in re.finditer("/", key)}
+        marks = "".join(
+            f"<Contents><Key>{folder}</Key><LastModified>2020-01-01T00:00:00.000Z</LastModified>"
+            '<ETag>"0"</ETag><Size>0</Size></Contents>'
+            for folder in {f"{top}/", *folders, *[prefix] * ("<CommonPrefixes>" in text)}
+            if folder.startswith(prefix)
+        )
+        start = re.search("<Contents>|</ListBucketResult>", text).start()
+        return status, [], (text[:start] + marks + text[start:]).encode()
+
+    gateway.fault = with_folders
+    push(site.point(filled.root, endpoint=gateway.endpoint))
+    pull(other := site.host(endpoint=gateway.endpoint))
+    assert contents(other.root, *STORES) == before
+    collect(first := open_workspace(filled.root))
+    assert ids(first) == ["a"]
+
+
 def test_two_workspaces_are_never_mixed(site, first, tmp_path, monkeypatch):
     add_chats(first)
     before, url = stored(site), site.bucket.url
@@ -472,6 +577,12 @@ def test_a_wrong_place_is_named(site):
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="does not answer"):
             site.host(endpoint=f"http://127.0.0.1:{deaf.getsockname()[1]}")
+
+
+def test_a_wrong_clock_is_not_blamed_on_the_key(site, gateway):
+    gateway.fault = lambda *_: (403, [], b"<Error><Code>RequestTimeTooSkewed</Code></Error>")
+    with pytest.raises(InputError, match="clock"):
+        site.host(endpoint=gateway.endpoint)
 
 
 def test_the_environment_never_silently_overrules_the_endpoint(site, first, gateway, monkeypatch):
