@@ -3,10 +3,9 @@
 import hmac
 import socket
 from hashlib import sha256
-from ipaddress import ip_address
-from urllib.parse import urlsplit
 
 from shopcorpus.errors import InputError
+from shopcorpus.schemas.hosts import is_loopback_url
 
 
 def listen(host: str, port: int, options: str = "--port") -> socket.socket:
@@ -22,17 +21,10 @@ def listen(host: str, port: int, options: str = "--port") -> socket.socket:
     return listener
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
 def names_loopback(host_header: str) -> bool:
     """A web page can reach loopback too, under its own name if it rebinds that, but not hide it."""
     try:
-        return "@" not in host_header and is_loopback(urlsplit(f"//{host_header}").hostname or "")
+        return "@" not in host_header and is_loopback_url(f"//{host_header}")
     except ValueError:
         return False
 

@@ -5,7 +5,8 @@ import socket
 from aiohttp import web
 
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.loopback import is_loopback, is_same_secret, listen, names_loopback
+from shopcorpus.pipeline.loopback import is_same_secret, listen, names_loopback
+from shopcorpus.schemas.hosts import is_loopback
 from shopcorpus.server.errors import ApiError
 
 TOKEN_VARIABLE = "SHOPCORPUS_TOKEN"

@@ -7,9 +7,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from ipaddress import ip_address
 from typing import Any
-from urllib.parse import urlsplit
 
 from prefect import get_client, task
 from prefect.cache_policies import NO_CACHE
@@ -17,6 +15,7 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
+from shopcorpus.schemas.hosts import is_loopback_url
 from shopcorpus.workers import ROUTE
 
 log = logging.getLogger(__name__)
@@ -43,7 +42,7 @@ def _through_prefect(client: Any) -> Iterator[Any]:
     # A flow's temporary server is not in the settings, so each worker would start another.
     api = str(get_client(sync_client=True).api_url)
     addresses = [client.scheduler.address, *client.nthreads()]
-    reports = not _is_loopback(api) or all(map(_is_loopback, addresses))
+    reports = not is_loopback_url(api) or all(map(is_loopback_url, addresses))
     if not reports:
         log.info("Dask's workers cannot reach %s, so Prefect will not list their shards.", api)
     work = task(cache_policy=NO_CACHE, persist_result=False)(shard) if reports else shard
@@ -63,10 +62,3 @@ async def _flush() -> None:
     """Workers report in the background, and the server or the cluster may be about to stop."""
     for service in (EventsWorker, APILogWorker):
         await asyncio.to_thread(service.drain_all, _FLUSH_SECONDS, at_exit=False)
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"

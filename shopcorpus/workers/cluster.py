@@ -20,6 +20,7 @@ from distributed.client import ClosedClientError
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.config.cluster import ClusterConfig
+from shopcorpus.schemas.hosts import is_loopback_url
 from shopcorpus.workers.job import Job, Parcel, ShardError, Sweeper, release, require_release, shard
 from shopcorpus.workers.pool import out_of_earshot
 from shopcorpus.workers.shards import ROUTE, W, Workers
@@ -68,11 +69,13 @@ def _empty_cluster() -> LocalCluster:
 @contextmanager
 def remote(config: ClusterConfig, pack: Callable[[], Callable[[Path], W]]) -> Iterator[Workers[W]]:
     """`pack` reads whole tables, so it is called only once the cluster has answered."""
+    tls = config.scheduler.startswith("tls")
+    if not tls and not is_loopback_url(config.scheduler):
+        log.warning("Without tls://, customers' text and the key cross the network unencrypted.")
     log.info("Connecting to the Dask scheduler at %s.", config.scheduler)
     try:
         client = _Client(config.scheduler, timeout=config.wait_seconds, set_as_default=False)
     except (OSError, RuntimeError, TypeError, ImportError) as error:
-        tls = config.scheduler.startswith("tls")
         raise InputError(
             f"Cannot reach a Dask scheduler at {config.scheduler} ({str(error).rstrip('.')}). "
             "Start it, or correct cluster.scheduler in shopcorpus.toml."

@@ -376,3 +376,20 @@ def test_what_is_no_address_is_refused(workspace, scheduler):
 def test_extra_files_must_exist_and_not_be_the_whole_workspace(workspace, name, fault):
     with pytest.raises(InputError, match=fault):
         provisions(workspace.overridden("cluster", files=(name,)))
+
+
+@pytest.mark.parametrize(
+    ("address", "warned"),
+    [("tcp://dask.invalid:1", True), ("tls://dask.invalid:1", False), ("tcp://[::1]:1", False)],
+)
+def test_plain_text_to_another_machine_is_warned_of(address, warned, caplog):
+    from shopcorpus.schemas.config.cluster import ClusterConfig
+    from shopcorpus.workers.cluster import remote
+
+    with (
+        patch("shopcorpus.workers.cluster._Client", side_effect=OSError),  # Nothing is contacted.
+        pytest.raises(InputError, match="Cannot reach"),
+        remote(ClusterConfig(address), dict),
+    ):
+        pass
+    assert ("unencrypted" in caplog.text) == warned

@@ -1,6 +1,5 @@
 """One HTTP exchange with an endpoint. The key is known here, and nowhere else."""
 
-import ipaddress
 import os
 import ssl
 import time
@@ -13,6 +12,7 @@ import msgspec
 from yarl import URL
 
 from shopcorpus.errors import InputError
+from shopcorpus.schemas.hosts import is_loopback
 
 _CONNECT_SECONDS = 10
 _MOST_BYTES = 64 << 20
@@ -56,7 +56,8 @@ class Connection:
         self.base = given.with_path(path if whole else "/v1")
         self._root = None if whole else given / "chat/completions"
         """An address with no path may have its API at the root, and not under /v1."""
-        self.loopback = _is_loopback(self.base.host or "")
+        # vLLM prints 0.0.0.0 as its address.
+        self.loopback = is_loopback(self.base.host or "") or self.base.host in ("0.0.0.0", "::")
         self._proxy = None if self.loopback else proxy_for(self.base)
         self._secret = key.encode() if len(key) >= _SHORTEST_SECRET else b""
         # On each request, not on the session, whose headers would also go to a proxy's CONNECT.
@@ -159,14 +160,6 @@ def retry_after(header: str) -> float | None:
     except ValueError:
         return None
     return max(0.0, when.replace(tzinfo=when.tzinfo or UTC).timestamp() - time.time())
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified  # vLLM prints 0.0.0.0 as its address.
 
 
 def _cause(error: OSError) -> str:
