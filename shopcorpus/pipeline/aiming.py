@@ -12,13 +12,15 @@ from shopcorpus.evaluation.weakness import weaknesses
 from shopcorpus.pipeline.evaluating import Entrant, fresh_exam, sit
 from shopcorpus.pipeline.evaluating.exams import fresh_seed
 from shopcorpus.pipeline.mix import Mix, learn_mix
-from shopcorpus.pipeline.training import train
+from shopcorpus.pipeline.training import INHERITED, train
 from shopcorpus.pipeline.world import load_world
 from shopcorpus.schemas.aim import PIN, Aim
+from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.schemas.corpus import Problem
 from shopcorpus.schemas.model import ModelRecord
 from shopcorpus.schemas.row import Record
 from shopcorpus.training.recipes import with_recipe
+from shopcorpus.training.selection import is_learnable
 from shopcorpus.warehouse.pins import pinned_aim, store
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -51,9 +53,14 @@ def aim(workspace: Workspace, model: str) -> Aim:
         trials=1,
         dialogues=0,
     )
+    # Without the rules in its prompt, a model fails what no run may teach it.
+    knowledge = all(record.settings.knowledge for record in workspace.models.lineage(model)[:1])
+    taught = replace(config.train, knowledge=config.train.knowledge and knowledge)
     with workspace.warehouse.writing():
         seed = fresh_seed(workspace, "aim", promotions.next_number(), model)
-        exam = fresh_exam(workspace, seed, settings)
+        exam = fresh_exam(
+            workspace, seed, settings, lambda a: is_learnable(a.scenario.problem, taught)
+        )
         log.info("%s plays %d fresh validation problems.", model, len(exam.solved))
         result = sit(workspace, Entrant(model), exam, settings, "aim")
         if not result.reliable:
@@ -93,19 +100,21 @@ def train_next(
 ) -> ModelRecord:
     """A cycle's SFT run, which goes on from the promoted model where it can."""
     config = workspace.config.train
-    base = next_base(workspace, version, (with_recipe(config, recipe) if recipe else config).model)
+    base = next_base(workspace, version, with_recipe(config, recipe) if recipe else config)
     return train(workspace, version, config, name, recipe=recipe, model=base)
 
 
-def next_base(workspace: Workspace, version: str, configured: str) -> str:
+def next_base(workspace: Workspace, version: str, config: TrainConfig) -> str:
     """The promoted model, or else the one that the settings name."""
     if not (promoted := workspace.promotions.promoted()):
-        return configured
+        return config.model
     warehouse, lineage = workspace.warehouse, workspace.models.lineage(promoted)
     snapshot = warehouse.at(found := warehouse.version(version))
     erased = {name for erasure in warehouse.head().manifest.erasures for name in erasure.models}
-    if not any(configured in (record.name, record.settings.model) for record in lineage):
-        reason = f"it was not made from {configured} here"
+    if not any(config.model in (record.name, record.settings.model) for record in lineage):
+        reason = f"it was not made from {config.model} here"
+    elif changed := _changed(lineage, config):
+        reason = f"it was trained with another train.{changed[0]}"
     elif any(record.name in erased for record in lineage):
         reason = "it learnt from a customer who has been erased"
     elif set(snapshot.columns(Problem, ["seed"])["seed"].to_pylist()) <= {found.seed}:
@@ -113,4 +122,11 @@ def next_base(workspace: Workspace, version: str, configured: str) -> str:
     else:
         return promoted
     log.info("Not going on from %s, since %s.", promoted, reason)
-    return configured
+    return config.model
+
+
+def _changed(lineage: list[ModelRecord], config: TrainConfig) -> list[str]:
+    """The settings that going on would ignore, and that starting again would follow."""
+    if any(record.name == config.model for record in lineage):
+        return []
+    return [key for key in INHERITED if getattr(lineage[0].settings, key) != getattr(config, key)]

@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ import msgspec
 from shopcorpus.pipeline.gate import open_gate
 from shopcorpus.pipeline.logs import summary
 from shopcorpus.pipeline.making import Making
+from shopcorpus.pipeline.mix import aim_in_force
 from shopcorpus.pipeline.recipe import logged_tools, recipe
 from shopcorpus.pipeline.study import require_inputs, study
 from shopcorpus.pipeline.workshop import Shard
@@ -50,7 +52,9 @@ def _build(workspace: Workspace) -> Version:
     gate = open_gate(workspace, workspace.warehouse.head())  # Early, as it refuses bad settings.
     studied = study(workspace)
     with workspace.warehouse.transaction() as transaction, ExitStack() as stack:
-        store = _Store(transaction, gate)
+        # The version records this snapshot's aim, which may have come during the study.
+        mix = replace(studied.mix, aim=aim_in_force(workspace, transaction.base))
+        store, studied = _Store(transaction, gate), replace(studied, mix=mix)
         making = Making(workspace, transaction.base, studied, stack)
         store.put(recipe(workspace, making.workshop.arena.world))
         _add_dialogues(store, making)

@@ -53,9 +53,13 @@ class Mix:
 def learn_mix(workspace: Workspace, snapshot: Snapshot) -> Mix:
     """This commits pins."""
     intents = steer(workspace, snapshot).intents
-    if not workspace.config.aim.share or not (aim := pinned_aim(snapshot)):
+    if not (aim := aim_in_force(workspace, snapshot)):
         return Mix(intents)
     return Mix(intents, aim, recent_demand(workspace, snapshot))
+
+
+def aim_in_force(workspace: Workspace, snapshot: Snapshot) -> Aim | None:
+    return pinned_aim(snapshot) if workspace.config.aim.share else None
 
 
 def _supported(workspace: Workspace, world: World) -> list[str]:

@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_INHERITED = ("profile", "knowledge", "marker")
+INHERITED = ("profile", "knowledge", "marker")
+"""The settings that a run keeps from a base that was trained here."""
 
 
 def train(
@@ -98,7 +99,9 @@ def available_tokens(workspace: Workspace, version: str, config: TrainConfig) ->
 def history(workspace: Workspace, version: Version, base: str) -> History:
     store = workspace.models
     lineage = store.lineage(store.name_of(store.locate(base)))
-    seen = {key for record in lineage for key in store.seen(record.name)}
+    seen: dict[str, int] = {}
+    for age, record in enumerate(lineage, 1):
+        seen = dict.fromkeys(store.seen(record.name), age) | seen
     return History(version.seed, seen, workspace.config.aim.replay)
 
 
@@ -109,7 +112,7 @@ def _settings(
     config = updated(with_recipe(config, recipe) if recipe else config, flags)
     config = updated(config, {"model": workspace.promotions.resolve(config.model)})
     if record := models.read_record(workspace.models.locate(config.model)):
-        kept = {key: getattr(record.settings, key) for key in _INHERITED if key not in flags}
+        kept = {key: getattr(record.settings, key) for key in INHERITED if key not in flags}
         for key, value in kept.items():
             if value != getattr(config, key):
                 log.info("Keeping %s = %s, as %s was trained.", key, value, record.name)

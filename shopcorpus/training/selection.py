@@ -3,7 +3,7 @@
 import heapq
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
 from math import inf
@@ -52,8 +52,8 @@ class History:
 
     seed: int
     """The version's. Its aimed problems have another."""
-    seen: Collection[str]
-    """What the base model, and those that it came from, were trained on."""
+    seen: Mapping[str, int]
+    """What the base model and those that it came from were trained on, and how many runs ago."""
     replay: float
 
 
@@ -109,8 +109,9 @@ def _following(
         return wanted and source.id not in history.seen
 
     new = [list(filter(is_new, group)) for group in groups]
-    # What it has seen goes first, and then the rest of the mix that it was drawn from.
-    old = [sorted(filterfalse(is_new, g), key=lambda s: s.id not in history.seen) for g in groups]
+    # What it saw longest ago goes first, or each cycle would replay the same few. Last comes
+    # what it never saw, of the mix that those were drawn from.
+    old = [sorted(filterfalse(is_new, g), key=lambda s: -history.seen.get(s.id, 0)) for g in groups]
     return [Pool(1 - history.replay, _by_size(new)), Pool(history.replay, [(1, g) for g in old])]
 
 

@@ -21,8 +21,10 @@ from shopcorpus.pipeline.diff import compare
 from shopcorpus.pipeline.evaluating import pinned_exam
 from shopcorpus.pipeline.mix import learn_mix
 from shopcorpus.pipeline.promoting import promote
+from shopcorpus.pipeline.study import study
 from shopcorpus.pipeline.training import history
 from shopcorpus.pipeline.world import load_world
+from shopcorpus.schemas.aim import PIN
 from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.schemas.corpus import Example, Problem
 from shopcorpus.schemas.evaluation import Decision
@@ -30,6 +32,7 @@ from shopcorpus.schemas.history import Erasure
 from shopcorpus.schemas.model import ModelRecord, Training
 from shopcorpus.synthetic.scenario import Scenario
 from shopcorpus.training.selection import sample, select
+from shopcorpus.warehouse.pins import store
 from shopcorpus.warehouse.workspace import Workspace
 from tests.evaluation.conftest import Slipping
 
@@ -159,6 +162,29 @@ def test_what_an_ancestor_saw_is_not_new(aimed, cycle):
     assert (cycle.seen | second).isdisjoint(example.id for example in examples)
 
 
+def test_each_cycle_replays_what_was_seen_longest_ago(aimed, cycle):
+    shop, base, replayed = aimed.overridden("aim", replay=1.0), "first", []
+    for name in ("second", "third", "fourth"):
+        own = [e.id for e in sampled(shop, cycle.after, base, 600) if e.problem_id]
+        add_model(shop, name, own, parent=base)
+        base, replayed = name, replayed + own
+    assert len(replayed) == len(set(replayed) & cycle.seen) >= 12
+
+
+def test_an_aim_that_comes_as_a_build_starts_is_followed_if_it_is_recorded(
+    aimed, cycle, monkeypatch
+):
+    def overtaken(workspace):
+        studied = study(workspace)
+        store(workspace.warehouse, PIN, found)
+        return studied
+
+    found = clear(aimed)
+    monkeypatch.setattr("shopcorpus.pipeline.build.study", overtaken)
+    version = build(aimed)
+    assert (pinned_aim(aimed.warehouse.at(version)), version.id) == (found, cycle.after.id)
+
+
 def test_a_new_model_gets_the_versions_mix_and_a_plain_version_is_sampled_as_ever(cycle):
     known = problems(cycle.shop, cycle.after)
     examples = sampled(cycle.shop, cycle.after, BASE)
@@ -168,19 +194,23 @@ def test_a_new_model_gets_the_versions_mix_and_a_plain_version_is_sampled_as_eve
 
 
 def test_a_cycle_goes_on_from_the_promoted_model_only_where_that_is_right(aimed, cycle):
-    assert next_base(aimed, "latest", BASE) == BASE
+    def base(version="latest", **settings):
+        return next_base(aimed, version, TrainConfig(**settings))
+
+    assert base() == BASE
     made = {"created_at": datetime.now(UTC), "incumbent": None, "reasons": ()}
     add_model(aimed, "second", parent="first")
     aimed.promotions.add(Decision(number=1, outcome="promoted", model="second", **made))
-    assert next_base(aimed, "latest", BASE) == "second"
-    assert next_base(aimed, "latest", "a/larger-model") == "a/larger-model"
-    assert next_base(aimed, cycle.before.id, BASE) == BASE
+    assert base() == base(model="first", marker="none") == "second"
+    assert base(model="a/larger-model") == "a/larger-model"
+    assert base(cycle.before.id) == BASE
+    assert base(marker="none") == base(profile="full") == base(knowledge=False) == BASE
     nothing = dict.fromkeys(("keys", "versions", "exports"), ())
     erasure = Erasure(
         id="e", erased_at=datetime.now(UTC), finished=True, models=("first",), **nothing
     )
     aimed.warehouse.log.update(lambda manifest: replace(manifest, erasures=(erasure,)))
-    assert next_base(aimed, "latest", BASE) == BASE
+    assert base() == BASE
 
 
 def test_only_validation_problems_are_played_and_nobody_elses(aimed, cycle, agents):
@@ -208,6 +238,16 @@ def test_a_rule_that_is_broken_decides_more_problems(copy, agents):
     rules = aim(shop, "model").rules
     assert max(rules, key=lambda id_: rules[id_].failures.rate) == rule
     assert decided() > 1.75 * before > 0
+
+
+def test_no_aim_is_taken_at_problems_that_training_leaves_out(copy, agents):
+    def decided(shop):
+        episodes = shop.evaluations.episodes(aim(shop, "model").evaluation)
+        return [bool(episode.problem.rules) for episode in episodes]
+
+    shop, agents["model"] = narrowed(copy, WEAK, "returns", problems=4), {}
+    assert any(decided(shop))
+    assert decided(shop.overridden("train", knowledge=False)) == [False] * 4
 
 
 def test_too_many_faults_leave_the_aim_as_it_was(aimed, agents):

@@ -87,11 +87,13 @@ def pinned_exam(
     return _set(Exam(shop, snapshot, found.id, arena, [], blank), config, wanted)
 
 
-def fresh_exam(shop: Workspace, seed: int, config: EvalConfig) -> Exam:
+def fresh_exam(
+    shop: Workspace, seed: int, config: EvalConfig, wanted: Wanted | None = None
+) -> Exam:
     """Validation problems from this seed, in today's shop under today's rules."""
     version, head = shop.warehouse.version().id, shop.warehouse.head()
     blank = ProblemSet(id="", split="validation", seed=seed, rules="today")
-    return _set(Exam(shop, head, version, Arena(shop, head), [], blank), config, None)
+    return _set(Exam(shop, head, version, Arena(shop, head), [], blank), config, wanted)
 
 
 def fresh_seed(shop: Workspace, *key: object) -> int:
