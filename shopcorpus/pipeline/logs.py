@@ -12,12 +12,14 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow.compute as pc
+
 from shopcorpus.errors import InputError
 from shopcorpus.knowledge_base.index import KnowledgeBase
 from shopcorpus.llm.request import Engine
 from shopcorpus.pipeline.shops import load_toolbox
 from shopcorpus.schemas.catalog import Document
-from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.conversation import SERVED, Dialogue
 from shopcorpus.schemas.labels import Label
 from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.shop.state import Shop
@@ -148,10 +150,12 @@ def _text(path: Path) -> str:
 
 
 def _oldest(snapshot: Snapshot, days: int) -> datetime | None:
-    """Counted from the newest dialogue: by the clock, a build would not repeat."""
+    """Counted from the newest that people had: by the clock, a build would not repeat."""
     if not days:
         return None
-    times = snapshot.columns(Dialogue, ["started_at"])["started_at"].drop_null().to_pylist()
+    table = snapshot.columns(Dialogue, ["started_at", "channel"])
+    # One try of `chat` would otherwise age a whole archive out, and give nothing to train on.
+    times = table.filter(~pc.field("channel").isin(SERVED))["started_at"].drop_null().to_pylist()
     if not times or (max(times) - min(times)).days < days:
         return None
     return datetime.combine(max(times).date() - timedelta(days), datetime.min.time(), UTC)

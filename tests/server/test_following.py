@@ -97,6 +97,19 @@ def test_an_erased_customer_leaves_the_simulated_shop(server, shop, model, stand
     assert "error" in model.last
 
 
+def test_an_erasure_does_not_wait_for_a_model_that_cannot_be_loaded(
+    following, decide, shop, model, stand_in
+):
+    server = following()
+    configure(shop, f'[models.locked]\nurl = "{model.url}"\nkey_variable = "LOCKED_KEY"\n')
+    decide("locked")
+    erase(shop, "orla_finch_12")
+    server.service.follow()
+    model.will(("find_customer", {"email": stand_in("email", "orla.finch@gmail.com")}))
+    assert who(server.chat()) == "scripted"
+    assert "error" in model.last
+
+
 def test_the_old_model_answers_while_the_new_one_loads(following, decide, monkeypatch):
     def slow(*arguments, **options):
         loading.set()

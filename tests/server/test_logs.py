@@ -1,6 +1,7 @@
 """From a served chat, through the inbox, to what a model is trained on."""
 
 import json
+import re
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -193,3 +194,28 @@ def test_served_chats_neither_displace_nor_stand_in_for_those_of_people(server, 
     exam = SimpleNamespace(snapshot=snapshot, record=SimpleNamespace(split="train"))
     assert Exam.dialogues(exam, 10) == [human]
     assert [dialogue.source_id for dialogue in lessons._sample(snapshot, 100)] == ["h"]
+
+
+def test_a_served_chat_does_not_make_those_of_people_too_old(server, shop):
+    said = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Which lamp?"}]
+    old = {"id": "h", "started_at": "2019-06-30", "messages": said}
+    (shop.root / "human.jsonl").write_text(json.dumps(old))
+    ingest(shop, "logs", [shop.root / "human.jsonl"])
+    server.chat().say("Hello")
+    server.workspace = shop.overridden("logs", max_age_days=30)
+    assert [example.source for example in examples(server)] == ["human.jsonl"]
+
+
+def test_a_late_comment_loses_the_names_that_its_chat_gave(start, server):
+    cases = {
+        "My name is Zuleika Brandvold": ("quick help, ", "zuleika", " was pleased"),
+        "My name is Hope Baker": ("Thanks from the ", "Baker", " family"),
+        "我叫王小明": ("", "小明", "很满意"),
+    }
+    restarted = start()
+    for said, parts in cases.items():
+        (chat := server.chat()).say(said)
+        restarted.feedback(id=chat.completion.id, rating=5, comment="".join(parts))
+    for log, (before, name, after) in zip(server.logs(), cases.values(), strict=True):
+        assert re.fullmatch(rf"{before}\w+{after}", log["messages"][-1]["content"])
+        assert name not in str(log)

@@ -1,18 +1,19 @@
 """One live conversation's personal details: hidden from the model, and shown to the client."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
 
+from shopcorpus.ingest.privacy.chinese import is_chinese, split_name
 from shopcorpus.ingest.privacy.grounding import Grounds
 from shopcorpus.ingest.privacy.known import Known
 from shopcorpus.ingest.privacy.redactor import Redactor
 from shopcorpus.ingest.privacy.restoring import Pair, Restorer
-from shopcorpus.ingest.privacy.stand_ins import StandIns
+from shopcorpus.ingest.privacy.stand_ins import NAME_WORD, StandIns
 from shopcorpus.ingest.privacy.text import KEEP, MASK, Text
 from shopcorpus.schemas.conversation import Media, Message, Span
 
@@ -63,6 +64,21 @@ class Veil:
         self._plain += tuple(_masked(m) for m in hidden if m.role != "assistant")
         vars(self).pop("_restorer", None)
         return [replace(m, media=given.media) for m, given in zip(hidden, messages, strict=True)]
+
+    def recall(self, logged: Sequence[Message], text: str) -> None:
+        """Know again the names in a text whose stand-ins a log has.
+
+        Stand-ins are few, so now and then another word passes for a name.
+        """
+        spans = (
+            m.content[s.start : s.end] for m in logged for s in m.stand_ins if s.kind == "name"
+        )
+        names = {word.lower() for span in spans for word in NAME_WORD.findall(span)}
+        names |= {split_name(name)[1] for name in names if is_chinese(name)}
+        stand_ins = StandIns(self._redactor.key)
+        for word in dict.fromkeys(_possible_names(text)):
+            if (stand_in := stand_ins.word(word)).lower() in names:
+                self._pairs += (Pair("name", word, stand_in),)
 
     def customer_id(self, identifier: str) -> str:
         """What the warehouse calls the customer whom the shop knows by this id."""
@@ -142,6 +158,14 @@ class _Cover:
             )
             done = end
         return written + content[done:], tuple(marked)
+
+
+def _possible_names(text: str) -> Iterator[str]:
+    for word in NAME_WORD.findall(text):
+        if is_chinese(word):
+            yield from (word[at : at + n] for n in (2, 3) for at in range(len(word) - n + 1))
+        else:
+            yield word
 
 
 def _masked(message: Message) -> str:

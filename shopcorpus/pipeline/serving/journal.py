@@ -24,6 +24,8 @@ from shopcorpus.pipeline.serving.transcript import Feedback, continued, with_fee
 from shopcorpus.synthetic.logs.rewards import liked
 from shopcorpus.warehouse.erasures import Erased
 from shopcorpus.warehouse.files import replace_durably
+from shopcorpus.warehouse.manifest import Manifest
+from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
 FORMAT = 1
@@ -76,11 +78,18 @@ class Journal:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._path = workspace, workspace.root / "served" / "journal.sqlite"
         self._lock = threading.Lock()
+        self._known: Manifest | None = None
+
+    def look_for_erasures(self) -> Manifest:
+        self._known = found = self._workspace.warehouse.log.newest()
+        return found
 
     def write(self, turn: Turn) -> bool:
         """False for an erased customer's, of which nothing is kept."""
         id_, seat, log = turn.conversation_id, turn.seat, turn.log
-        is_erased = self._erased()(seat.unit, log)
+        # A bucket may take minutes to answer, and a customer is waiting.
+        known = self._known if self._workspace.config.storage.url else None
+        is_erased = self._erased(known)(seat.unit, log)
         with self._open(create=True) as db:
             if is_erased:
                 # Its first turns may have been logged before it was known whose they are.
@@ -110,6 +119,10 @@ class Journal:
                 [new.rating and bool(liked(new.rating, _BEST_RATING)), feedback.resolved, id_],
             )
         return True
+
+    def log(self, id_: str) -> Served | None:
+        with self._open() as db:
+            return _log_of(db, id_)
 
     def named(self, name: str) -> str:
         with self._open() as db:
@@ -182,8 +195,8 @@ class Journal:
             yield from page
             last = page[-1][0]
 
-    def _erased(self) -> Callable[[str, Served | None], bool]:
-        head = self._workspace.warehouse.head()
+    def _erased(self, known: Manifest | None = None) -> Callable[[str, Served | None], bool]:
+        head = Snapshot(self._workspace.warehouse.log.files, known or self.look_for_erasures())
         erased = Erased(self._workspace.key, head)
         units = {hashed for erasure in head.manifest.erasures for hashed in erasure.keys}
         return lambda unit, log: unit in units or bool(log and erased.covers(log.dialogue()))

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from math import inf
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from shopcorpus.errors import InputError
 from shopcorpus.pipeline.agents import open_agent
 from shopcorpus.pipeline.opening import open_workspace
 from shopcorpus.pipeline.serving.desk import Desk, ServedAgent
+from shopcorpus.pipeline.serving.journal import Journal
 from shopcorpus.pipeline.serving.lineup import Lineup
 from shopcorpus.pipeline.serving.switchboard import Switchboard
 from shopcorpus.warehouse.workspace import Workspace
@@ -57,7 +59,8 @@ class Service:
         self._loaded: dict[str, _Loaded] = {}
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._threads: list[threading.Thread] = []
-        self._failed: tuple[_Wanted | None, float] = None, 0.0
+        self._journal = Journal(workspace)
+        self._retry_at: dict[_Wanted, float] = {}
         self._next_delivery, self._erasures = clock(), 0
         # This refuses another key, whose stand-ins would match no stored customer.
         with workspace.warehouse.transaction(workspace.key):
@@ -66,7 +69,7 @@ class Service:
             raise InputError(f"--against names {model} again. Give another model.")
         self._serving = self._wanted()
         try:
-            self.switchboard = Switchboard(self._lineup(self._serving.models), clock)
+            self.switchboard = Switchboard(self._lineup(self._serving.models), self._journal, clock)
         except BaseException:
             self._release(keep=[])
             raise
@@ -80,26 +83,18 @@ class Service:
 
     def follow(self) -> None:
         """Serve what is promoted by now, and let go of the models that no conversation has."""
-        wanted, (failed, retry_at) = self._wanted(), self._failed
-        if wanted != self._serving and (wanted != failed or self._clock() >= retry_at):
-            try:
-                self.switchboard.lineup = self._lineup(wanted.models)
-            except Exception as error:
-                self._failed = wanted, self._clock() + RETRY_SECONDS
-                still, new = self.switchboard.lineup, " and ".join(wanted.models)
-                log.warning("Still serving %s, since %s could not be set up: %s", still, new, error)
-            else:
-                self._serving, self._failed = wanted, (None, 0.0)
-                log.info("Serving %s from now on.", self.switchboard.lineup)
+        self._switch(wanted := self._wanted())
+        # An erased customer leaves the shop even if a new model cannot be loaded.
+        self._switch(self._serving._replace(erasures=wanted.erasures))
         self._release(keep=self.switchboard.agents())
         if wanted.erasures != self._erasures:  # It may have been run on another host.
-            self.switchboard.journal.erase(lambda _: False)
+            self._journal.erase(lambda _: False)
             self._erasures = wanted.erasures
 
     def tidy(self) -> None:
         """Real values leave memory on time even if no request comes."""
         self.switchboard.expire()
-        if self._clock() >= self._next_delivery and self.switchboard.journal.deliver():
+        if self._clock() >= self._next_delivery and self._journal.deliver():
             self._next_delivery = self._clock() + 60 * self._workspace.config.serve.log_minutes
 
     def close(self) -> None:
@@ -107,14 +102,27 @@ class Service:
         for thread in self._threads:
             thread.join(1)  # Not for a load, which could take minutes.
         try:
-            self.switchboard.journal.deliver()
+            self._journal.deliver()
         finally:
             self._release(keep=[])
 
     def _wanted(self) -> _Wanted:
+        erasures = self._journal.look_for_erasures().erasures
         models = dict.fromkeys(map(self._workspace.promotions.resolve, self._asked_for))
-        erasures = self._workspace.warehouse.log.newest().erasures
         return _Wanted(tuple(models), sum(erasure.finished for erasure in erasures))
+
+    def _switch(self, wanted: _Wanted) -> None:
+        if wanted == self._serving or self._clock() < self._retry_at.get(wanted, -inf):
+            return
+        try:
+            self.switchboard.lineup = self._lineup(wanted.models)
+        except Exception as error:
+            self._retry_at[wanted] = self._clock() + RETRY_SECONDS
+            still, new = self.switchboard.lineup, " and ".join(wanted.models)
+            log.warning("Still serving %s, since %s could not be set up: %s", still, new, error)
+        else:
+            self._serving = wanted
+            log.info("Serving %s from now on.", self.switchboard.lineup)
 
     def _lineup(self, models: tuple[str, ...]) -> Lineup:
         """With the shop as it is now: a new model may have been trained for new rules."""

@@ -9,7 +9,6 @@ import hmac
 import logging
 import secrets
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -104,11 +103,11 @@ class _Line:
 class Switchboard:
     """Any number of threads may use it at once."""
 
-    def __init__(self, lineup: Lineup, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, lineup: Lineup, journal: Journal, clock: Callable[[], float]) -> None:
         self.lineup = lineup
         """For new conversations. Each keeps the model that it began with."""
         self._workspace, self._clock = lineup.desk.workspace, clock
-        self.journal = Journal(self._workspace)
+        self.journal = journal
         self._lines: OrderedDict[str, _Line] = OrderedDict()
         self._busy: list[_Line] = []
         self._lock = threading.RLock()
@@ -153,11 +152,13 @@ class Switchboard:
     def rate(self, feedback: Feedback, comment: str = "", *, id_: str = "", name: str = "") -> bool:
         """Give feedback on a conversation, by our id or the client's. False if it is unknown."""
         id_ = self.journal.named(self._keyed(name)) if name else id_
-        if comment.strip():
+        if comment.strip() and (logged := self.journal.log(id_)):
             with self._lock:
                 latest = line.latest if (line := self._lines.get(id_)) else None
             veil = latest.veil.fork() if latest else Veil(self.lineup.desk.redactor)
-            [note] = veil.hide([Message("user", defused(comment))])
+            if not latest:  # A survey's answer often comes after the real values have been dropped.
+                veil.recall(logged.messages, comment)
+            [note] = veil.hide([Message("user", defused(comment))], logged.customer_id or "")
             feedback = feedback._replace(comment=note)
         return self.journal.add(id_, feedback)
 
