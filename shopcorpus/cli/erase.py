@@ -43,6 +43,7 @@ def _removed(report: "Report") -> Iterator[tuple[str, str]]:
     yield "rows", ", ".join(f"{n:,} {table.replace('_', ' ')}" for table, n in report.rows.items())
     yield "versions", ", ".join(report.versions)
     yield from (("inbox", text) for text in _amounts(report.inbox, "records"))
+    yield "served", f"{report.served:,} waiting for the inbox" if report.served else ""
     yield from (("export", text) for text in _amounts(report.amended_exports, "rows"))
     yield "dashboards", ", ".join(report.reports)
     yield "media", ", ".join(report.media)

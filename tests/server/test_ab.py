@@ -147,6 +147,8 @@ def test_an_erasure_on_another_host_reaches_the_journal(start, shop):
 
 def test_a_guest_whose_only_chat_has_not_reached_the_inbox_can_be_erased(server, shop):
     server.chat().say("My kumquat lamp is late. I am nell.ruiz@gmail.com")
+    assert erase(shop, "nell.ruiz@gmail.com", preview=True).served == 1
+    assert not list(shop.inbox("logs").iterdir())
     assert erase(shop, "nell.ruiz@gmail.com").status == "erased"
     assert server.logs() == []
     assert b"kumquat" not in (shop.root / "served" / "journal.sqlite").read_bytes()

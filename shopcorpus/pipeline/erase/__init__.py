@@ -26,7 +26,7 @@ from shopcorpus.pipeline.serving import journal as served
 from shopcorpus.schemas.corpus import Example, Pair, Problem
 from shopcorpus.schemas.history import Erasure, Export
 from shopcorpus.schemas.row import Record
-from shopcorpus.warehouse.erasures import keyed
+from shopcorpus.warehouse.erasures import keyed, row_key
 from shopcorpus.warehouse.manifest import Manifest
 from shopcorpus.warehouse.transaction import require_key
 from shopcorpus.warehouse.upkeep import History, sweep
@@ -46,6 +46,8 @@ class Report(Record, kw_only=True, frozen=True, omit_defaults=False):
     versions: tuple[str, ...] = ()
     inbox: dict[str, int] = {}
     """Records, by file."""
+    served: int = 0
+    """Conversations that `serve` has yet to put in the inbox as they now are."""
     amended_exports: dict[str, int] = {}
     reports: tuple[str, ...] = ()
     """Folders of static dashboards, whose pages all go."""
@@ -70,7 +72,6 @@ def erase(workspace: Workspace, customer: str, *, preview: bool = False) -> Repo
     warehouse = workspace.warehouse
     require_key(warehouse.head(), workspace.key)
     with warehouse.alone(deleting=not preview):
-        served.Journal(workspace).deliver()  # So that the latest chats are looked through too.
         redactor = Redactor(workspace.key, workspace.config.privacy, warehouse.head())
         stored_as = redactor.customer_id(customer)
         hashes = {keyed(workspace.key, name) for name in (customer, stored_as)}
@@ -100,7 +101,7 @@ def erase(workspace: Workspace, customer: str, *, preview: bool = False) -> Repo
         if preview or not entry.counts:
             found = run.finish(preview=True)
             stores_ = (found.inbox, found.blocked, found.episodes, found.media, found.memories)
-            if not (found.rows or found.amended_exports or any(stores_)):
+            if not (found.rows or found.served or found.amended_exports or any(stores_)):
                 return _nothing(customer, earlier)
             if preview:
                 return found
@@ -162,6 +163,8 @@ class _Run:
 
     def finish(self, preview: bool) -> Report:
         workspace, entry, marks = self._workspace, self._entry, self._marks
+        chats = served.Journal(workspace).undelivered()
+        theirs = sum(row_key(chat.id, chat.customer_id) in entry.subject.keys for chat in chats)
         if not preview:
             sweep(workspace.warehouse, History(workspace.warehouse), spare_readers=False)
             served.Journal(workspace).erase(marks.found_in)
@@ -174,6 +177,7 @@ class _Run:
             shared=entry.subject.shared,
             versions=self.erasure.versions,
             inbox={edit.file: edit.records for edit in edits},
+            served=theirs,
             amended_exports=stores.amend_exports(workspace, marks, entry.rows, preview=preview),
             reports=tuple(stores.delete_reports(workspace, preview=preview)),
             episodes=self._episodes(preview),

@@ -1,4 +1,4 @@
-"""Every row that could be a customer's: stored, superseded, or still waiting in the inbox."""
+"""Every row that could be a customer's: stored, superseded, or still waiting to be ingested."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -12,6 +12,7 @@ from shopcorpus.ingest.detection import Plan, make_plan
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.screening import Filter, screen
+from shopcorpus.pipeline.serving.journal import Journal
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.schemas.row import Row
@@ -56,6 +57,8 @@ class Pool:
             sound = (row for row in screened if isinstance(row, PERSONAL))
             while batch := list(islice(sound, _BATCH_ROWS)):
                 self._add(batch, redactor.rows(batch))
+        served: list[Row] = [*Journal(workspace).undelivered()]
+        self._add(served, served)
 
     def owned(self, ids: Collection[str]) -> Iterator[tuple[Row, bool]]:
         """Here and below, each row comes with whether it is stored."""

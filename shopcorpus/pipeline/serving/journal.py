@@ -21,6 +21,7 @@ from shopcorpus.errors import InputError
 from shopcorpus.ingest.readers.logs.served import Served
 from shopcorpus.pipeline.serving.lineup import Arm, Seat, Trial
 from shopcorpus.pipeline.serving.transcript import Feedback, continued, with_feedback
+from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.synthetic.logs.rewards import liked
 from shopcorpus.warehouse.erasures import Erased
 from shopcorpus.warehouse.files import replace_durably
@@ -77,6 +78,8 @@ class Journal:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._path = workspace, workspace.root / "served" / "journal.sqlite"
+        # Outside the logs' folder, so that whatever watches it never meets half a file.
+        self._draft = workspace.inbox("logs").with_name(".served.tmp")
         self._lock = threading.Lock()
         self._known: Manifest | None = None
 
@@ -134,19 +137,21 @@ class Journal:
             free = (Waiting(unit, _decode(log)) for id_, unit, log in rows if id_ not in taken)
             return next(free, None)
 
+    def undelivered(self) -> list[Dialogue]:
+        with self._open() as db:
+            return [_decode(log).dialogue() for _, _, log in db.execute(_SQL["pending"])]
+
     def deliver(self) -> int:
         """Put the logs that have changed in the inbox, as one new file. Returns how many."""
-        pending = "SELECT id, unit, log FROM conversations WHERE pending ORDER BY answered_at"
         with self._open() as db:
-            if not db.execute(f"{pending} LIMIT 1").fetchall():
+            if not db.execute("SELECT 1 FROM conversations WHERE pending LIMIT 1").fetchall():
                 return 0
         is_erased, folder, now = self._erased(), self._workspace.inbox("logs"), datetime.now(UTC)
         folder.mkdir(parents=True, exist_ok=True)
-        # Outside the folder, so that whatever watches it never meets half a file.
-        draft, amount = folder.with_name(".served.tmp"), 0
+        draft, amount = self._draft, 0
         with self._open() as db:
             with draft.open("wb") as file:
-                for id_, unit, stored in db.execute(pending).fetchall():
+                for id_, unit, stored in db.execute(_SQL["pending"]).fetchall():
                     if is_erased(unit, log := _decode(stored)):
                         db.execute("DELETE FROM conversations WHERE id = ?", [id_])
                     else:
@@ -166,8 +171,9 @@ class Journal:
         for id_, unit, log in self._rows():
             if is_erased(unit, _decode(log) if log else None) or (log and is_theirs(log.decode())):
                 doomed.append([id_])
-        if doomed:
-            with self._open() as db:
+        with self._open() as db:
+            self._draft.unlink(missing_ok=True)  # Of a delivery that was killed.
+            if doomed:
                 db.executemany("DELETE FROM conversations WHERE id = ?", doomed)
                 db.commit()
                 db.execute("VACUUM")

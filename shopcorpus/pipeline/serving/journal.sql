@@ -33,6 +33,9 @@ SELECT id, unit, log FROM conversations WHERE tip = ? ORDER BY answered_at DESC;
 -- name: named
 SELECT id FROM conversations WHERE name = ? AND log IS NOT NULL ORDER BY answered_at DESC LIMIT 1;
 
+-- name: pending
+SELECT id, unit, log FROM conversations WHERE pending ORDER BY answered_at;
+
 -- name: page
 SELECT id, unit, log FROM conversations WHERE id > ? ORDER BY id LIMIT 500;
 
