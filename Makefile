@@ -15,8 +15,9 @@ install: .venv/.default
 
 install-train: .venv/.train
 
+# In the order of the folders: by their number of tests, the slowest files would come last.
 test: .venv/.dev
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.dev
 	.venv/bin/ruff check .

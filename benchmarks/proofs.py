@@ -59,9 +59,9 @@ def trained(workspace, version, config, method="sft"):
 
 
 def played(workspace, model, version, each, names, levels, **options):
-    config = EvalConfig(
-        problems=each * len(names), environments=tuple(names), levels=levels, dialogues=0
-    )
+    """All at once, since a batch waits for its longest episode, and a lone one decodes slowly."""
+    sizes = dict.fromkeys(("problems", "chats_at_once"), each * len(names))
+    config = EvalConfig(**sizes, environments=tuple(names), levels=levels, dialogues=0)
     result = evaluate(workspace, model, version, config, **options)
     if not result.reliable:
         sys.exit(" ".join(result.warnings))
@@ -173,7 +173,7 @@ def arguments():
     base = {"model": TrainConfig().model, "learning_rate": 2e-4, "epochs": 1, "knowledge": True}
     one = base | {"environments": ["order_tracking"], "build": 400, "problems": 100}
     four = base | {"environments": TAUGHT, "knowledge": False, "build": 800, "problems": 50}
-    add(sft, **four, beside=10, tokens=450_000).add_argument("--unseen", type=Path)
+    add(sft, **four, beside=5, tokens=450_000).add_argument("--unseen", type=Path)
     add(conditioning, **one | {"problems": 50}, tokens=45_000, mistakes=0.7, arms=["mindflow"])
     partly = one | {"knowledge": False, "tokens": 25_000}
     add(rl, **partly, steps=24, temperature=0.7, rl_rate=2e-5)
