@@ -34,12 +34,15 @@ from shopcorpus.warehouse.workspace import Workspace
 
 # No rule decides these, so their prompts can be short, and none needs arithmetic.
 TAUGHT = ["order_tracking", "cart_building", "product_discovery", "substitution"]
+# Ranking takes more examples to learn than looking up does.
+WEIGHTS = {"product_discovery": 1.8, "substitution": 1.8}
 EASY, HARDER = (0, 1), (2, 4)
 
 
 def built(workspace, given, levels, mistakes=0.0):
     """The same arguments give the same version, and so the same models."""
     mix = {"environments": tuple(given.environments), "levels": levels, "mistakes": mistakes}
+    mix["weights"] = {name: WEIGHTS[name] for name in given.environments if name in WEIGHTS}
     return build(workspace.overridden("build", problems=given.build, dialogues=0.0, **mix)).id
 
 
@@ -172,8 +175,8 @@ def arguments():
 
     base = {"model": TrainConfig().model, "learning_rate": 2e-4, "epochs": 1, "knowledge": True}
     one = base | {"environments": ["order_tracking"], "build": 400, "problems": 100}
-    four = base | {"environments": TAUGHT, "knowledge": False, "build": 800, "problems": 50}
-    add(sft, **four, beside=5, tokens=450_000).add_argument("--unseen", type=Path)
+    four = base | {"environments": TAUGHT, "knowledge": False, "build": 500, "problems": 50}
+    add(sft, **four, beside=5, tokens=0).add_argument("--unseen", type=Path)
     add(conditioning, **one | {"problems": 50}, tokens=45_000, mistakes=0.7, arms=["mindflow"])
     partly = one | {"knowledge": False, "tokens": 25_000}
     add(rl, **partly, steps=24, temperature=0.7, rl_rate=2e-5)
