@@ -19,6 +19,7 @@ from shopcorpus.knowledge_base.index import open_knowledge_base
 from shopcorpus.pipeline import logs
 from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.corpus import Example
 from shopcorpus.shop.state import Shop
 from shopcorpus.synthetic.logs.evidence import Evidence
 from shopcorpus.synthetic.logs.judging import Judging
@@ -36,10 +37,11 @@ def convert(workspace, path):
     start = time.process_time()
     survey = logs.survey_logs(workspace, head)
     converter = logs.open_converter(workspace, head, survey, knowledge, Shop(()))
-    shard = converter.convert(dialogues)
+    made = converter.convert(dialogues)
     each = 1000 * (time.process_time() - start) / len(dialogues)
-    print(f"\n{path.name}: {each:.1f} ms of CPU a dialogue", *logs.summary(shard.counts), sep="\n")
-    return dialogues, converter, shard.examples
+    counts = sum((one.counts for one in made), Counter())
+    print(f"\n{path.name}: {each:.1f} ms of CPU a dialogue", *logs.summary(counts), sep="\n")
+    return dialogues, converter, [one.row for one in made if isinstance(one.row, Example)]
 
 
 def labelled_turns(dialogue, events):

@@ -32,6 +32,11 @@ class KnowledgeBase:
         self._loaded_ranker: Ranker | None = None
         self._loaded_products: Products | None = None
 
+    @property
+    def model(self) -> str:
+        """What embeds the texts for `select`, if anything has to."""
+        return self._ranker().vectors.model if self._kinds and self._config.passages else ""
+
     def prepare(self) -> None:
         """Do all indexing and learning now, so that other processes only have to read."""
         if self._kinds and self._config.passages:

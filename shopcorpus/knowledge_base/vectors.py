@@ -4,9 +4,7 @@ The cache holds a hash of each text, never the text, and says whose words it was
 """
 
 import logging
-import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from hashlib import blake2b
 from pathlib import Path
 
@@ -14,7 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shopcorpus.errors import InputError
+from shopcorpus.warehouse.caches import connected
 from shopcorpus.warehouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -60,7 +58,7 @@ class Vectors:
             vectors[row] = known[texts[row]]
         if keys:
             rows = ((key, owners[row], vectors[row].tobytes()) for row, key in keys.items())
-            with _cache(self._path) as cache:
+            with connected(self._path, _SCHEMA) as cache:
                 cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", rows)
         return vectors.astype(np.float32)
 
@@ -70,7 +68,7 @@ class Vectors:
     def _read(self, keys: dict[int, bytes]) -> dict[int, NDArray[np.float16]]:
         if not keys:
             return {}
-        with _cache(self._path) as cache:
+        with connected(self._path, _SCHEMA) as cache:
             found = {
                 row: cache.execute("SELECT vector FROM vectors WHERE key = ?", [key]).fetchone()
                 for row, key in keys.items()
@@ -82,7 +80,7 @@ def erase_vectors(workspace: Workspace, *owners: str) -> int:
     """Overwrite the vectors of these customers' words (or dialogues'), and count them."""
     if not (path := workspace.root / _FILE).exists():
         return 0
-    with _cache(path) as cache:
+    with connected(path, _SCHEMA) as cache:
         cache.execute("PRAGMA secure_delete = ON")
         delete = "DELETE FROM vectors WHERE owner IN (SELECT value FROM json_each(?))"
         return cache.execute(delete, [msgspec.json.encode(owners).decode()]).rowcount
@@ -91,17 +89,5 @@ def erase_vectors(workspace: Workspace, *owners: str) -> int:
 def vector_owners(workspace: Workspace) -> set[str]:
     if not (path := workspace.root / _FILE).exists():
         return set()
-    with _cache(path) as cache:
+    with connected(path, _SCHEMA) as cache:
         return {owner for (owner,) in cache.execute("SELECT DISTINCT owner FROM vectors")}
-
-
-@contextmanager
-def _cache(path: Path) -> Iterator[sqlite3.Connection]:
-    """A connection for each use, which suits any number of threads and processes."""
-    path.parent.mkdir(exist_ok=True)
-    try:
-        with closing(sqlite3.connect(path, timeout=120)) as connection, connection:
-            connection.execute(_SCHEMA)
-            yield connection
-    except sqlite3.DatabaseError as error:
-        raise InputError(f"{path}: {error}. It is only a cache, so you can delete it.") from error

@@ -53,28 +53,23 @@ def write_events(workspace: Workspace) -> None:
 def survey_logs(workspace: Workspace, snapshot: Snapshot) -> Survey:
     config = workspace.config.logs
     _events(workspace, load_toolbox(workspace))  # A bad table is refused before any work is done.
-    oldest = _oldest(snapshot, config.max_age_days)
+    ages = Survey({}, _oldest(snapshot, config.max_age_days))
     if not config.max_repeats or not snapshot.count(Dialogue):
-        return Survey({}, oldest)
+        return ages
 
     def learn() -> tuple[Ceilings, tuple[()]]:
         train = (d for d in snapshot.rows(Dialogue) if d.split == "train")
-        fresh = (d for d in train if not (oldest and d.started_at and d.started_at < oldest))
-        return ceilings(fresh, config.max_repeats), ()
+        return ceilings((d for d in train if not ages.is_too_old(d)), config.max_repeats), ()
 
     method = (1, config.max_repeats, config.max_age_days)
-    return Survey(pinned(workspace.warehouse, snapshot, "canned", Ceilings, learn, method), oldest)
+    found = pinned(workspace.warehouse, snapshot, "canned", Ceilings, learn, method)
+    return Survey(found, ages.oldest)
 
 
 def open_converter(
     workspace: Workspace, snapshot: Snapshot, survey: Survey, knowledge: KnowledgeBase, shop: Shop
 ) -> Converter:
-    @cache
-    def records() -> Records:
-        rows = snapshot.rows
-        return Records(shop, rows(Customer), rows(Order), rows(Shipment), rows(Document))
-
-    toolbox = load_toolbox(workspace)
+    records, toolbox = cache(lambda: load_records(snapshot, shop)), load_toolbox(workspace)
     return Converter(
         shop=workspace.config.shop.name,
         config=workspace.config.logs,
@@ -85,6 +80,11 @@ def open_converter(
         toolbox=toolbox,
         state_of=lambda dialogue: records().state_of(dialogue),
     )
+
+
+def load_records(snapshot: Snapshot, shop: Shop) -> Records:
+    rows = snapshot.rows
+    return Records(shop, rows(Customer), rows(Order), rows(Shipment), rows(Document))
 
 
 def open_judge(workspace: Workspace, engine: Engine) -> Judge:

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.pipeline.logs import open_judging
 from shopcorpus.pipeline.provisions import provisions
+from shopcorpus.pipeline.reuse import Reuse
 from shopcorpus.pipeline.study import Study
 from shopcorpus.pipeline.workshop import Shard, Workshop
 from shopcorpus.schemas.conversation import Dialogue
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from shopcorpus.pipeline.teaching import Teaching
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _DIALOGUES_IN_A_SHARD = 500
 _PROBLEMS_IN_A_SHARD = 100
@@ -64,10 +67,17 @@ class Making:
         return in_share(self._config.dialogues, "dialogues", dialogue.id)
 
     def from_dialogues(self, dialogues: Iterable[Dialogue], amount: int) -> Iterator[Shard]:
-        shards = batches(dialogues, _DIALOGUES_IN_A_SHARD)
+        """What an earlier build made is used again, unless a judge labels it."""
+        lots = batches(dialogues, _DIALOGUES_IN_A_SHARD)
+        if self.judging or not amount:
+            return chain.from_iterable(self.convert(lots, amount))
+        reuse = Reuse(self._workspace, self._snapshot, self._study.survey, self.workshop.arena)
+        return reuse.shards(lots, partial(self.convert, amount=amount))
+
+    def convert(self, lots: Iterable[list[Dialogue]], amount: int) -> Iterator[list[Shard]]:
         if self.judging:
-            return (self.workshop.from_dialogues(each, self.judging.label) for each in shards)
-        return self._spread(Workshop.from_dialogues, shards, amount)
+            return (self.workshop.from_dialogues(lot, self.judging.label) for lot in lots)
+        return self._spread(Workshop.from_dialogues, lots, amount)
 
     def from_problems(self, plan: Collection[Coordinates]) -> Iterator[Shard]:
         if plan and self.teaching:
@@ -88,8 +98,8 @@ class Making:
         return self._stack.enter_context(workers)
 
     def _spread(
-        self, work: Callable[[Workshop, list[T]], Shard], shards: Iterable[list[T]], rows: int
-    ) -> Iterator[Shard]:
+        self, work: Callable[[Workshop, list[T]], R], shards: Iterable[list[T]], rows: int
+    ) -> Iterator[R]:
         if self.processes(rows) > 1 or (rows and self._workspace.config.cluster.scheduler):
             return self._workers.map(work, shards)
         return (work(self.workshop, shard) for shard in shards)

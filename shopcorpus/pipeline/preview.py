@@ -51,7 +51,7 @@ def preview(workspace: Workspace, amount: int) -> Preview:
         size = amount if making.teaching else max(amount, _TIMED)
         plan = list(islice(making.plan(), min(size, config.examples or config.problems)))
         set_up = time.perf_counter() - started
-        logs, log_seconds = sample(lambda: making.from_dialogues(dialogues, 0))
+        logs, log_seconds = sample(lambda: next(making.convert([dialogues], 0)))
         generated, problem_seconds = sample(lambda: making.from_problems(plan))
         taught = making.teaching.result() if making.teaching else None
 

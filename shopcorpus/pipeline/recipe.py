@@ -39,7 +39,7 @@ def recipe(workspace: Workspace, world: World) -> Iterator[Recipe]:
         "tools": world.toolbox.schemas(),
         "rules": {id_: rule.entry for id_, rule in book.rules.items()},
         "rule_passages": {passage.id: by_title[passage.title] for passage, _ in passages},
-        "files": _fingerprints(workspace),
+        "files": fingerprints(workspace),
         "release": release_of("shopcorpus"),
     }
     for name, value in parts.items():
@@ -51,13 +51,13 @@ def settings_id(workspace: Workspace) -> str:
     rules = workspace.root / RULES_FILE
     return stable_id(
         [getattr(workspace.config, name) for name in _SECTIONS],
-        _fingerprints(workspace),
+        fingerprints(workspace),
         rules.read_bytes() if rules.is_file() else None,
         release_of("shopcorpus"),
     )
 
 
-def _fingerprints(workspace: Workspace) -> dict[str, str]:
+def fingerprints(workspace: Workspace) -> dict[str, str]:
     """Of the files that a build reads besides, and of the settings of the models that it runs."""
     config = workspace.config
     names = [EVENTS_FILE, declarations.FILE, config.logs.judge_rubric, *config.tools.files]

@@ -18,7 +18,7 @@ from shopcorpus.synthetic import examples
 from shopcorpus.synthetic.attempt import Attempt, solver_policy
 from shopcorpus.synthetic.audit import Finding, draw, examine
 from shopcorpus.synthetic.goal import UnsupportedError
-from shopcorpus.synthetic.logs.examples import Converter
+from shopcorpus.synthetic.logs.examples import Converted, Converter
 from shopcorpus.synthetic.logs.labels import indexed
 from shopcorpus.synthetic.recoveries import recovery
 from shopcorpus.synthetic.relabelling import is_contradicted, relabelled
@@ -63,23 +63,25 @@ class Workshop:
         self,
         dialogues: Sequence[Dialogue],
         label: Callable[[Sequence[Example]], Sequence[Example]] | None = None,
-    ) -> Shard:
+    ) -> list[Shard]:
+        """A shard for each, so that each can be kept for the next build."""
         made = self._converter.convert(dialogues)
         if label:
-            made.relabel(label(made.examples))
-        shard = Shard(list(made.rejects), counts=made.counts)
-        sources = {dialogue.id: dialogue for dialogue in dialogues}
-        for example in made.examples:
-            dialogue = sources[str(example.dialogue_id)]
-            kept, measures = self._inspector.example(
-                example,
-                start=self._converter.state_of(dialogue),
-                toolbox=self.arena.world.toolbox,
-                dialogue=dialogue,
-            )
-            shard.rows.append(kept)
-            shard.measures.append(measures)
-        return shard
+            usable = [(one, one.row) for one in made if isinstance(one.row, Example)]
+            for (one, _), new in zip(usable, label([old for _, old in usable]), strict=True):
+                one.relabel(new)
+        return list(map(self._inspected, dialogues, made))
+
+    def _inspected(self, dialogue: Dialogue, made: Converted) -> Shard:
+        if not isinstance(made.row, Example):
+            return Shard([made.row], counts=made.counts)
+        kept, measures = self._inspector.example(
+            made.row,
+            start=self._converter.state_of(dialogue),
+            toolbox=self.arena.world.toolbox,
+            dialogue=dialogue,
+        )
+        return Shard([kept], [measures], made.counts)
 
     def from_problems(self, plan: Sequence[Coordinates]) -> Shard:
         shard = Shard()

@@ -1,6 +1,8 @@
 import json
 import pickle
 import re
+from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +13,7 @@ from shopcorpus.pipeline import logs
 from shopcorpus.pipeline.labels import import_labels, label_turn
 from shopcorpus.pipeline.shops import load_shop
 from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.labels import Label
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -40,8 +43,12 @@ def converted(workspace):
     head = workspace.warehouse.head()
     survey = pickle.loads(pickle.dumps(logs.survey_logs(workspace, head)))
     knowledge, shop = open_knowledge_base(workspace, head), load_shop(workspace, head)
-    return logs.open_converter(workspace, head, survey, knowledge, shop).convert(
-        list(head.rows(Dialogue))
+    converter = logs.open_converter(workspace, head, survey, knowledge, shop)
+    made = converter.convert(list(head.rows(Dialogue)))
+    return SimpleNamespace(
+        examples=[one.row for one in made if isinstance(one.row, Example)],
+        rejects=[one.row for one in made if not isinstance(one.row, Example)],
+        counts=sum((one.counts for one in made), Counter()),
     )
 
 

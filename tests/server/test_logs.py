@@ -36,7 +36,8 @@ def examples(server):
     dialogues, shop = stored(server), server.workspace
     head = shop.warehouse.head()
     parts = logs.survey_logs(shop, head), open_knowledge_base(shop, head), load_shop(shop, head)
-    return logs.open_converter(shop, head, *parts).convert(dialogues).examples
+    made = logs.open_converter(shop, head, *parts).convert(dialogues)
+    return [one.row for one in made if isinstance(one.row, Example)]
 
 
 def trained(server):

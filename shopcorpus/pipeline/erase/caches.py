@@ -1,10 +1,11 @@
-"""What each host works out for itself from customers' words: replies, vectors and the index."""
+"""What each host works out for itself from customers' words: all its caches, and the index."""
 
 from collections.abc import Collection
 
 from shopcorpus.knowledge_base.vectors import erase_vectors, vector_owners
 from shopcorpus.pipeline.engines import erase_replies, reply_customers
 from shopcorpus.pipeline.erase.stores import erase_index
+from shopcorpus.pipeline.reuse import erase_prepared
 from shopcorpus.warehouse.erasures import keyed
 from shopcorpus.warehouse.transaction import require_key
 from shopcorpus.warehouse.workspace import Workspace
@@ -17,6 +18,7 @@ def cache_key(workspace: Workspace, customer: str) -> str:
 
 def erase_cached(workspace: Workspace, customers: Collection[str]) -> int:
     amount = erase_replies(workspace, *customers) + erase_vectors(workspace, *customers)
+    erase_prepared(workspace)
     erase_index(workspace)
     return amount
 

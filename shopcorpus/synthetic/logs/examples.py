@@ -1,4 +1,4 @@
-"""Real dialogues as examples, a shard at a time."""
+"""Real dialogues as examples, a batch at a time."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -35,20 +35,24 @@ class Survey(Record, frozen=True):
     oldest: datetime | None = None
     """A dialogue that began before this is too old."""
 
+    def is_too_old(self, dialogue: Dialogue) -> bool:
+        return bool(self.oldest and dialogue.started_at and dialogue.started_at < self.oldest)
+
 
 @dataclass
-class Shard:
-    examples: list[Example] = field(default_factory=list)
-    rejects: list[BuildReject] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)
-    """By "group: name". Those of several shards add up."""
+class Converted:
+    """What became of one dialogue."""
 
-    def relabel(self, examples: Sequence[Example]) -> None:
-        """Take the same examples with other rewards."""
-        for old, new in zip(self.examples, examples, strict=True):
-            self.counts.subtract(_trained(old.messages))
-            self.counts.update(_trained(new.messages))
-        self.examples = list(examples)
+    row: Example | BuildReject
+    counts: Counter[str]
+    """By "group: name". Those of several dialogues add up."""
+
+    def relabel(self, example: Example) -> None:
+        """Take the same example with other rewards."""
+        assert isinstance(self.row, Example)
+        self.counts.subtract(_trained(self.row.messages))
+        self.counts.update(_trained(example.messages))
+        self.row = example
 
 
 @dataclass
@@ -56,6 +60,7 @@ class _Draft:
     dialogue: Dialogue
     turns: list[Message]
     briefing: Briefing
+    counts: Counter[str]
     system: dict[int, list[Message]] = field(default_factory=dict)
     """What goes before the turn at each position."""
 
@@ -72,21 +77,16 @@ class Converter:
     state_of: Callable[[Dialogue], State]
     """The state in which a dialogue's executed observations were run, and replay."""
 
-    def convert(self, dialogues: Sequence[Dialogue]) -> Shard:
-        shard, drafts, oldest = Shard(), [], self.survey.oldest
-        for dialogue in dialogues:
-            if oldest and dialogue.started_at and dialogue.started_at < oldest:
-                _reject(shard, dialogue, "older than logs.max_age_days")
-            elif draft := self._draft(dialogue, shard.counts):
-                drafts.append(draft)
-            else:
-                _reject(shard, dialogue, "no agent answers a customer")
-        self._brief(drafts)
-        for draft in drafts:
-            self._finish(draft, shard)
-        return shard
+    def convert(self, dialogues: Sequence[Dialogue]) -> list[Converted]:
+        """One for each, in their order. None depends on the others."""
+        drafts = list(map(self._draft, dialogues))
+        self._brief([draft for draft in drafts if isinstance(draft, _Draft)])
+        return [self._finish(draft) if isinstance(draft, _Draft) else draft for draft in drafts]
 
-    def _draft(self, dialogue: Dialogue, counts: Counter[str]) -> _Draft | None:
+    def _draft(self, dialogue: Dialogue) -> _Draft | Converted:
+        counts = Counter[str]()
+        if self.survey.is_too_old(dialogue):
+            return _rejected(dialogue, "older than logs.max_age_days", counts)
         bare = list(map(_as_given, dialogue.messages))
         messages = labelled(dialogue.id, bare, self.labels)
         if own := self.labels.get(dialogue.id):
@@ -97,9 +97,9 @@ class Converter:
         while turns and turns[-1].role != "assistant":
             turns.pop()
         if not turns:
-            return None
+            return _rejected(dialogue, "no agent answers a customer", counts)
         briefing = Briefing(self.shop, language_of(turns[0].content))
-        return _Draft(dialogue, signatures.without_clashes(turns, self.toolbox), briefing)
+        return _Draft(dialogue, signatures.without_clashes(turns, self.toolbox), briefing, counts)
 
     def _brief(self, drafts: list[_Draft]) -> None:
         """Select knowledge as a live bot would: after each message, from those so far."""
@@ -116,8 +116,8 @@ class Converter:
                 )
             round_ += 1
 
-    def _finish(self, draft: _Draft, shard: Shard) -> None:
-        dialogue, id_ = draft.dialogue, stable_id("log", draft.dialogue.id)
+    def _finish(self, draft: _Draft) -> Converted:
+        dialogue, id_, counts = draft.dialogue, example_id(draft.dialogue), draft.counts
         messages = [m for at, t in enumerate(draft.turns) for m in (*draft.system.get(at, ()), t)]
 
         @cache
@@ -129,28 +129,30 @@ class Converter:
         # Once more, for the look-ups that were put in.
         messages = rewarded(labelled(id_, messages, self.labels), dialogue, self.config)
         kept = _up_to_last_trained(messages)
-        _count(messages, kept, shard.counts)
+        _count(messages, kept, counts)
         if not kept:
             flags = sorted({message.flag for message in messages if message.flag})
-            _reject(shard, dialogue, f"no turn is fit to train on ({', '.join(flags)})")
-            return
+            return _rejected(dialogue, f"no turn is fit to train on ({', '.join(flags)})", counts)
         system = "\n".join(message.content for message in kept if message.role == "system")
-        shard.counts["dialogues: examples"] += 1
-        shard.examples.append(
-            Example(
-                id=id_,
-                source=dialogue.source,
-                line=dialogue.line,
-                origin="log",
-                split=dialogue.split,
-                dialogue_id=dialogue.id,
-                customer_id=dialogue.customer_id,
-                reward=overall(kept),
-                knowledge=tuple(p.id for p in draft.briefing.passages if p.text in system),
-                messages=tuple(kept),
-                tools=signatures.schemas(kept, self.events, self.toolbox),
-            )
+        counts["dialogues: examples"] += 1
+        example = Example(
+            id=id_,
+            source=dialogue.source,
+            line=dialogue.line,
+            origin="log",
+            split=dialogue.split,
+            dialogue_id=dialogue.id,
+            customer_id=dialogue.customer_id,
+            reward=overall(kept),
+            knowledge=tuple(p.id for p in draft.briefing.passages if p.text in system),
+            messages=tuple(kept),
+            tools=signatures.schemas(kept, self.events, self.toolbox),
         )
+        return Converted(example, counts)
+
+
+def example_id(dialogue: Dialogue) -> str:
+    return stable_id("log", dialogue.id)
 
 
 def _as_given(message: Message) -> Message:
@@ -196,8 +198,7 @@ def _trained(messages: Sequence[Message]) -> Iterator[str]:
         yield f"turns trained: {kind}"
 
 
-def _reject(shard: Shard, dialogue: Dialogue, reason: str) -> None:
-    shard.counts[f"dialogues: {reason.partition(' (')[0]}"] += 1
-    shard.rejects.append(
-        BuildReject.of("examples", reason, dialogue.source, dialogue.line, row_id=dialogue.id)
-    )
+def _rejected(dialogue: Dialogue, reason: str, counts: Counter[str]) -> Converted:
+    counts[f"dialogues: {reason.partition(' (')[0]}"] += 1
+    reject = BuildReject.of("examples", reason, dialogue.source, dialogue.line, row_id=dialogue.id)
+    return Converted(reject, counts)

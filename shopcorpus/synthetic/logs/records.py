@@ -72,6 +72,13 @@ class Records:
                     state.shipments[order.source_id] = parcel
         return state
 
+    def behind(self, dialogue: Dialogue) -> object:
+        """What `state_of` reads for it, besides the catalog and the policies."""
+        id_ = self._customer_of(dialogue)
+        orders = self._orders.get(id_, ()) if id_ else ()
+        sent = [(order, self._shipments_of(order)) for order in orders]
+        return dialogue.started_at or self._shop.now, id_, self._customers.get(id_ or ""), sent
+
     def _policies_on(self, day: date | None) -> Policies:
         held = [
             replace(document, valid_to=None)
@@ -88,6 +95,8 @@ class Records:
         id_ = dialogue.customer_id
         if id_ and (id_ in self._customers or id_ in self._orders):
             return id_
+        if not self._by_email:
+            return None
         listed = {person.email.casefold() for person in dialogue.people if person.role == "user"}
         said = codes(lowered(" ".join(m.content for m in dialogue.messages if m.role == "user")))
         for emails in (listed | {id_ or ""}, said):

@@ -42,8 +42,7 @@ def convert(converter, dialogue):
     def run(*lines, parts=None, settings=None, **fields):
         config = replace(converter.config, **settings or {})
         own = dataclasses.replace(converter, config=config, **parts or {})
-        shard = own.convert([dialogue(*lines, **fields)])
-        (made,) = shard.examples + shard.rejects
-        return made
+        (made,) = own.convert([dialogue(*lines, **fields)])
+        return made.row
 
     return run

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from shopcorpus.llm.request import Choice, Reply
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.synthetic.logs.agreement import agreement, consistency
-from shopcorpus.synthetic.logs.examples import Shard
+from shopcorpus.synthetic.logs.examples import Converted
 from shopcorpus.synthetic.logs.judge import Case, Judge
 from shopcorpus.synthetic.logs.judging import Judging
 
@@ -51,11 +51,9 @@ def test_a_majority_of_the_samples_decides_and_a_failure_leaves_the_next_source(
 
 
 def test_the_counts_follow_the_judges_verdicts(convert):
-    shard = Shard(
-        [convert(*chat("bad bad bad"))], counts=Counter({"turns trained: good by assumed": 1})
-    )
-    shard.relabel(Judging(Judge(Scripted())).label(shard.examples))
-    assert +shard.counts == {"turns trained: bad by judge": 1}
+    made = Converted(convert(*chat("bad bad bad")), Counter({"turns trained: good by assumed": 1}))
+    made.relabel(*Judging(Judge(Scripted())).label([made.row]))
+    assert +made.counts == {"turns trained: bad by judge": 1}
 
 
 def test_a_rating_outranks_the_judge(convert):
