@@ -1,10 +1,12 @@
 import json
+import re
 import runpy
 import shutil
 from pathlib import Path
 
 import pytest
 
+from shopcorpus import api
 from shopcorpus.api import Gym, InputError
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -101,3 +103,16 @@ def test_the_gallery_is_what_the_environments_make_today(demo_world):
     assert (DOCS / "gallery.md").read_text(encoding="utf-8") == write(demo_world), (
         "run `make gallery`"
     )
+
+
+def test_the_docs_name_the_whole_api_and_only_members_that_it_has(gym, demo_world):
+    page = (DOCS / "api.md").read_text(encoding="utf-8")
+    listed = dict(re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", page, re.MULTILINE))
+    assert sorted(listed) == sorted(api.__all__)
+    episode, state = gym.reset("returns"), api.State(demo_world.shop)
+    samples = {"Gym": gym, "Episode": episode, "State": state, "State.catalog": state.catalog}
+    for name, members in listed.items():
+        for member in re.findall(r"`([\w.]+)`", members):
+            owner, _, member = f"{name}.{member}".rpartition(".")
+            own = samples.get(owner) or getattr(api, name)
+            assert member in (*dir(own), *getattr(own, "__annotations__", ())), (owner, member)
