@@ -7,6 +7,7 @@ import click
 from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.cli.figures import percent, points
 from shopcorpus.cli.options import environments_option, levels_option, version_option
+from shopcorpus.plurals import counted
 
 if TYPE_CHECKING:
     from shopcorpus.pipeline.ablating import Ablated, Forecast
@@ -61,9 +62,8 @@ def ablate(
 
 
 def describe_forecast(found: "Forecast") -> str:
-    training = f"train {found.models} models on {found.budget:,} tokens each, and " * bool(
-        found.models
-    )
+    models = counted(found.models, "model")
+    training = f"train {models} on {found.budget:,} tokens each, and " if found.models else ""
     basis = "this workspace's earlier runs" if found.is_measured else "a 135M model on two cores"
     return (
         f"Arms: {', '.join(found.arms)}.\nStill to do: {training}play {found.episodes:,} episodes. "

@@ -8,6 +8,7 @@ import msgspec
 
 from shopcorpus.cli.common import table
 from shopcorpus.cli.figures import describe_evaluation
+from shopcorpus.plurals import counted
 
 if TYPE_CHECKING:
     from shopcorpus.pipeline.audit import Audit
@@ -25,11 +26,11 @@ _SPEAKERS = {"system": "system", "user": "customer", "assistant": "agent", "tool
 def describe_version(version: "Version") -> str:
     counts = ((origin, *map("{:,}".format, n.values())) for origin, n in version.examples.items())
     lines = [
-        f"Version {version.id}: {version.example_count:,} examples, "
+        f"Version {version.id}: {counted(version.example_count, 'example')}, "
         f"through a gate of {len(version.checks)} checks.",
         table(["origin", "train", "validation", "test"], counts),
     ]
-    lines += [f"{version.pairs:,} preference pairs.", *version.notes]
+    lines += [f"{counted(version.pairs, 'preference pair')}.", *version.notes]
     if version.teacher:
         lines.append(describe_yield(version.teacher))
     if version.rejected:
@@ -64,8 +65,8 @@ def describe_preview(sample: "Preview") -> str:
         else f"{sample.seconds / 60:,.0f} minutes"
     )
     estimate = (
-        f"Nothing was published. Building from {sample.dialogues:,} dialogues and "
-        f"{sample.problems:,} problems should take about {time}"
+        f"Nothing was published. Building from {counted(sample.dialogues, 'dialogue')} and "
+        f"{counted(sample.problems, 'problem')} should take about {time}"
     )
     if not sample.teacher:
         return "\n\n".join([*parts, f"{estimate}."])

@@ -10,6 +10,7 @@ import msgspec
 
 from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.cli.describe import describe_messages
+from shopcorpus.plurals import counted
 
 if TYPE_CHECKING:
     from shopcorpus.pipeline.diff import ChangedRow, Counts, Diff, Shift
@@ -61,8 +62,8 @@ def diff(
 
 def _describe(found: "Diff", listed: Sequence["ChangedRow"], tabulate: Tabulate) -> Iterator[str]:
     yield (
-        f"{found.before} → {found.after}: {found.added:,} examples added, {found.removed:,} "
-        f"removed, {found.changed:,} changed, {found.unchanged:,} unchanged"
+        f"{found.before} → {found.after}: {counted(found.added, 'example')} added, "
+        f"{found.removed:,} removed, {found.changed:,} changed, {found.unchanged:,} unchanged"
     )
     if causes := found.causes[:_SHOWN_CAUSES]:
         yield tabulate(["cause", "", *_CHANGES], ((c.kind, c.name, *_counts(c)) for c in causes))

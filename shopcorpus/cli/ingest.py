@@ -11,6 +11,7 @@ import msgspec
 
 from shopcorpus.cli.common import emit, json_option, open_workspace
 from shopcorpus.errors import InputError
+from shopcorpus.plurals import counted
 
 if TYPE_CHECKING:
     from shopcorpus.ingest.stage import IngestReport, Preview
@@ -149,7 +150,7 @@ def _report_text(report: "IngestReport") -> str:
         {"new": report.added, "updated": report.updated, "unchanged": report.unchanged}
     )
     return (
-        f"Read {files:,} {'file' if files == 1 else 'files'} as {', '.join(report.formats)}. "
+        f"Read {counted(files, 'file')} as {', '.join(report.formats)}. "
         + f"Accepted {report.accepted:,}"
         + (f" ({changes})" if changes else "")
         + (f", with {listed(report.also)}" if report.also else "")

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from shopcorpus.cli.common import emit, json_option
+from shopcorpus.plurals import counted
 
 
 @click.group()
@@ -22,7 +23,7 @@ def push(root: Path, as_json: bool) -> None:
 
     moved = push(Workspace.unattached(root))
     text = (
-        f"Moved {moved.files:,} files, {moved.bytes / 1e6:,.1f} MB. The workspace is in "
+        f"Moved {counted(moved.files, 'file')}, {moved.bytes / 1e6:,.1f} MB. The workspace is in "
         f"{moved.url}.\nAnother host needs shopcorpus.toml, the AWS_* keys, and secret.key's "
         "text as SHOPCORPUS_KEY."
     )
@@ -40,8 +41,9 @@ def pull(root: Path, as_json: bool) -> None:
 
     moved = pull(Workspace.unattached(root), follow_erasures)
     text = (
-        f"Copied {moved.files:,} files, {moved.bytes / 1e6:,.1f} MB. Empty storage.url to go on "
-        f"here.\n{moved.url} is as it was, and erasures made here will not reach it."
+        f"Copied {counted(moved.files, 'file')}, {moved.bytes / 1e6:,.1f} MB. "
+        f"Empty storage.url to go on here.\n"
+        f"{moved.url} is as it was, and erasures made here will not reach it."
     )
     emit(as_json, moved, text)
 

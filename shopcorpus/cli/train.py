@@ -11,6 +11,7 @@ import msgspec
 from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.cli.options import PROFILES, environments_option, levels_option, version_option
 from shopcorpus.errors import InputError, nearest
+from shopcorpus.plurals import counted
 from shopcorpus.schemas.config.train import Device, Marker
 from shopcorpus.schemas.corpus import Origin
 
@@ -190,8 +191,8 @@ def _describe(record: "ModelRecord") -> str:
     lines = [
         f"{record.name} is {record.settings.model} after {record.method.upper()} on version "
         f"{record.version}" + (record.recipe and f", by the recipe {record.recipe}") + ".",
-        f"It took {run.steps:,} steps, {run.examples:,} {unit} ({run.tokens:,} tokens) and "
-        f"{run.seconds / 60:.1f} minutes on {run.device}.",
+        f"It took {counted(run.steps, 'step')}, {run.examples:,} {unit} ({run.tokens:,} tokens) "
+        f"and {run.seconds / 60:.1f} minutes on {run.device}.",
     ]
     for name in ("loss", "margin", "reward", "pass_rate"):
         if known := [value for value in run.curves.get(name, ()) if value is not None]:

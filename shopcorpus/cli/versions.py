@@ -7,6 +7,7 @@ import click
 
 from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.errors import CheckError
+from shopcorpus.plurals import counted
 
 if TYPE_CHECKING:
     from shopcorpus.pipeline.why import Lineage
@@ -115,10 +116,11 @@ def verify(as_json: bool) -> None:
     from shopcorpus.pipeline.verify import verify
 
     found = verify(workspace)
+    versions = counted(found.versions, "version")
     lines = [
         f"{d.file} {d.fault}." + f" Needed by: {', '.join(d.needed_by)}." * bool(d.needed_by)
         for d in found.damaged
-    ] or [f"All {found.files:,} files are sound, for the head and {found.versions:,} versions."]
+    ] or [f"All {counted(found.files, 'file')} are sound, for the head and {versions}."]
     if found.unfinished_erasures:
         lines.append("An erasure is not finished. Run its `shopcorpus erase` again.")
     emit(as_json, found, "\n".join(lines))
@@ -141,7 +143,7 @@ def gc(keep: int, yes: bool, as_json: bool) -> None:
     found = collect(workspace, keep=keep, preview=not yes)
     rows = [(id_, "removed" if yes else "would be removed") for id_ in found.removed]
     rows += [(id_, f"kept: {', '.join(reasons)}") for id_, reasons in found.kept.items()]
-    amount = f"{found.files:,} files, {found.bytes / 1e6:,.1f} MB"
+    amount = f"{counted(found.files, 'file')}, {found.bytes / 1e6:,.1f} MB"
     lines = [table(["version", ""], rows)] if rows else []
     lines.append(f"Freed {amount}." if yes else f"Would free {amount}. Add --yes to do so.")
     emit(as_json, found, "\n".join(lines))

@@ -5,6 +5,8 @@ from datetime import datetime
 
 import msgspec
 
+from shopcorpus.plurals import counted
+
 NONE = "–"
 
 
@@ -29,10 +31,6 @@ def percent(share: float | None) -> str:
 
 def points(difference: float) -> str:
     return signed(round(100 * difference, 1))
-
-
-def counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def cut(text: str, most: int) -> str:

@@ -1,0 +1,5 @@
+"""Amounts of things, for people to read."""
+
+
+def counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
