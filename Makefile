@@ -6,7 +6,7 @@ UV := $(shell command -v uv || echo .tools/bin/uv)
 INSTALL := $(UV) pip install --python .venv --compile-bytecode --constraints constraints.txt \
 	$(addprefix --find-links ,$(PIP_FIND_LINKS))
 
-.PHONY: demo install install-train test lint gallery reference constraints
+.PHONY: demo install install-train test lint benchmarks gallery reference constraints
 
 demo: install
 	.venv/bin/shopcorpus demo
@@ -24,6 +24,9 @@ lint: .venv/.dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+benchmarks: install
+	.venv/bin/python benchmarks/speed.py
 
 gallery: install
 	.venv/bin/python docs/examples/write_gallery.py >docs/gallery.md

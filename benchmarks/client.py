@@ -1,7 +1,6 @@
 """The HTTP client's CPU per request with its cache on, beside Bespoke Curator's.
 
-    uv venv /tmp/curator && uv pip install --python /tmp/curator bespokelabs-curator
-    python benchmarks/client.py [--curator /tmp/curator/bin/python] [--requests 2000]
+    python benchmarks/client.py [--requests 2000]
 
 Each client runs in a process of its own, against a loopback server in this one that answers in
 20 ms. The figure is the CPU of a large run less that of a small one, so start-up is left out.
@@ -15,6 +14,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from peers import python_of
 
 SMALL = 100
 CONCURRENCY = 64
@@ -103,7 +104,13 @@ def measure(client: str, url: str, requests: int) -> None:
     print(json.dumps([1000 * sent / requests, 1000 * cached / requests]))
 
 
-async def compare(pythons: dict[str, str], requests: int) -> None:
+def costs(clients: list[str], requests: int = 2000) -> dict[str, float]:
+    """Milliseconds of CPU for a request that is sent."""
+    pythons = {c: python_of("curator") if c == "Curator" else sys.executable for c in clients}
+    return asyncio.run(compare(pythons, requests))
+
+
+async def compare(pythons: dict[str, Path | str], requests: int) -> dict[str, float]:
     from aiohttp import web
 
     async def answer(request: web.BaseRequest) -> web.Response:
@@ -116,6 +123,7 @@ async def compare(pythons: dict[str, str], requests: int) -> None:
     await (runner := web.ServerRunner(web.Server(answer))).setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
+    found = {}
     for client, python in pythons.items():
         process = await asyncio.create_subprocess_exec(
             *(python, __file__, "--requests", str(requests), "--measure", client, url),
@@ -128,17 +136,17 @@ async def compare(pythons: dict[str, str], requests: int) -> None:
             sys.exit(errors.decode())
         sent, cached = json.loads(output.splitlines()[-1])
         print(f"{client:22} {sent:5.2f} ms a request, {cached:5.2f} ms from the cache")
+        found[client] = sent
     await runner.cleanup()
+    return found
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--curator", metavar="PYTHON")
     parser.add_argument("--requests", type=int, default=2000)
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.measure:
         measure(*given.measure, given.requests)
     else:
-        pythons = dict.fromkeys(CLIENTS, sys.executable) | {"Curator": given.curator}
-        asyncio.run(compare({name: path for name, path in pythons.items() if path}, given.requests))
+        costs(list(CLIENTS), given.requests)

@@ -4,8 +4,7 @@
     python benchmarks/ingest.py --dialogues 1000000 --memory [--table]
     python benchmarks/ingest.py --dialogues 30000 --workers 2
 
-Each side runs in a fresh process and reports its CPU time after imports. datatrove is installed in
-a virtual environment of its own.
+Each side runs in a fresh process and reports its CPU time after imports.
 """
 
 import argparse
@@ -17,13 +16,12 @@ import subprocess
 import sys
 import tempfile
 import time
-import venv
 from concurrent.futures import ProcessPoolExecutor
+from operator import truediv
 from pathlib import Path
 
 from chats import generate
-
-DATATROVE = ["datatrove==0.10.1", "orjson", "regex", "tokenizers", "xxhash<4"]
+from peers import python_of
 
 
 def write_lines(path, count):
@@ -69,12 +67,8 @@ def run_shopcorpus(logs, folder, workers):
     }
 
 
-def run_datatrove(logs, folder, environment):
-    python = environment / "bin" / "python"
-    if not python.exists():
-        venv.create(environment, with_pip=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *DATATROVE], check=True)
-    script = Path(__file__).with_name("datatrove_pipeline.py")
+def run_datatrove(logs, folder):
+    python, script = python_of("datatrove"), Path(__file__).with_name("datatrove_pipeline.py")
     done = subprocess.run([python, script, logs, folder], capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
@@ -91,31 +85,40 @@ def show(name, result):
     return rate
 
 
+def ours(folder, count, workers=1, table=False):
+    """The file that it wrote, and the result."""
+    logs = folder / ("chats.csv" if table else "chats.jsonl")
+    (write_table if table else write_lines)(logs, count)
+    print(f"{logs.stat().st_size / count:,.0f} bytes per dialogue on disk")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return logs, pool.submit(run_shopcorpus, logs, folder, workers).result()
+
+
+def rates(count):
+    """Ours and datatrove's."""
+    with tempfile.TemporaryDirectory() as name:
+        logs, result = ours(Path(name), count)
+        return show("shopcorpus", result), show("datatrove", run_datatrove(logs, name))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dialogues", type=int, default=20_000)
     parser.add_argument("--memory", action="store_true", help="report our peak; skip datatrove")
     parser.add_argument("--table", action="store_true", help="like --memory, on an ungrouped CSV")
-    parser.add_argument("--venv", type=Path, help="keep datatrove's environment here for reuse")
     parser.add_argument("--workers", type=int, default=1, help="report how they share the work")
     options = parser.parse_args()
+    if not (options.memory or options.table or options.workers != 1):
+        print(f"ratio {truediv(*rates(options.dialogues)):.1f}")
+        return
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        logs = folder / ("chats.csv" if options.table else "chats.jsonl")
-        (write_table if options.table else write_lines)(logs, options.dialogues)
-        print(f"{logs.stat().st_size / options.dialogues:,.0f} bytes per dialogue on disk")
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            result = pool.submit(run_shopcorpus, logs, folder, options.workers).result()
-        if options.workers != 1:
-            own, others = result["seconds"]["ingest"], result["in_workers"]
-            print(f"ingest took {own:.1f} CPU-seconds in the parent and {others:.1f} in workers")
-            return
-        ours = show("shopcorpus", result)
-        if options.memory or options.table:
-            print(f"peak memory {result['peak_mb']:,.0f} MB (target: under 2,000 at a million)")
-        else:
-            theirs = show("datatrove", run_datatrove(logs, folder, options.venv or folder / "venv"))
-            print(f"ratio {ours / theirs:.1f} (target: 5 or more)")
+        _, result = ours(Path(name), options.dialogues, options.workers, options.table)
+    if options.workers != 1:
+        own, others = result["seconds"]["ingest"], result["in_workers"]
+        print(f"ingest took {own:.1f} CPU-seconds in the parent and {others:.1f} in workers")
+    else:
+        show("shopcorpus", result)
+        print(f"peak memory {result['peak_mb']:,.0f} MB (target: under 2,000 at a million)")
 
 
 if __name__ == "__main__":

@@ -177,9 +177,9 @@ def arguments():
     one = base | {"environments": ["order_tracking"], "build": 400, "problems": 100}
     four = base | {"environments": TAUGHT, "knowledge": False, "build": 500, "problems": 50}
     add(sft, **four, beside=5, tokens=0).add_argument("--unseen", type=Path)
-    add(conditioning, **one | {"problems": 50}, tokens=45_000, mistakes=0.7, arms=["mindflow"])
-    partly = one | {"knowledge": False, "tokens": 25_000}
-    add(rl, **partly, steps=24, temperature=0.7, rl_rate=2e-5)
+    add(conditioning, **one | {"problems": 50}, tokens=30_000, mistakes=0.7, arms=["mindflow"])
+    partly = one | {"knowledge": False, "tokens": 16_000}
+    add(rl, **partly, steps=30, temperature=0.5, rl_rate=2e-5)
     add(vllm, problems=60, program="vllm", version="").add_argument("model")
     return parser.parse_args()
 

@@ -36,7 +36,7 @@ DESCRIPTION_CHARACTERS = 400
 QUERIES = 300
 
 
-def report(name: str, jobs: list[Callable[[], object]]) -> None:
+def report(name: str, jobs: list[Callable[[], object]]) -> float:
     for job in jobs[:20]:
         job()
     times = []
@@ -45,9 +45,10 @@ def report(name: str, jobs: list[Callable[[], object]]) -> None:
         job()
         times.append(1000 * (time.process_time() - start))
     print(f"{name:32} mean {mean(times):6.2f} ms   p95 {quantiles(times, n=20)[-1]:6.2f} ms")
+    return mean(times)
 
 
-def replay(folder: Path) -> None:
+def replay(folder: Path) -> float:
     with tempfile.TemporaryDirectory() as root:
         workspace = Workspace.create(Path(root))
         ingest(workspace, "catalog", [folder / "db.json"])
@@ -55,7 +56,7 @@ def replay(folder: Path) -> None:
         shop, runs = load_runs(workspace, folder / "runs.json")
     toolbox = Toolbox.standard()
     jobs = [partial(judge, shop, toolbox, run.events, run.reference) for run in runs]
-    report("reset + replay + verdict", jobs * 10)
+    return report("reset + replay + verdict", jobs * 10)
 
 
 def products(count: int) -> Iterator[Product]:

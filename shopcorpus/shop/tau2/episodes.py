@@ -81,7 +81,7 @@ def _step(playback: Playback, toolbox: Toolbox, logged: Logged) -> None:
     state, calls, name = playback.state, [], logged.call.name
     try:
         calls = translate(state, logged.call)
-        if logged.failed or len(calls) > 1:
+        if name in WRITES and (logged.failed or len(calls) > 1):
             state = state.fork()
         done = [Executed(call, toolbox.run(state, call)) for call in calls]
     except ToolError as error:
