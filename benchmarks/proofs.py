@@ -1,11 +1,12 @@
-"""Four checks that the data makes a model better. Run one again to resume it.
+"""Checks that the data makes a model better. Run one again to resume it.
 
     python benchmarks/proofs.py sft WORKSPACE [--unseen OTHER_WORKSPACE]
     python benchmarks/proofs.py conditioning WORKSPACE
+    python benchmarks/proofs.py arms WORKSPACE
     python benchmarks/proofs.py rl WORKSPACE
     python benchmarks/proofs.py vllm WORKSPACE MODEL [--program vllm]
 
-WORKSPACE needs a catalog, and OTHER_WORKSPACE a version of another. The first three build a
+WORKSPACE needs a catalog, and OTHER_WORKSPACE a version of another. All but `vllm` build a
 version of their own in WORKSPACE and add models to it, so give them a copy. The default sizes
 suit two cores. The exit status is 1 if the target is missed.
 """
@@ -20,6 +21,7 @@ from msgspec.structs import replace
 from shopcorpus.cli.ablate import describe_ablation, describe_forecast
 from shopcorpus.cli.common import table
 from shopcorpus.cli.figures import describe_comparisons, describe_evaluation, percent
+from shopcorpus.evaluation.arms import REFERENCE
 from shopcorpus.evaluation.comparison import compare, passes
 from shopcorpus.pipeline.ablating import Ablation
 from shopcorpus.pipeline.build import build
@@ -104,18 +106,28 @@ def sft(workspace, given):
     return len(reached) >= 4 and record.training.seconds <= 90 * 60
 
 
-def conditioning(workspace, given):
-    """The good marker beats the bad one, and MindFlow+'s four arms."""
+def ablated(workspace, given, arms):
     version = built(workspace, given, (0,), given.mistakes)
     test = EvalConfig(problems=given.problems, environments=tuple(given.environments), levels=(0,))
     config = replace(workspace.config, train=settings(given), eval=test)
-    ablation = Ablation(Workspace(workspace.root, config), ["bad-marker", *given.arms], version)
+    ablation = Ablation(Workspace(workspace.root, config), arms, version)
     print(describe_forecast(ablation.forecast()), flush=True)
     result = ablation.run()
     print(describe_ablation(result))
-    bad = next(arm.comparison for arm in result.arms if arm.arm == "bad-marker")
+    return {arm.arm: arm for arm in result.arms}
+
+
+def conditioning(workspace, given):
+    """The good marker beats the bad one."""
+    bad = ablated(workspace, given, ["bad-marker"])["bad-marker"].comparison
     print(f"The good marker against the bad one: one-sided p = {bad.p_worse:.2g}")
     return bad.p_worse <= 0.05
+
+
+def arms(workspace, given):
+    """Of MindFlow+'s four arms, the one with everything passes most."""
+    found = ablated(workspace, given, ["mindflow"])
+    return max(found, key=lambda arm: found[arm].pass_rate.value) == REFERENCE
 
 
 def rl(workspace, given):
@@ -177,7 +189,8 @@ def arguments():
     one = base | {"environments": ["order_tracking"], "build": 400, "problems": 100}
     four = base | {"environments": TAUGHT, "knowledge": False, "build": 500, "problems": 50}
     add(sft, **four, beside=5, tokens=0).add_argument("--unseen", type=Path)
-    add(conditioning, **one | {"problems": 50}, tokens=30_000, mistakes=0.7, arms=["mindflow"])
+    add(conditioning, **one | {"problems": 50, "knowledge": False}, tokens=70_000, mistakes=1.0)
+    add(arms, **one | {"problems": 50}, tokens=30_000, mistakes=0.7)
     partly = one | {"knowledge": False, "tokens": 16_000}
     add(rl, **partly, steps=30, temperature=0.5, rl_rate=2e-5)
     add(vllm, problems=60, program="vllm", version="").add_argument("model")
