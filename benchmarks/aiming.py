@@ -155,6 +155,6 @@ def arguments():
 
 
 if __name__ == "__main__":
-    logging.basicConfig(format="%(message)s")
+    logging.getLogger("shopcorpus").addHandler(logging.StreamHandler())
     logging.getLogger("shopcorpus").setLevel(logging.INFO)
     main(arguments())

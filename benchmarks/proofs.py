@@ -198,7 +198,7 @@ def arguments():
 
 
 if __name__ == "__main__":
-    logging.basicConfig(format="%(message)s")
+    logging.getLogger("shopcorpus").addHandler(logging.StreamHandler())
     logging.getLogger("shopcorpus").setLevel(logging.INFO)
     given = arguments()
     met = given.proof(Workspace.open(given.workspace), given)

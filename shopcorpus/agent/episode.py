@@ -1,5 +1,6 @@
 """The one episode loop. An episode does no I/O, so any number can be driven in a batch."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, Literal, Protocol, TypeVar
@@ -23,6 +24,8 @@ MAX_SILENT_STEPS = 24
 """Assistant messages in a row with no word to the customer."""
 MAX_FAILED_STEPS = 5
 """Those in a row in which every call fails. A model that is lost can go on for ever."""
+MAX_REPEATS = 4
+"""Times that a step and its results come up among them: the model is going round in circles."""
 
 _schemas = lru_cache(maxsize=8)(Toolbox.schemas)
 
@@ -70,7 +73,7 @@ class Episode:
         self._toolbox = toolbox
         self._customer = customer
         self._calls = 0
-        self._silent_steps = 0
+        self._silent_steps: Counter[str] = Counter()
         self._failed_steps = 0
 
     @property
@@ -84,15 +87,20 @@ class Episode:
         """Append the assistant's message, and the tool results or the answer that follow it."""
         calls = [replace(c, id=f"call_{self._calls + n}") for n, c in enumerate(action.calls, 1)]
         self._calls += len(calls)
-        self._silent_steps = self._silent_steps + 1 if calls else 0
         results = [self._observe(call, rank) for rank, call in enumerate(calls, 1)]
         failed = results and all(result.content.startswith('{"error"') for result in results)
         self._failed_steps = self._failed_steps + 1 if failed else 0
         self.messages += [replace(action, calls=tuple(calls)), *results]
+        if not calls:
+            self._silent_steps.clear()
         if self._failed_steps >= MAX_FAILED_STEPS:
             self.ending = "too many errors"
         elif calls:
-            self.ending = "too many steps" if self._silent_steps >= MAX_SILENT_STEPS else None
+            step = repr(([(c.name, c.arguments) for c in calls], [r.content for r in results]))
+            self._silent_steps[step] += 1
+            circles = not failed and self._silent_steps[step] >= MAX_REPEATS
+            if circles or self._silent_steps.total() >= MAX_SILENT_STEPS:
+                self.ending = "too many steps"
         elif not action.content.strip():
             self.ending = "invalid output"
         elif (answer := self._customer.answer(self.messages)) is None:

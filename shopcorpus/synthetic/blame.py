@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from shopcorpus.agent.episode import MAX_FAILED_STEPS, MAX_SILENT_STEPS
+from shopcorpus.agent.episode import MAX_FAILED_STEPS
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.shop.compare import Difference, differences
 from shopcorpus.synthetic.attempt import Attempt
@@ -64,7 +64,8 @@ class _Inquest:
             case "too many errors":
                 yield self.steps[-MAX_FAILED_STEPS]
             case "too many steps":
-                silent = self.steps[-MAX_SILENT_STEPS:]
+                spoke = max((at for at in self.steps if not self.messages[at].calls), default=0)
+                silent = [at for at in self.steps if at > spoke]
                 calls = [
                     [Call(c.name, c.arguments) for c in self.messages[s].calls] for s in silent
                 ]

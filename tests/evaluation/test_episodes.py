@@ -92,7 +92,7 @@ def test_a_broken_rule_is_named(cheats, demo_world):
         ([call("no_such_tool")] * 5, "bad format"),
         ([call("get_order", order=3)] * 5, "bad format"),
         ([call("find_customer", email="nobody@example.com")] * 5, "failed calls"),
-        ([call("search_products", query="tent")] * 24, "needless tool call"),
+        ([call("search_products", query="tent")] * 4, "needless tool call"),
     ],
 )
 def test_a_breakdown_gets_its_cause(tracking, actions, cause):

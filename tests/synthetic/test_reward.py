@@ -149,8 +149,18 @@ def test_a_broken_rule_is_named_with_its_step(tracking):
 def test_invalid_output_and_endless_calls_score_minus_one(tracking):
     scenario, _, _ = tracking
     assert score(play(scenario, say(" "))).total == -1
-    assert score(play(scenario, *[call("view_cart")] * 24)).total == -1
+    searches = [call("search_products", query=f"tent {n}") for n in range(24)]
+    assert score(play(scenario, *searches)).total == -1
     assert score(play(scenario, *[call("get_order", order_id="#1")] * 5)).total == -1
+
+
+def test_going_round_in_circles_ends_an_episode_early(tracking):
+    scenario, _, _ = tracking
+    circle = [call("view_cart"), call("search_products", query="tent")]
+    assert play(scenario, *circle * 3).ending is None
+    stuck = play(scenario, *circle * 3, circle[0])
+    assert (stuck.ending, score(stuck).total) == ("too many steps", -1)
+    assert play(scenario, *circle * 3, say("What is your email?"), *circle).ending is None
 
 
 def test_a_call_over_the_limit_does_not_run_and_does_not_count(tracking):
