@@ -1,6 +1,5 @@
 """Redacting batches of rows, here or on workers. A row's result depends on no other row."""
 
-import gc
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -41,26 +40,10 @@ def redacted(batches: Batches, workspace: Workspace, stored: Snapshot) -> Iterat
         return
     start, needs = partial(_start, workspace.key), partial(Needs, (Product, Customer))
     with open_workers(workspace, stored, start, needs) as workers:
-        yield workers.map(_redact, batches)
-
-
-@contextmanager
-def rare_collections() -> Iterator[None]:
-    """Rows hold no cycles, but making them sets off the collector, which walks every cache."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
+        yield workers.map(Redactor.rows, batches)
 
 
 def _start(key: bytes, workspace: Workspace, stored: Snapshot) -> Redactor:
     redactor = Redactor(key, workspace.config.privacy, stored)
     weakref.finalize(redactor, forget)  # A worker may live on, and its caches hold real names.
     return redactor
-
-
-def _redact(redactor: Redactor, rows: Sequence[Row]) -> Sequence[Row]:
-    with rare_collections():
-        return redactor.rows(rows)

@@ -14,7 +14,7 @@ from shopcorpus.ingest.detection import Plan, make_plan
 from shopcorpus.ingest.merging import Merger, Unread
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.orders.linking import link
-from shopcorpus.ingest.redacting import rare_collections, redacted, redacted_here
+from shopcorpus.ingest.redacting import redacted, redacted_here
 from shopcorpus.ingest.screening import FILTER_STAGE, Filter, screen
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Document, Product
@@ -26,6 +26,7 @@ from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.tables import TABLES
 from shopcorpus.warehouse.workspace import Kind, Workspace
 from shopcorpus.workers import batches
+from shopcorpus.workers.collector import rare_collections
 
 log = logging.getLogger(__name__)
 

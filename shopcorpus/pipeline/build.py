@@ -27,6 +27,7 @@ from shopcorpus.validators.duplicates import find_duplicates
 from shopcorpus.warehouse.tables import BUILT
 from shopcorpus.warehouse.transaction import Transaction
 from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.workers.collector import rare_collections
 
 if TYPE_CHECKING:
     from shopcorpus.validators.gate import Gate
@@ -43,7 +44,8 @@ _FRUITLESS = 200
 
 
 def build(workspace: Workspace) -> Version:
-    with workspace.warehouse.writing():  # From before the pins, so that no erasure comes between.
+    # Writing from before the pins, so that no erasure comes between.
+    with workspace.warehouse.writing(), rare_collections():
         return _build(workspace)
 
 

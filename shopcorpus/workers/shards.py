@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
+from shopcorpus.workers.collector import rare_collections
+
 W = TypeVar("W")
 S = TypeVar("S")
 R = TypeVar("R")
@@ -49,8 +51,9 @@ class Workers(ABC, Generic[W]):
 
 
 def perform(state: Any, packed: bytes) -> bytes:
-    work, shard = pickle.loads(packed)
-    return pickle.dumps(work(state, shard))
+    with rare_collections():
+        work, shard = pickle.loads(packed)
+        return pickle.dumps(work(state, shard))
 
 
 def batches(items: Iterable[S], size: int) -> Iterator[list[S]]:
