@@ -19,9 +19,10 @@ def init(root: Path, folder: Path, as_json: bool) -> None:
     from shopcorpus.pipeline.initial import set_up
 
     workspace = set_up(root / folder)
-    made = workspace.root
+    made, currency = workspace.root, workspace.config.shop.currency
     text = (
-        f"{made} is a workspace. Its settings are in shopcorpus.toml; back up secret.key.\n"
+        f"{made} is a workspace. Back up its secret.key.\n"
+        f"In its shopcorpus.toml, check the shop's name and currency ({currency}).\n"
         f"Put exports in inbox/logs, inbox/catalog, inbox/orders and inbox/policies, then run:\n"
         f"  shopcorpus -C {shlex.quote(str(root / folder))} run"
     )

@@ -102,9 +102,11 @@ def ingest(
         _storable(read, only, workspace, transaction.base, spread=kind in _PERSONAL) as storable,
     ):
         merger = Merger(transaction, spool, datetime.now(UTC).date())
-        fruitful = set()
+        fruitful, currencies = set(), Counter[str]()
         for row in storable:
             merger.put(row)
+            if isinstance(row, Product):
+                currencies.update(v.currency for v in row.variants if v.price_minor is not None)
             if isinstance(row, Reject):
                 rejects.add(row)
             else:
@@ -121,6 +123,7 @@ def ingest(
         log.warning("Found no rows in %s, read as %s.", ", ".join(map(str, paths)), names)
     if merger.overruled:
         log.warning("%s rows gave way to a later row with the same id.", f"{merger.overruled:,}")
+    _check_currency(currencies, workspace.config.shop.currency)
     if kind == "orders" and not changes:
         changes = merger.changes[Shipment]  # They can come in a table of their own.
     return IngestReport(
@@ -171,6 +174,17 @@ def _plan(kind: Kind, paths: Sequence[Path], options: ReadOptions) -> Plan:
     if len(plan.skipped) > _SHOWN:
         log.warning("Skipped %s more files; --json lists them.", f"{len(plan.skipped) - _SHOWN:,}")
     return plan
+
+
+def _check_currency(prices: Counter[str], configured: str) -> None:
+    if prices and (commonest := max(prices, key=prices.__getitem__)) != configured:
+        log.warning(
+            "Most of these prices are in %s, but shop.currency is %s. Amounts that name no "
+            "currency, as in rules and some order exports, are taken to be in that. "
+            "Set it in shopcorpus.toml.",
+            commonest,
+            configured,
+        )
 
 
 @contextmanager

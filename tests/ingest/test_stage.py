@@ -232,3 +232,12 @@ def test_planted_details_reach_no_file_and_no_terminal(workspace, tmp_path, capl
     assert "My name is" in stored
     planted = [*name.split(), email, phone[-8:], mobile, card, "欧阳明", "u6b27"]
     assert [detail for detail in planted if detail in stored] == []
+
+
+@pytest.mark.parametrize(("price", "warns"), [("¥59", True), ("$59", False), ("59", False)])
+def test_a_catalog_in_another_currency_than_the_shops_is_pointed_out(
+    workspace, tmp_path, caplog, price, warns
+):
+    path = write(tmp_path / "products.csv", f"title,price\n保温杯,{price}\n".encode())
+    assert ingest(workspace, "catalog", [path]).accepted == 1
+    assert ("in CNY, but shop.currency is USD" in caplog.text) == warns
