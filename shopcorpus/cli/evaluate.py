@@ -121,7 +121,8 @@ def episodes(evaluation: str, limit: int, as_json: bool, **flags: Any) -> None:
     """
     workspace = open_workspace()
     store = workspace.evaluations
-    id_ = store.find(workspace.promotions.resolve(evaluation)).id
+    record = store.find(workspace.promotions.resolve(evaluation))
+    id_ = record.id
     found: Sequence[EpisodeRecord | TurnRecord]
     if flags["real"]:
         found = [turn for turn in store.turns(id_) if turn.fault or flags["which"] != "faults"]
@@ -130,6 +131,8 @@ def episodes(evaluation: str, limit: int, as_json: bool, **flags: Any) -> None:
     shown = found[: limit or None]
     chats = (_turn(each) if isinstance(each, TurnRecord) else _episode(each) for each in shown)
     rest = " -n 0 shows all." * (len(shown) < len(found))
+    if record.subject.knowledge is False:
+        rest += " The model runs without knowledge, so it saw none of these rules and passages."
     emit(as_json, shown, "\n\n".join([*chats, f"{len(shown)} of {len(found)} shown.{rest}"]))
 
 

@@ -234,3 +234,11 @@ def test_the_model_continues_the_newest_held_out_dialogues_and_sees_no_later_tur
     assert not any(m.reward for turn in turns for m in turn.context)
     assert result.dialogues.faults == {"judge": len(turns)}
     assert "no verdict" in result.warnings[-1]
+
+
+@pytest.mark.parametrize("knowledge", [True, False])
+def test_a_reader_is_told_if_the_model_never_saw_the_rules(copy, endpoint, knowledge):
+    entrant = Entrant(endpoint.url, prompt={"knowledge": knowledge})
+    evaluate(copy, entrant, "latest", replace(FEW, problems=1))
+    assert ("# Rules" in endpoint.bodies[0]["messages"][0]["content"]) == knowledge
+    assert ("saw none of these rules" in run(copy, "episodes").output) != knowledge
