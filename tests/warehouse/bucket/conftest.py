@@ -18,6 +18,7 @@ import pytest
 
 from shopcorpus.pipeline.opening import open_workspace
 from shopcorpus.schemas.config.storage import StorageConfig
+from shopcorpus.warehouse.bucket import leases
 from shopcorpus.warehouse.bucket.client import Bucket
 from shopcorpus.warehouse.bucket.files import connect
 from shopcorpus.warehouse.bucket.moving import push
@@ -146,3 +147,8 @@ def gateway(server):
         threading.Thread(target=own.serve_forever, args=[0.05], daemon=True).start()
         yield own
         own.shutdown()
+
+
+@pytest.fixture
+def short_leases(monkeypatch):
+    monkeypatch.setattr(leases, "SECONDS", 1.5)

@@ -1,0 +1,54 @@
+import pytest
+
+from shopcorpus.errors import InputError
+from shopcorpus.pipeline.opening import open_workspace
+from tests.warehouse.bucket.hosts import stored
+
+
+def test_an_edit_reaches_every_host_and_two_at_once_lose_neither(site, first):
+    (ours := first.root / "rules.toml").write_text("one")
+    open_workspace(first.root)
+    theirs = site.host().root / "rules.toml"
+    assert theirs.read_text() == "one"
+    theirs.write_text("two")
+    site.host()
+    open_workspace(first.root)
+    assert ours.read_text() == "two"
+
+    ours.write_text("ours")
+    theirs.write_text("theirs")
+    open_workspace(first.root)
+    with pytest.raises(InputError, match="both been changed"):
+        site.host()
+    assert (ours.read_text(), theirs.read_text()) == ("ours", "theirs")
+    theirs.unlink()
+    site.host()
+    assert theirs.read_text() == "ours"
+
+
+def test_an_edit_that_is_saved_while_another_hosts_is_fetched_stays(site, first, gateway):
+    (first.root / "rules.toml").write_text("one")
+    open_workspace(first.root)
+    ours = site.host(endpoint=gateway.endpoint).root / "rules.toml"
+    (first.root / "rules.toml").write_text("theirs")
+    open_workspace(first.root)
+
+    def save(request, _):
+        if request.path.endswith("rules.toml"):
+            ours.write_text("ours")
+
+    gateway.fault = save
+    with pytest.raises(InputError, match="both been changed"):
+        site.host(endpoint=gateway.endpoint)
+    assert ours.read_text() == "ours"
+
+
+def test_only_files_that_the_settings_name_inside_the_workspace_are_sent(site, workspace):
+    (workspace.root / "own").mkdir()
+    for name in ("own/tools.py", "own/notes.txt", "../outside.py", "secret.key"):
+        (workspace.root / name).write_text("")
+    settings = '[tools]\nfiles = ["./own/tools.py", "../outside.py"]\n'
+    settings += '[cluster]\nfiles = ["secret.key", "shopcorpus.toml"]\n'
+    (workspace.root / "shopcorpus.toml").write_text(settings)
+    site.move(workspace)
+    assert sorted(stored(site)) == ["bucket.json", "files/own/tools.py"]
