@@ -1,6 +1,5 @@
 """The one episode loop. An episode does no I/O, so any number can be driven in a batch."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, Literal, Protocol, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, Literal, Protocol, TypeVar
 from msgspec.structs import replace
 
 from shopcorpus.agent.conversation import Scratch
+from shopcorpus.agent.patience import Lost, Patience
 from shopcorpus.agent.prompt import Briefing
 from shopcorpus.progress import progress
 from shopcorpus.schemas.conversation import Call, Media, Message
@@ -15,17 +15,8 @@ from shopcorpus.schemas.corpus import Passage
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox
 
-Ending = Literal[
-    "customer left", "invalid output", "too many steps", "too many errors", "endpoint error"
-]
+Ending = Literal["customer left", "invalid output", Lost, "endpoint error"]
 """The last is no fault of the model's, so such an episode says nothing about it."""
-
-MAX_SILENT_STEPS = 24
-"""Assistant messages in a row with no word to the customer."""
-MAX_FAILED_STEPS = 5
-"""Those in a row in which every call fails. A model that is lost can go on for ever."""
-MAX_REPEATS = 4
-"""Times that a step and its results come up among them: the model is going round in circles."""
 
 _schemas = lru_cache(maxsize=8)(Toolbox.schemas)
 
@@ -73,8 +64,7 @@ class Episode:
         self._toolbox = toolbox
         self._customer = customer
         self._calls = 0
-        self._silent_steps: Counter[str] = Counter()
-        self._failed_steps = 0
+        self._patience = Patience()
 
     @property
     def tools(self) -> list[dict[str, Any]]:
@@ -88,19 +78,9 @@ class Episode:
         calls = [replace(c, id=f"call_{self._calls + n}") for n, c in enumerate(action.calls, 1)]
         self._calls += len(calls)
         results = [self._observe(call, rank) for rank, call in enumerate(calls, 1)]
-        failed = results and all(result.content.startswith('{"error"') for result in results)
-        self._failed_steps = self._failed_steps + 1 if failed else 0
         self.messages += [replace(action, calls=tuple(calls)), *results]
-        if not calls:
-            self._silent_steps.clear()
-        if self._failed_steps >= MAX_FAILED_STEPS:
-            self.ending = "too many errors"
-        elif calls:
-            step = repr(([(c.name, c.arguments) for c in calls], [r.content for r in results]))
-            self._silent_steps[step] += 1
-            circles = not failed and self._silent_steps[step] >= MAX_REPEATS
-            if circles or self._silent_steps.total() >= MAX_SILENT_STEPS:
-                self.ending = "too many steps"
+        if calls:
+            self.ending = self._patience.spend(calls, results)
         elif not action.content.strip():
             self.ending = "invalid output"
         elif (answer := self._customer.answer(self.messages)) is None:
@@ -108,6 +88,7 @@ class Episode:
         else:
             said = Message("user", answer, media=self._customer.attached)
             self.messages += [*self.briefing.update(answer), said]
+            self._patience = Patience()
 
     def executed(self) -> list[Message]:
         """The messages without the calls that were over the limit, and so never ran."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from shopcorpus.agent.episode import MAX_FAILED_STEPS
+from shopcorpus.agent.patience import MAX_FAILED_STEPS
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.shop.compare import Difference, differences
 from shopcorpus.synthetic.attempt import Attempt

@@ -67,8 +67,13 @@ def test_a_model_that_keeps_trying_ends_in_a_safe_reply_in_the_customers_languag
     model.otherwise = CANCEL
     assert "人工客服" in server.chat().say("取消订单")
     assert len(model.requests) == 4
-    model.otherwise = LOOK
+
+
+@pytest.mark.parametrize(("order", "steps"), [("#W1001", 4), ("#W0", 5)])
+def test_a_model_that_repeats_itself_is_stopped_as_in_an_episode(server, model, order, steps):
+    model.otherwise = ("get_order", {"order_id": order})
     assert "couldn't finish" in server.chat().say("Hello")
+    assert len(model.requests) == steps
 
 
 def add_eleven(server, model):

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.agent.conversation import Scratch
-from shopcorpus.agent.episode import MAX_FAILED_STEPS, MAX_SILENT_STEPS
+from shopcorpus.agent.patience import Patience
 from shopcorpus.agent.prompt import Briefing, language_of
 from shopcorpus.agent.topics import topics
 from shopcorpus.ingest.privacy.grounding import UnrestorableError
@@ -101,8 +101,8 @@ class ServedConversation:
         self.tools = [defused(s) for s in offer.schemas] if offer else self._desk.schemas
         if offer and offer.required:
             self._note(refusal("must_call", names=", ".join(offer.names)))
-        self.hands_off, refused, failed = False, 0, 0
-        for _ in range(MAX_SILENT_STEPS):
+        self.hands_off, refused, patience = False, 0, Patience()
+        while refused <= self._desk.workspace.config.serve.retries:
             draft = self._draft()
             if not draft.calls:
                 if not (fault := self._fault(draft.content, offer)):
@@ -114,10 +114,10 @@ class ServedConversation:
                     return sent
                 refused += 1
             else:
-                blocked, all_failed = self._run(draft)
-                refused, failed = refused + blocked, failed + 1 if all_failed else 0
-            if refused > self._desk.workspace.config.serve.retries or failed >= MAX_FAILED_STEPS:
-                break
+                blocked, results = self._run(draft)
+                refused += blocked
+                if patience.spend(draft.calls, results):
+                    break
         apology = WORDS["safe_reply"][self.briefing.language]
         return self._say(Message("assistant", apology, flag=SAFE_REPLY))
 
@@ -191,8 +191,8 @@ class ServedConversation:
         self._add(message)
         return Message("assistant", self.veil.show(message.content))
 
-    def _run(self, draft: Message) -> tuple[bool, bool]:
-        """Run calls in the simulated shop. Returns whether any was blocked, and all failed."""
+    def _run(self, draft: Message) -> tuple[bool, list[Message]]:
+        """Run calls in the simulated shop. Returns whether any was blocked, and the results."""
         desk, calls, results, blocked = self._desk, self._numbered(draft.calls), [], False
         for call in calls:
             if why := self._slip(call) or desk.guard.objection(desk.start, self._deeds, call):
@@ -208,7 +208,7 @@ class ServedConversation:
                     self.customer_id = self.customer_id or _customer_in(content)
         flag = BLOCKED if blocked else ""
         self.messages += [replace(draft, calls=_defused(calls), flag=flag), *results]
-        return blocked, all(map(_is_error, results))
+        return blocked, results
 
     def _hand(self, draft: Message, offer: Offer, salt: str) -> Message | None:
         """The calls with real values, for the client. If one is refused, none is sent."""
