@@ -38,7 +38,7 @@ class Cost(NamedTuple):
 
 
 def builds(problems: int, dialogues: int = 0, catalog: Path = SHOP / "catalog") -> Iterator[Cost]:
-    """A first build with empty caches. Each further one comes after 1% more dialogues."""
+    """Prints a first build with empty caches. Each further one follows 1% more dialogues."""
     with tempfile.TemporaryDirectory() as folder:
         program = [sys.executable, "-m", "shopcorpus", "-C", folder]
 
@@ -54,7 +54,9 @@ def builds(problems: int, dialogues: int = 0, catalog: Path = SHOP / "catalog") 
                 with Path(folder, "chats.jsonl").open("w", encoding="utf-8") as file:
                     file.writelines(json.dumps(chat) + "\n" for chat in islice(chats, amount))
                 run("ingest", "logs", file.name)
-            yield measured([*program, "build", "--problems", str(problems), "--json"])
+            cost = measured([*program, "build", "--problems", str(problems), "--json"])
+            print(cost, flush=True)
+            yield cost
             amount = dialogues // 100
 
 
@@ -92,5 +94,4 @@ if __name__ == "__main__":
     parser.add_argument("--catalog", type=Path, default=SHOP / "catalog")
     given = parser.parse_args()
     costs = builds(given.problems, given.dialogues, given.catalog.resolve())
-    for cost in islice(costs, 1 + given.then_new):
-        print(cost, flush=True)
+    list(islice(costs, 1 + given.then_new))

@@ -134,7 +134,7 @@ class Converter:
             flags = sorted({message.flag for message in messages if message.flag})
             return _rejected(dialogue, f"no turn is fit to train on ({', '.join(flags)})", counts)
         system = "\n".join(message.content for message in kept if message.role == "system")
-        counts["dialogues: examples"] += 1
+        counts["dialogues: used"] += 1
         example = Example(
             id=id_,
             source=dialogue.source,
