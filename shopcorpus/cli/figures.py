@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from shopcorpus.cli.common import table
+from shopcorpus.plurals import counted
 from shopcorpus.schemas.evaluation import Comparison, Dialogues, Estimate, Evaluation, Figures
 
 _RULES_SHOWN = 5
@@ -21,8 +22,8 @@ def describe_evaluation(result: Evaluation) -> str:
     found, split = result.figures, result.problem_set.split
     trials = f", in {result.trials} trials each" if result.trials > 1 else ""
     parts = [
-        f"{result.model} passed {percent(found.pass_k[1])} of {result.problems:,} {split} "
-        f"problems{trials}.\n{_setting(result)}",
+        f"{result.model} passed {percent(found.pass_k[1])} of "
+        f"{counted(result.problems, f'{split} problem')}{trials}.\n{_setting(result)}",
         *(f"Warning: {warning}" for warning in result.warnings),
         _grid(found),
         table(["figure", "value", ""], _scores(result)),
@@ -93,7 +94,7 @@ def _scores(result: Evaluation) -> Iterator[tuple[str, str, str]]:
     yield "tokens written", _number(found.completion_tokens, ",.0f"), ""
     if latency := found.latency:
         part = f"; {latency.n} uncached problems" * (latency.n < result.problems)
-        load = f"seconds a turn, {result.chats_at_once} chats at once{part}"
+        load = f"seconds a turn, {counted(result.chats_at_once, 'chat')} at once{part}"
         yield "latency", _number(latency, ".2f"), load
     else:
         yield "latency", "unknown", "the cache answered; try --no-cache"

@@ -187,15 +187,16 @@ def _passed(evaluation: "Evaluation") -> str:
 
 def _describe(record: "ModelRecord") -> str:
     run = record.training
-    unit = {"dpo": "pairs", "rl": "episodes"}.get(record.method, "examples")
+    unit = {"dpo": "pair", "rl": "episode"}.get(record.method, "example")
     lines = [
         f"{record.name} is {record.settings.model} after {record.method.upper()} on version "
         f"{record.version}" + (record.recipe and f", by the recipe {record.recipe}") + ".",
-        f"It took {counted(run.steps, 'step')}, {run.examples:,} {unit} ({run.tokens:,} tokens) "
-        f"and {run.seconds / 60:.1f} minutes on {run.device}.",
+        f"It took {counted(run.steps, 'step')}, {counted(run.examples, unit)} "
+        f"({run.tokens:,} tokens) and {run.seconds / 60:.1f} minutes on {run.device}.",
     ]
     for name in ("loss", "margin", "reward", "pass_rate"):
-        if known := [value for value in run.curves.get(name, ()) if value is not None]:
+        known = [value for value in run.curves.get(name, ()) if value is not None]
+        if len(known) > 1:
             tenth = max(1, len(known) // 10)  # One step is too noisy to go by.
             first, last = fmean(known[:tenth]), fmean(known[-tenth:])
             lines.append(f"The {name.replace('_', ' ')} went from {first:.2f} to {last:.2f}.")

@@ -14,6 +14,7 @@ from peft import LoraConfig
 
 from shopcorpus.errors import InputError
 from shopcorpus.llm import loading
+from shopcorpus.plurals import counted
 from shopcorpus.progress import progress as progress_bar
 from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.schemas.ids import stable_id
@@ -60,7 +61,7 @@ class Sampled:
         """Count what it will see, and give the trainer's settings for going through that."""
         sources = {item.source.id: item.source for item in self.items}.values()
         epochs, tokens = self._config.epochs, sum(item.tokens for item in self.items)
-        log.info("Training on %d rows, %d tokens an epoch.", len(self.items), tokens)
+        log.info("Training on %s, %d tokens an epoch.", counted(len(self.items), "row"), tokens)
         progress.examples, progress.tokens = len(sources), tokens * epochs
         ids = (id_ for source in sources for id_ in (source.id, source.problem_id) if id_)
         progress.seen = seen_keys(ids, (source.customer_id for source in sources))

@@ -13,6 +13,7 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
+from shopcorpus.plurals import counted
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.config import TrainConfig
@@ -147,14 +148,13 @@ def sample(
 
     A larger budget only adds to a smaller one.
     """
-    too_long = 0
+    too_long: list[int] = []
 
     def fitting(group: Sequence[Source], shape: Shape[Source]) -> Iterator[Item]:
-        nonlocal too_long
         for source in group:
             for row in shape(source):
                 if (tokens := measure(row)) > config.max_length:
-                    too_long += 1
+                    too_long.append(tokens)
                 else:
                     yield Item(source, row, tokens)
 
@@ -167,10 +167,23 @@ def sample(
             break
         items.append(item)
     if too_long:
-        log.warning("Left out %d rows of more than train.max_length tokens.", too_long)
+        log.warning(
+            "Left out %s of more than train.max_length tokens.", counted(len(too_long), "row")
+        )
     if not items:
-        raise InputError("No row fits in train.max_tokens and train.max_length. Raise them.")
+        raise InputError(_why_none(total, too_long, config))
     return items
+
+
+def _why_none(first: int, too_long: Sequence[int], config: TrainConfig) -> str:
+    if first:
+        return (
+            f"The first row has {first:,} tokens, and the budget is {config.max_tokens:,}. "
+            "Raise --max-tokens."
+        )
+    if too_long:
+        return f"The shortest row has {min(too_long):,} tokens. Raise train.max_length."
+    return "None of those examples has a turn to train on. Ask for less, or build more problems."
 
 
 def _merged(streams: Sequence[tuple[float, Iterator[Item]]]) -> Iterator[Item]:
