@@ -37,7 +37,7 @@ from shopcorpus.warehouse.workspace import Workspace
 # No rule decides these, so their prompts can be short, and none needs arithmetic.
 TAUGHT = ["order_tracking", "cart_building", "product_discovery", "substitution"]
 # Ranking takes more examples to learn than looking up does.
-WEIGHTS = {"product_discovery": 1.8, "substitution": 1.8}
+WEIGHTS = {"product_discovery": 2.4, "substitution": 2.4}
 EASY, HARDER = (0, 1), (2, 4)
 
 
@@ -187,7 +187,7 @@ def arguments():
 
     base = {"model": TrainConfig().model, "learning_rate": 2e-4, "epochs": 1, "knowledge": True}
     one = base | {"environments": ["order_tracking"], "build": 400, "problems": 100}
-    four = base | {"environments": TAUGHT, "knowledge": False, "build": 500, "problems": 50}
+    four = base | {"environments": TAUGHT, "knowledge": False, "build": 590, "problems": 50}
     add(sft, **four, beside=5, tokens=0).add_argument("--unseen", type=Path)
     add(conditioning, **one | {"problems": 50, "knowledge": False}, tokens=70_000, mistakes=1.0)
     add(arms, **one | {"problems": 50}, tokens=30_000, mistakes=0.7)
