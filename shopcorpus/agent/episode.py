@@ -80,7 +80,8 @@ class Episode:
         results = [self._observe(call, rank) for rank, call in enumerate(calls, 1)]
         self.messages += [replace(action, calls=tuple(calls)), *results]
         if calls:
-            self.ending = self._patience.spend(calls, results)
+            self._patience = self._patience.after(calls, results)
+            self.ending = self._patience.lost()
         elif not action.content.strip():
             self.ending = "invalid output"
         elif (answer := self._customer.answer(self.messages)) is None:

@@ -1,8 +1,7 @@
 """When to stop a model that only calls tools. One that is lost can go on for ever."""
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from shopcorpus.schemas.conversation import Call, Message
 
@@ -16,20 +15,20 @@ MAX_REPEATS = 4
 Lost = Literal["too many steps", "too many errors"]
 
 
-class Patience:
-    """Lasts from a message of the customer's to the reply."""
+class Patience(NamedTuple):
+    """The steps since the customer's last message. Immutable, as an episode's forks share it."""
 
-    def __init__(self) -> None:
-        self._steps: Counter[str] = Counter()
-        self._failed = 0
+    steps: tuple[str, ...] = ()
+    failed: int = 0
 
-    def spend(self, calls: Sequence[Call], results: Sequence[Message]) -> Lost | None:
-        """Count a step. Returns why it must be the last, if it must."""
-        failed = all(result.content.startswith('{"error"') for result in results)
-        self._failed = self._failed + 1 if failed else 0
-        if self._failed >= MAX_FAILED_STEPS:
-            return "too many errors"
+    def after(self, calls: Sequence[Call], results: Sequence[Message]) -> "Patience":
         step = repr(([(c.name, c.arguments) for c in calls], [r.content for r in results]))
-        self._steps[step] += 1
-        circles = not failed and self._steps[step] >= MAX_REPEATS
-        return "too many steps" if circles or self._steps.total() >= MAX_SILENT_STEPS else None
+        failed = all(result.content.startswith('{"error"') for result in results)
+        return Patience((*self.steps, step), self.failed + 1 if failed else 0)
+
+    def lost(self) -> Lost | None:
+        """Why the latest step must be the last, if it must."""
+        if self.failed >= MAX_FAILED_STEPS:
+            return "too many errors"
+        circles = not self.failed and self.steps.count(self.steps[-1]) >= MAX_REPEATS
+        return "too many steps" if circles or len(self.steps) >= MAX_SILENT_STEPS else None

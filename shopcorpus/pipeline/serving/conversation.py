@@ -115,8 +115,8 @@ class ServedConversation:
                 refused += 1
             else:
                 blocked, results = self._run(draft)
-                refused += blocked
-                if patience.spend(draft.calls, results):
+                refused, patience = refused + blocked, patience.after(draft.calls, results)
+                if patience.lost():
                     break
         apology = WORDS["safe_reply"][self.briefing.language]
         return self._say(Message("assistant", apology, flag=SAFE_REPLY))
