@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import lru_cache
 
 
 class InputError(Exception):
@@ -23,4 +24,10 @@ class GateError(CheckError):
 
 def nearest(word: str, valid: Iterable[str]) -> str:
     """The valid spelling closest to `word`, for "did you mean" messages."""
-    return get_close_matches(word, list(valid), n=1, cutoff=0)[0]
+    return _nearest(word, tuple(valid))
+
+
+# A build makes the same few slips in tool names thousands of times, to show how to recover.
+@lru_cache(maxsize=256)
+def _nearest(word: str, valid: tuple[str, ...]) -> str:
+    return get_close_matches(word, valid, n=1, cutoff=0)[0]

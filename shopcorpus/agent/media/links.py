@@ -35,6 +35,11 @@ class Target(NamedTuple):
     id: str = ""
 
 
+def links(text: str) -> list[str]:
+    # The pattern has no literal start, so it is slow to find nothing, as it usually does.
+    return LINK.findall(text) if "://" in text or "data:" in text else []
+
+
 def target(url: str, products: Products | None = None) -> Target:
     """With a catalog, a product that the link calls by its title gets the catalog's id."""
     if url.startswith("data:"):
@@ -81,7 +86,7 @@ def pictures(message: Message) -> Iterator[Media]:
         for item in message.media
         if item.url and (kind_of(item) in VISUAL or not (item.content_type or item.name))
     }
-    for url in LINK.findall(message.content):
+    for url in links(message.content):
         if target(url).kind in VISUAL:
             found.setdefault(url, Media(url))
     yield from found.values()

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from shopcorpus.agent.media.links import LINK, Products, Target, kind_of, pictures, target
+from shopcorpus.agent.media.links import LINK, Products, Target, kind_of, links, pictures, target
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.shop.locales import Language
 
@@ -62,7 +62,7 @@ class Placeholders:
         for item in message.media:
             kind = kind_of(item)
             self._add(item.url, Target("image" if kind == "link" and item.url in untyped else kind))
-        for url in dict.fromkeys(LINK.findall(message.content)):
+        for url in dict.fromkeys(links(message.content)):
             found = target(url, self._products)
             if found.kind != "link" or len(url) > _LONG_LINK:
                 self._add(url, found)
@@ -103,7 +103,7 @@ class Placeholders:
         shown = []
         for message in messages:
             if self._arrives(message):
-                values = (*(item.url for item in message.media), *LINK.findall(message.content))
+                values = (*(item.url for item in message.media), *links(message.content))
                 values += (message.content,) * bool(self.payload_of(message))
                 seen |= {value: self._names[value] for value in values if value in self._names}
                 message = self._arrival(message, seen)

@@ -25,8 +25,8 @@ ASKS_FOR_WISHES = r"prefer|budget|important|matters?|requirement|偏好|预算|�
 _OFFERS_TO_ORDER = re.compile(r"\b(?:cart|basket|order)\b|购物车|下单", re.IGNORECASE)
 _LOOK_UPS = ("search_products", "get_product", "get_variant")
 _RANKING, _CONSTRAINTS, _STOCK = 0.5, 0.35, 0.15
-# The customer reads a reply, and then the scorer does.
-_read = lru_cache(maxsize=8)(Reader.read)
+# The customer reads a reply, then the scorer does, and after the rest of its shard the audit.
+_read = lru_cache(maxsize=1024)(Reader.read)
 
 
 @dataclass(frozen=True)
