@@ -13,7 +13,7 @@ from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.row import Reject
 from shopcorpus.validators.tokens import tokenizer_file
 from shopcorpus.warehouse.tables import INGESTED
-from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.warehouse.workspace import CONFIG_FILE, KEY_FILE, KINDS, Workspace
 from shopcorpus.workers import Needs
 
 # Models are sent too. A worker that failed to download one would carry on, and make other rows.
@@ -31,6 +31,9 @@ def provisions(workspace: Workspace) -> Needs:
 
 
 def _extras(workspace: Workspace) -> Iterator[str]:
+    places = [workspace.root / name for name in (KEY_FILE, CONFIG_FILE, "inbox")]
+    places += map(workspace.inbox, KINDS)  # Each may be a link to somewhere else.
+    private = [place.resolve() for place in places]
     for name in workspace.config.cluster.files:
         if not (path := workspace.root / name).exists():
             raise InputError(f"{path} does not exist. Correct cluster.files in shopcorpus.toml.")
@@ -39,7 +42,13 @@ def _extras(workspace: Workspace) -> Iterator[str]:
                 f"cluster.files: `{name}` holds the whole workspace, with its key and raw exports. "
                 "Name only what your tools and environments read."
             )
-        yield from (str(file) for file in (path, *path.rglob("*")) if file.is_file())
+        for file in filter(Path.is_file, (path, *path.rglob("*"))):
+            if any(map(file.resolve().is_relative_to, private)):
+                raise InputError(
+                    f"cluster.files: `{name}` would put {file.resolve()} on the workers' disks. "
+                    "Name only what your tools read: no key, settings or raw exports."
+                )
+            yield str(file)
 
 
 def _models(workspace: Workspace) -> Iterator[tuple[str, Path]]:

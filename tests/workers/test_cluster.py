@@ -379,6 +379,21 @@ def test_extra_files_must_exist_and_not_be_the_whole_workspace(workspace, name, 
 
 
 @pytest.mark.parametrize(
+    "name", ["secret.key", "shopcorpus.toml", "inbox", "inbox/logs/chats.csv", "own", "../exports"]
+)
+def test_extra_files_cannot_be_the_key_the_settings_or_raw_exports(workspace, tmp_path, name):
+    (workspace.root / "secret.key").write_text("key")
+    (workspace.inbox("logs") / "chats.csv").write_text("raw")
+    (workspace.root / "own").mkdir()
+    (workspace.root / "own" / "link").symlink_to(workspace.root / "secret.key")
+    workspace.inbox("orders").rename(tmp_path / "exports")
+    workspace.inbox("orders").symlink_to(tmp_path / "exports")
+    (tmp_path / "exports" / "orders.csv").write_text("raw")
+    with pytest.raises(InputError, match="no key, settings or raw exports"):
+        provisions(workspace.overridden("cluster", files=(name,)))
+
+
+@pytest.mark.parametrize(
     ("address", "warned"),
     [("tcp://dask.invalid:1", True), ("tls://dask.invalid:1", False), ("tcp://[::1]:1", False)],
 )
