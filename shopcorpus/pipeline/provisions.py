@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from shopcorpus.errors import InputError
@@ -37,18 +38,15 @@ def _extras(workspace: Workspace) -> Iterator[str]:
     for name in workspace.config.cluster.files:
         if not (path := workspace.root / name).exists():
             raise InputError(f"{path} does not exist. Correct cluster.files in shopcorpus.toml.")
-        if workspace.root.is_relative_to(path.resolve()):
-            raise InputError(
-                f"cluster.files: `{name}` holds the whole workspace, with its key and raw exports. "
-                "Name only what your tools and environments read."
-            )
-        for file in filter(Path.is_file, (path, *path.rglob("*"))):
-            if any(map(file.resolve().is_relative_to, private)):
+        for found in chain([path], path.rglob("*")):
+            real = found.resolve()
+            if any(real.is_relative_to(place) or place.is_relative_to(real) for place in private):
                 raise InputError(
-                    f"cluster.files: `{name}` would put {file.resolve()} on the workers' disks. "
+                    f"cluster.files: `{name}` would put {real} on the workers' disks. "
                     "Name only what your tools read: no key, settings or raw exports."
                 )
-            yield str(file)
+            if found.is_file():
+                yield str(found)
 
 
 def _models(workspace: Workspace) -> Iterator[tuple[str, Path]]:

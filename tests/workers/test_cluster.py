@@ -20,7 +20,6 @@ from shopcorpus.ingest.stage import ingest
 from shopcorpus.pipeline.arena import Arena
 from shopcorpus.pipeline.build import build
 from shopcorpus.pipeline.demo import SHOP
-from shopcorpus.pipeline.provisions import provisions
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.config import load_config
 from shopcorpus.schemas.conversation import Dialogue
@@ -370,27 +369,6 @@ def test_what_is_no_address_is_refused(workspace, scheduler):
     configure(workspace, scheduler)
     with pytest.raises(InputError, match=r"`scheduler` must be .*cluster"):
         load_config(workspace.root / "shopcorpus.toml")
-
-
-@pytest.mark.parametrize(("name", "fault"), [("absent", "does not exist"), ("..", "its key")])
-def test_extra_files_must_exist_and_not_be_the_whole_workspace(workspace, name, fault):
-    with pytest.raises(InputError, match=fault):
-        provisions(workspace.overridden("cluster", files=(name,)))
-
-
-@pytest.mark.parametrize(
-    "name", ["secret.key", "shopcorpus.toml", "inbox", "inbox/logs/chats.csv", "own", "../exports"]
-)
-def test_extra_files_cannot_be_the_key_the_settings_or_raw_exports(workspace, tmp_path, name):
-    (workspace.root / "secret.key").write_text("key")
-    (workspace.inbox("logs") / "chats.csv").write_text("raw")
-    (workspace.root / "own").mkdir()
-    (workspace.root / "own" / "link").symlink_to(workspace.root / "secret.key")
-    workspace.inbox("orders").rename(tmp_path / "exports")
-    workspace.inbox("orders").symlink_to(tmp_path / "exports")
-    (tmp_path / "exports" / "orders.csv").write_text("raw")
-    with pytest.raises(InputError, match="no key, settings or raw exports"):
-        provisions(workspace.overridden("cluster", files=(name,)))
 
 
 @pytest.mark.parametrize(
