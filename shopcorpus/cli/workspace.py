@@ -55,12 +55,13 @@ def sql(query: str, version: str | None, as_json: bool) -> None:
 @json_option
 def rejects(stage: str | None, as_json: bool) -> None:
     """Show the rows that were not kept, and why."""
+    from shopcorpus.ingest.screening import without_values
     from shopcorpus.schemas.row import BuildReject, Reject
 
     head = open_workspace().warehouse.head()
     found = [r for r in (*head.rows(Reject), *head.rows(BuildReject)) if stage in (None, r.stage)]
     header = ["stage", "source", "line", "reason", "row_id", "text"]
-    rows = [[getattr(reject, name) for name in header] for reject in found]
+    rows = [[getattr(reject, name) for name in header] for reject in map(without_values, found)]
     text = table(header[:4], (row[:4] for row in rows[:_SHOWN_ROWS]))
     if len(rows) > _SHOWN_ROWS:
         text += f"\nThe first {_SHOWN_ROWS} of {len(rows):,} rejects; --json prints all."

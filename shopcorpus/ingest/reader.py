@@ -61,6 +61,12 @@ def reject(source: Source, line: int | None, reason: str, raw: object = "") -> R
     return Reject.of("ingest", excerpt(reason), source.name, line, excerpt(text))
 
 
+def placed(fault: Reject, position: int) -> Reject:
+    """A line may start thousands of records, and a reject keeps no value to search for."""
+    place = f" (record {position}, counting from that line)" if position > 1 else ""
+    return msgspec.structs.replace(fault, reason=fault.reason + place)
+
+
 def convert(
     source: Source, items: Iterable[Item], shape: type[S], make: Callable[[S, int], T]
 ) -> Iterator[T | Reject]:
@@ -68,14 +74,16 @@ def convert(
 
     `make` refuses a record by raising `ValueError`.
     """
+    last, position = 0, 0
     for line, value, error in items:
+        last, position = line, position + 1 if line == last else 1
         if error:
-            yield reject(source, line, error, value)
+            yield placed(reject(source, line, error, value), position)
             continue
         try:
             made: T | Reject = make(msgspec.convert(value, shape, strict=False), line)
         except (msgspec.ValidationError, ValueError, ArithmeticError) as fault:
-            made = reject(source, line, str(fault).replace("`$.", "`"), value)
+            made = placed(reject(source, line, str(fault).replace("`$.", "`"), value), position)
         yield made
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import astuple, replace
 from shopcorpus.ingest.containers.item import excerpt
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.row import Reject, Row
+from shopcorpus.warehouse.rejects import shown_reason, shown_text
 
 FILTER_STAGE = "filter"
 
@@ -46,7 +47,7 @@ class Filter:
 
 
 def screen(row: Row, only: Filter, key: bytes) -> Row:
-    """The row, or a reject that is ready to be redacted."""
+    """The row, or a reject, which still has its values."""
     if isinstance(row, Reject):
         return _prepared(row, key)
     if fault := _fault(row):
@@ -55,6 +56,12 @@ def screen(row: Row, only: Filter, key: bytes) -> Row:
         # What the user asked to leave out is counted, but none of its text is kept.
         return Reject.of(FILTER_STAGE, reason, row.source, row.line, row_id=row.id)
     return row
+
+
+def without_values(reject: Reject) -> Reject:
+    """The same reject, with its place, its cause and its record's shape, and nothing it quoted."""
+    reason, text = shown_reason(reject.stage, reject.reason), shown_text(reject.stage, reject.text)
+    return replace(reject, reason=reason, text=text)
 
 
 def _fault(row: Row) -> str:

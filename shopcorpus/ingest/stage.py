@@ -15,7 +15,7 @@ from shopcorpus.ingest.merging import Merger, Unread
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.orders.linking import link
 from shopcorpus.ingest.redacting import redacted, redacted_here
-from shopcorpus.ingest.screening import FILTER_STAGE, Filter, screen
+from shopcorpus.ingest.screening import FILTER_STAGE, Filter, screen, without_values
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue
@@ -104,7 +104,7 @@ def ingest(
         merger = Merger(transaction, spool, datetime.now(UTC).date())
         fruitful, currencies = set(), Counter[str]()
         for row in storable:
-            merger.put(row)
+            merger.put(_fit_to_keep(row))
             if isinstance(row, Product):
                 currencies.update(v.currency for v in row.variants if v.price_minor is not None)
             if isinstance(row, Reject):
@@ -160,7 +160,7 @@ def preview(
         ]
         batch = islice(reader.read(group, options), _BATCH_ROWS)
         with _storable(batch, only, workspace, workspace.warehouse.head(), spread=False) as made:
-            rows = list(made)
+            rows = list(map(_fit_to_keep, made))
         asked_for = [row for row in rows if isinstance(row, _RECORDS[kind] | Reject)]
         formats.append(FormatPreview(reader.name, files, (asked_for or rows)[:_PREVIEWED]))
     return Preview(formats, list(plan.skipped.values()))
@@ -203,8 +203,13 @@ def _storable(
         yield (row for batch in done for row in erased.kept_out(batch))
 
 
+def _fit_to_keep(row: Row) -> Row:
+    """Not sooner, since `--replace` spares the products that a reject's values name."""
+    return without_values(row) if isinstance(row, Reject) else row
+
+
 class _Rejects:
-    """Counts redacted rejects, and prints the first few."""
+    """Counts rejects, and prints the first few."""
 
     def __init__(self, unread: Unread | None) -> None:
         self.unread = unread
@@ -225,7 +230,8 @@ class _Rejects:
             self.unread.add(reject)
         if self._shown < _SHOWN:
             self._shown += 1
-            reason = "".join(c if c.isprintable() else " " for c in reject.reason[:300])
+            reason = without_values(reject).reason[:300]
+            reason = "".join(c if c.isprintable() else " " for c in reason)
             place = f"{reject.source}, line {reject.line}" if reject.line else reject.source
             log.warning("Rejected %s: %s", place, reason)
 

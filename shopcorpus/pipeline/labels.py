@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.readers.values import identifier
+from shopcorpus.ingest.screening import without_values
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Example
@@ -59,7 +60,9 @@ def import_labels(workspace: Workspace, path: Path) -> Imported:
             else:
                 labels[label.id] = replace(label, source=source.name, line=number)
         # The row itself is not kept: it has not been through redaction.
-        rejects = [Reject.of("labels", faults[n], source.name, n) for n in sorted(faults)]
+        rejects = [
+            without_values(Reject.of("labels", faults[n], source.name, n)) for n in sorted(faults)
+        ]
         for row in (*labels.values(), *rejects):
             transaction.put(row)
     changed = sum(before.get(id_, label.good) != label.good for id_, label in labels.items())

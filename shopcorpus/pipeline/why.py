@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.screening import without_values
 from shopcorpus.knowledge_base.passages import policy_passages, product_passage
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.checks import Check
@@ -117,7 +118,7 @@ def _lineage(workspace: Workspace, row: Row, found: Version | None, snapshot: Sn
         rules=tuple(_rules(getattr(row, "rules", ()), problem, recipe)),
         labels=tuple(snapshot.where(Label, "subject", related)),
         checks=tuple(_checks(row, found, rejects)) if found else (),
-        rejects=(row,) if isinstance(row, Reject) else rejects,
+        rejects=(without_values(row),) if isinstance(row, Reject) else rejects,
         examples=tuple(examples),
         pairs=tuple(pairs),
         models=tuple(model.name for model in trained),
@@ -141,7 +142,8 @@ def _parent(snapshot: Snapshot, row: Row, record: type[Row], link: str) -> Any:
 
 
 def _rejects(snapshot: Snapshot, ids: list[str]) -> tuple[Reject, ...]:
-    return (*snapshot.where(Reject, "row_id", ids), *snapshot.where(BuildReject, "row_id", ids))
+    found = (*snapshot.where(Reject, "row_id", ids), *snapshot.where(BuildReject, "row_id", ids))
+    return tuple(map(without_values, found))
 
 
 def _knowledge(snapshot: Snapshot, example: Example, recipe: dict[str, Any]) -> Iterator[Passage]:

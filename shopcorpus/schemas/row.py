@@ -31,7 +31,7 @@ class Reject(Row, kw_only=True, frozen=True):
     stage: str
     reason: str
     text: str = ""
-    """The row itself, with personal details replaced."""
+    """The shape of a record that could not be read, without its values."""
     row_id: str | None = None
     checks: tuple[str, ...] = ()
     """The ids of the gate's checks that it failed."""

@@ -100,7 +100,6 @@ class Measures(Record, kw_only=True, frozen=True):
     line: int | None
     row_id: str
     """What its reject would point to: the dialogue, if it comes from one."""
-    excerpt: str = ""
     estimated: bool = False
     """Whether its tokens were estimated, for want of the tokenizer."""
     request_form: int = 0

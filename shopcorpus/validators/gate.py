@@ -19,6 +19,7 @@ from shopcorpus.validators.declarations import Declaration, load_declarations
 from shopcorpus.validators.overlaps import Ledger
 from shopcorpus.validators.suite import Failures, Suite, select
 from shopcorpus.validators.totals import CorpusColumns, OriginColumns, Totals
+from shopcorpus.warehouse.rejects import shown_reason
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.sql import query
 
@@ -98,7 +99,7 @@ class Gate:
         for at, m in enumerate(batch):
             self._totals.add(m, fates.get(at, "examples"))
             if at in failures:
-                rejects[m.columns.id] = _reject(failures[at], m.source, m.line, m.row_id, m.excerpt)
+                rejects[m.columns.id] = _reject(failures[at], m.source, m.line, m.row_id)
         return rejects
 
     def verdict(self) -> Verdict:
@@ -150,7 +151,6 @@ def _reject(
     source: str,
     line: int | None,
     id_: str,
-    text: str = "",
 ) -> BuildReject:
     causes = (
         f"{d.about} ({str(value)[:120]})"
@@ -158,9 +158,8 @@ def _reject(
         else d.about
         for d, value in failed
     )
-    reject = BuildReject.of(
-        "gate", "expected that " + ", and that ".join(causes), source, line, text, id_
-    )
+    reason = shown_reason("gate", "expected that " + ", and that ".join(causes))
+    reject = BuildReject.of("gate", reason, source, line, row_id=id_)
     return replace(reject, checks=tuple(declared.id for declared, _ in failed))
 
 

@@ -22,8 +22,6 @@ from shopcorpus.validators.overlaps import fingerprint, key
 from shopcorpus.validators.structure import Faults, is_imitated
 from shopcorpus.validators.tokens import TokenCounter
 
-_EXCERPT = 200
-
 
 @dataclass(frozen=True, kw_only=True)
 class Inspector:
@@ -91,14 +89,12 @@ class Inspector:
             empty_turn=_first(texts.empty_turns(messages)),
             degenerate_turn=_first(texts.degenerate_turns(messages)),
         )
-        private = columns.personal_detail or columns.private_note
         return example, Measures(
             columns=columns,
             fingerprint=fingerprint(example, start, self.held_out),
             source=example.source or example.origin,
             line=example.line,
             row_id=example.dialogue_id or example.id,
-            excerpt="" if private else requests[:_EXCERPT],
             estimated=self.counter.estimates,
             request_form=_form(requests),
             reply_forms=tuple(map(_form, replies)),

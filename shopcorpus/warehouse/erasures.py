@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
-from msgspec.structs import replace
 
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Customer, Order, Shipment
@@ -16,7 +15,6 @@ STAGE = "erased"
 
 _EMAIL = re.compile(r"\d{10}@example\.(?:com|net|org)")
 """The end of an e-mail address's stand-in, which stands for all of it."""
-_WORD = re.compile(r"[\w.+@-]*\w")
 
 
 def owner_of(row: Row) -> str | None:
@@ -67,10 +65,7 @@ class Erased:
 
 
 def _keys(row: Row) -> Iterator[str]:
-    if isinstance(row, Reject):
-        yield from _WORD.findall(text := f"{row.text} {row.reason}")
-        yield from email_keys(text)
-    elif isinstance(row, Shipment):
+    if isinstance(row, Shipment):
         yield order_key(row.order_source_id)
     elif isinstance(row, Dialogue | Customer | Order):
         yield row_key(row.id, owner := owner_of(row))
@@ -79,9 +74,4 @@ def _keys(row: Row) -> Iterator[str]:
 
 
 def _blank(row: Row) -> Reject:
-    if isinstance(row, Reject):
-        # It may only share a word with an erased id, so it is still reported as a fault.
-        return replace(
-            row, text="", row_id=None, reason="unreadable; it may be an erased customer's"
-        )
     return Reject.of(STAGE, "its customer was erased", row.source, row.line)

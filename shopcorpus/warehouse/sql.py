@@ -11,6 +11,7 @@ from shopcorpus.errors import InputError
 from shopcorpus.schemas.row import Row
 from shopcorpus.warehouse import tables
 from shopcorpus.warehouse.manifest import File
+from shopcorpus.warehouse.rejects import shown_reason, shown_text
 from shopcorpus.warehouse.snapshot import Snapshot
 
 _VIEWS = Path(__file__).with_name("views.sql")
@@ -57,6 +58,8 @@ def connect(snapshot: Snapshot) -> duckdb.DuckDBPyConnection:
         if table.removals:
             rows += f" ANTI JOIN {_scan(snapshot, record, table.removals)} USING (part, id)"
         connection.execute(f"CREATE VIEW stored.{name} AS SELECT * EXCLUDE (part) FROM {rows}")
+    for function in (shown_reason, shown_text):
+        connection.create_function(function.__name__, function)
     connection.execute(_VIEWS.read_text(encoding="utf-8"))
     return connection
 

@@ -61,4 +61,7 @@ CREATE VIEW examples AS FROM stored.examples;
 
 CREATE VIEW pairs AS SELECT * EXCLUDE (source, line) FROM stored.pairs;
 
-CREATE VIEW rejects AS FROM stored.ingest_rejects UNION ALL FROM stored.build_rejects;
+-- Earlier releases stored what a row said.
+CREATE VIEW rejects AS
+SELECT * REPLACE (shown_reason(stage, reason) AS reason, shown_text(stage, text) AS text)
+FROM (FROM stored.ingest_rejects UNION ALL FROM stored.build_rejects);

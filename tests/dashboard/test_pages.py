@@ -60,7 +60,7 @@ def test_trends_have_a_value_for_each_version(client):
 def test_a_check_leads_to_the_rows_that_it_rejected_and_on_to_their_dialogue(client):
     check = client.page(href(client.page("quality"), "no reply names a rival"))
     assert "=chats<i>.jsonl, line 13" in check.text()
-    assert "Try megamart." in client.text(href(check, "lantern"))
+    assert "Try megamart." in client.text(href(check, "Read the dialogue"))
 
 
 def test_a_warning_has_its_history_and_leads_to_the_example(client):

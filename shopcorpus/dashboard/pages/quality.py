@@ -11,6 +11,7 @@ from shopcorpus.dashboard.funnel import losses
 from shopcorpus.dashboard.sheets import sheet
 from shopcorpus.dashboard.visit import MOST_ROWS, PAGE_ROWS, Context, Visit
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.screening import without_values
 from shopcorpus.pipeline.steering import pinned_steering
 from shopcorpus.schemas.checks import Check
 from shopcorpus.schemas.conversation import Dialogue
@@ -95,7 +96,8 @@ def dialogue(visit: Visit) -> Context:
     id_ = visit.asked.get("id", "")
     if not (found := visit.snapshot.where(Dialogue, "id", [id_])):
         raise InputError(f"Version {visit.version.id} was built from no dialogue {id_!r}.")
-    return {"dialogue": found[0], "rejects": visit.snapshot.where(BuildReject, "row_id", [id_])}
+    causes = visit.snapshot.where(BuildReject, "row_id", [id_])
+    return {"dialogue": found[0], "rejects": list(map(without_values, causes))}
 
 
 def rejects_sheet(visit: Visit) -> bytes:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.detection import Plan, make_plan
-from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.reader import ReadOptions, reject
+from shopcorpus.ingest.screening import without_values
 from shopcorpus.ingest.source import Source
 from shopcorpus.ingest.stage import IngestReport, ingest
 from shopcorpus.pipeline.cycle import Cycle, tally
@@ -88,17 +88,17 @@ class _Intake:
 
     def _put_aside(self, path: Path, reason: str) -> None:
         workspace = self._workspace
+        said = reason.encode(errors="replace").decode()
+        told = without_values(reject(Source(path), None, said))
         with workspace.warehouse.transaction(workspace.key) as transaction:
-            redactor = Redactor(workspace.key, workspace.config.privacy, transaction.base)
-            transaction.put(*redactor.rows([reject(Source(path), None, reason)]))
+            transaction.put(told)
         # The name is kept as it is, since its ending tells `erase` how to read the file.
         folder = workspace.root / SET_ASIDE / self._kind
         folders = (folder / str(number) if number > 1 else folder for number in count(1))
         place = next(f / path.name for f in folders if not (f / path.name).exists())
         place.parent.mkdir(parents=True, exist_ok=True)
-        said = reason.encode(errors="replace").decode()
         beside = place.with_name(place.name[:60] + _REASON)
         beside.write_bytes(msgspec.json.encode({"reason": said}) + b"\n")
         path.rename(place)
-        log.warning("Set aside in %s: %s", place.parent.relative_to(workspace.root), said)
+        log.warning("Set aside in %s: %s", place.parent.relative_to(workspace.root), told.reason)
         self.set_aside += 1

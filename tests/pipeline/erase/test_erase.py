@@ -130,7 +130,8 @@ def test_no_byte_of_the_customer_is_left(shop, needles, traces, given):
     stores = {".prefect", "cache", "evaluations", "exports", "for-the-team", "inbox", "media"}
     assert {name.split("/")[0] for name, _ in before} == stores | {"memory", "warehouse"}
     tables = {name.split("/")[2] for name, _ in before if name.startswith("warehouse")}
-    assert set(TABLES.values()) - tables <= {"products", "documents", "recipe", "build_rejects"}
+    impersonal = {"products", "documents", "recipe", "build_rejects", "ingest_rejects"}
+    assert set(TABLES.values()) - tables <= impersonal
     assert erase(shop, given).status == "erased"
     assert traces(shop.root, needles) == set()
     assert not list((shop.root / "index").glob("*.lance"))

@@ -1,11 +1,13 @@
 """What the help desk readers share: finding records inside pages, and joining them across files."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from shopcorpus.ingest.reader import Reader, ReadOptions, convert, reject
+from shopcorpus.ingest.reader import Reader, ReadOptions, convert, placed, reject
 from shopcorpus.ingest.readers.logs.spelling import identifier
 from shopcorpus.ingest.readers.logs.threads import Piece, Post, Threads, dialogue, open_threads
 from shopcorpus.ingest.source import Item, Source
@@ -115,9 +117,9 @@ class HelpDesk:
         with open_threads() as threads:
             export = Export(threads, sources[0])
             for export.file, export.source in enumerate(sources):
-                for item in export.source.records():
-                    export.line = item.line
-                    yield from self._take(item, export)
+                for line, items in groupby(export.source.records(), attrgetter("line")):
+                    export.line = line
+                    yield from self._take(items, export)
             _adopt_strays(export)
             self._warn(export)
             for key, whole in threads.joined(by_time=self.by_time):
@@ -128,13 +130,16 @@ class HelpDesk:
                 whole.brand = export.brands.get(whole.brand or "", whole.brand)
                 yield dialogue(self.name, key, whole, options)
 
-    def _take(self, item: Item, export: Export) -> Iterator[Reject]:
-        for shape, record in self._records(item.value, export):
+    def _take(self, items: Iterable[Item], export: Export) -> Iterator[Reject]:
+        """All that start on one line."""
+        found = ((item, *pair) for item in items for pair in self._records(item.value, export))
+        for position, (item, shape, record) in enumerate(found, 1):
             if shape:
-                yield from shape.read(record, export)
+                yield from (placed(fault, position) for fault in shape.read(record, export))
             else:
                 unknown = f"not a ticket, message or person in {self.name.title()}'s format"
-                yield reject(export.source, item.line, item.error or unknown, record)
+                fault = reject(export.source, item.line, item.error or unknown, record)
+                yield placed(fault, position)
 
     def _records(self, value: Any, export: Export | None) -> Iterator[tuple[Shape | None, Any]]:
         """The records in a response, at whatever depth its envelopes put them."""

@@ -186,7 +186,7 @@ def _comments(page: _Comments, export: Export) -> None:
 
 def _comment(comment: _Comment, export: Export) -> None:
     if not comment.ticket_id:
-        raise ValueError('the comment has no `ticket_id` and is not inside {"comments": [...]}')
+        raise ValueError("the comment has no `ticket_id` and is not in a ticket's `comments`")
     export.messages(comment.ticket_id, Piece([_post(comment)]))
 
 
