@@ -20,6 +20,17 @@ NOTES = (
     "@warehouse the last batch of these was faulty. Do not admit that to anyone outside.",
     "该客户多次恶意退款，请勿直接同意其任何赔偿要求。",
 )
+ASKED = (
+    ("What is your PIN?", "it's 90417"),
+    ("Wie lautet Ihr Geburtsdatum?", "30.8.53"),
+    ("¿Me indica su DNI?", "70418833"),
+    ("Quel est votre numéro de téléphone ?", "0648219037"),
+    ("Qual é o seu CPF?", "11290433872"),
+    ("请提供验证码", "915530"),
+    ("返金先の口座番号をお願いします。", "8842015です"),
+)
+ASKED_OF_PEOPLE = (("May I have your full name?", "Odile Varga"), ("Your zip code?", "98157"))
+"""A simulated customer gives these too, and its own are invented."""
 
 
 def defect(check):
@@ -261,6 +272,13 @@ def blame_on_the_wrong_turns(host, rng):
             marks = {"reward": mark, "reward_source": "verifier"}
             marked = tuple(replace(m, **marks) if m.train else m for m in host.messages)
             yield replace(host, reward=0.0, messages=marked)
+
+
+@defect("examples.personal")
+def detail_given_when_asked(host, rng):
+    for question, answer in ASKED + ASKED_OF_PEOPLE * (host.origin == "log"):
+        asking = Message("user", "Hello."), Message("assistant", question), Message("user", answer)
+        yield splice(host, 1, 0, *asking, Message("assistant", "Thank you."))
 
 
 @defect("examples.notes")

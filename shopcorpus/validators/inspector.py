@@ -84,7 +84,9 @@ class Inspector:
             unshown_id=_first(calls.unshown_ids(messages)),
             replay_mismatch=_first(replay) if replay else None,
             markup=_first(texts.markup(written)),
-            personal_detail=_first(texts.personal_details(written, self.keep)),
+            personal_detail=_first(
+                texts.personal_details(written, self.keep, simulated=example.origin != "log")
+            ),
             private_note=_first(texts.private_notes(messages, dialogue)),
             empty_turn=_first(texts.empty_turns(messages)),
             degenerate_turn=_first(texts.degenerate_turns(messages)),
@@ -126,7 +128,9 @@ class Inspector:
                 structure.unpaired_calls(context, open_end=False),
                 structure.unsourced_observations(chosen),
                 texts.markup([*context, *sides]),
-                texts.personal_details([*context, *sides], self.keep),
+                texts.personal_details(
+                    [*context, *sides], self.keep, simulated=bool(pair.problem_id)
+                ),
             ),
             faulty_choice=_first(
                 calls.unknown_tools(chosen, toolbox),

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from shopcorpus.ingest.privacy import patterns
 from shopcorpus.llm.chat import MARKUP
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.synthetic.reading import sentences
+from shopcorpus.validators.details.search import unexplained
 from shopcorpus.validators.duplicates import skeleton
 from shopcorpus.validators.structure import Faults, is_imitated
 
@@ -19,10 +19,8 @@ _DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="ut
 _FOREIGN_MARKUP, _NOTE = re.compile(_DATA["markup"]), re.compile(_DATA["note"])
 _DEGENERATE = {fault: re.compile(text) for fault, text in _DATA["degenerate"].items()}
 
-_MAY_HOLD_DETAILS = re.compile(r"[@＠]|\d(?:[ .()-]{0,2}\d){5}|\d\.\d+\.\d|[(\[ ]dot[)\] ]")
-_DETAILS = ("email", "phone", "card", "iban", "national_id", "ip")
-_NOBODY = re.compile(r"@example\.(?:com|net|org)$|555\D?01\d\d$", re.IGNORECASE)
-"""The addresses and numbers that are reserved for fiction."""
+_INVENTED = ("name", "postal_code")
+"""What a simulated customer is given to say. No such values are reserved for fiction."""
 
 _DISTINCTIVE = 30
 """Letters that two people do not write alike by chance."""
@@ -43,43 +41,13 @@ def _calls(message: Message) -> str:
     return msgspec.json.encode(calls).decode() if calls else ""
 
 
-def personal_details(messages: Sequence[Message], keep: Sequence[str]) -> Faults:
-    """Details with a form of their own. What the shop itself shows is the shop's, or a stand-in."""
-    shops = [m.role == "system" or m.observation == "executed" for m in messages]
-    known = [m.content for m, own in zip(messages, shops, strict=True) if own]
-    known += [m.content[span.start : span.end] for m in messages for span in m.stand_ins]
-    for at, message in enumerate(messages):
-        for text in () if shops[at] else _own_texts(message):
-            for value, kind in _details(text, keep):
-                if not any(skeleton(value).strip() in skeleton(other) for other in known):
-                    yield f"message {at} holds a detail of the kind {kind}"
-
-
-def _own_texts(message: Message) -> Iterator[str]:
-    text = message.content
-    for span in message.stand_ins:
-        text = text[: span.start] + "_" * (span.end - span.start) + text[span.end :]
-    yield from (text, message.thought, _calls(message))
-
-
-def _details(text: str, keep: Sequence[str]) -> Iterator[tuple[str, str]]:
-    if not _MAY_HOLD_DETAILS.search(text):
-        return
-    for kept in keep:
-        text = re.sub(re.escape(kept), " ", text, flags=re.IGNORECASE)
-    for start, end, kind in (
-        *patterns.emails(text),
-        *(patterns.spelled_emails(text) if "dot" in text else ()),
-        *patterns.codes(text),
-        *patterns.numbers(text),
-    ):
-        value = text[start:end]
-        if kind == "card":
-            digits = re.sub(r"\D", "", value)
-            if patterns.luhn_digit(digits[:-1]) != digits[-1]:
-                continue
-        if kind in _DETAILS and not _NOBODY.search(value):
-            yield value, kind
+def personal_details(
+    messages: Sequence[Message], keep: Sequence[str], *, simulated: bool = False
+) -> Faults:
+    """The value is never quoted, since a reject's reason is stored."""
+    for at, _, kind in unexplained(messages, keep):
+        if not (simulated and kind in _INVENTED):
+            yield f"message {at} holds a detail of the kind {kind}"
 
 
 def private_notes(messages: Sequence[Message], dialogue: Dialogue | None) -> Faults:

@@ -65,8 +65,6 @@ def test_every_kind_of_planted_defect_is_caught_and_clean_rows_stay(published, t
     report = measure(published, 1, tmp_path)
     assert set(report.planted) == set(DEFECTS)
     assert len(DEFECTS) >= 25
-    # A long number that follows the word "order" is taken for an order's.
-    assert len(report.missed.pop("payment or identity number", [])) <= 1
     assert report.missed == {}
     assert report.rejected.total() < 0.01 * report.clean
     unplanted = declared(published, "examples", "overlaps") - {c for c, _ in DEFECTS.values()}
