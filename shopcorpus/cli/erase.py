@@ -1,6 +1,7 @@
 """`erase`."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -17,6 +18,7 @@ _HEADINGS = {
     "unfinished": "The erasure is NOT finished. This much is gone:",
     "already erased": "This customer was erased before, and nothing of theirs has come back.",
 }
+_PARTLY = "Gone from the stores, and left out of later ingests. What is NOT gone is listed last."
 
 
 @click.command()
@@ -26,10 +28,15 @@ _HEADINGS = {
 def erase(customer: str, yes: bool, as_json: bool) -> None:
     """Remove a customer from every version, cache, export and inbox file, for good."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.erase import erase
+    from shopcorpus.pipeline.confirming import confirmed
 
-    report = erase(workspace, customer, preview=not yes)
-    lines = [_HEADINGS[report.status]]
+    with confirmed(workspace, customer, preview=not yes):
+        from shopcorpus.pipeline.erase import erase
+
+        report = erase(workspace, customer, preview=not yes)
+    outside = any(Path(export.folder).is_absolute() for export in report.exports)
+    is_left = outside or report.models or report.elsewhere or report.shared
+    lines = [_PARTLY if is_left and report.status == "erased" else _HEADINGS[report.status]]
     lines += (f"{label:>10}  {text}" for label, text in _removed(report) if text)
     emit(as_json, report, "\n".join([*lines, *_advice(report)]))
     if report.status == "unfinished":
@@ -43,7 +50,7 @@ def _removed(report: "Report") -> Iterator[tuple[str, str]]:
     yield "rows", ", ".join(f"{n:,} {table.replace('_', ' ')}" for table, n in report.rows.items())
     yield "versions", ", ".join(report.versions)
     yield from (("inbox", text) for text in _amounts(report.inbox, "records"))
-    yield "served", f"{report.served:,} waiting for the inbox" if report.served else ""
+    yield "served", f"{report.served:,} in the journal" if report.served else ""
     yield from (("export", text) for text in _amounts(report.amended_exports, "rows"))
     yield "dashboards", ", ".join(report.reports)
     yield "media", ", ".join(report.media)

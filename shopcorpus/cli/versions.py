@@ -120,13 +120,17 @@ def verify(as_json: bool) -> None:
     lines = [
         f"{d.file} {d.fault}." + f" Needed by: {', '.join(d.needed_by)}." * bool(d.needed_by)
         for d in found.damaged
-    ] or [f"All {counted(found.files, 'file')} are sound, for the head and {versions}."]
+    ]
+    if found.ok:
+        lines.append(f"All {counted(found.files, 'file')} are sound, for the head and {versions}.")
     if found.unfinished_erasures:
-        lines.append("An erasure is not finished. Run its `shopcorpus erase` again.")
+        lines.append("An erasure is not finished, so the workspace may still hold that customer.")
     emit(as_json, found, "\n".join(lines))
-    if not found.ok:
+    if found.damaged:
         names = _some([damage.file for damage in found.damaged])
         raise CheckError(f"Damaged: {names}. Restore from a backup.")
+    if found.unfinished_erasures:
+        raise CheckError("An erasure is unfinished. Run the same `shopcorpus erase` again.")
 
 
 @click.command()

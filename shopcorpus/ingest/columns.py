@@ -10,8 +10,10 @@ import msgspec
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.containers.layout import SAMPLE_ROWS, is_value
+from shopcorpus.ingest.mentions import addresses_in
 from shopcorpus.ingest.source import Item, Source
 
+ADDRESSES = "addresses"
 _LISTED = 40
 # A spreadsheet shows a long number as 1.23457E+11, and saves it so. Such ids run together.
 _ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+[12]\d")
@@ -30,6 +32,8 @@ class Columns:
     parent: str = ""
     """If set, a JSON record may hold its rows in a list. They share its other keys, and its `id`
     is this field."""
+    with_addresses: bool = False
+    """Whether a row also has `ADDRESSES`: the e-mail addresses in any of its columns."""
 
     def fit(self, source: Source) -> bool:
         """Whether well-known names are enough for this file, with no `--map`."""
@@ -81,6 +85,8 @@ class Columns:
                 yield item
                 continue
             row = {field: item.value.get(column, "") for field, column in found.items()}
+            if self.with_addresses and (seen := addresses_in("\n".join(item.value.values()))):
+                row[ADDRESSES] = " ".join(seen)
             is_rounded = any(_ROUNDED.fullmatch(row[field]) for field in ids)
             yield Item(item.line, row, _ROUNDED_ID if is_rounded else "")
 

@@ -20,6 +20,7 @@ def combine(old: Dialogue, new: Dialogue) -> Dialogue | None:
         merged = _fuller(old, new)
     if merged is None:
         return None
+    merged = replace(merged, known_by=tuple(sorted({*old.known_by, *new.known_by})))
     if old.customer_id or merged.split != old.split:
         return replace(merged, customer_id=old.customer_id)
     return merged

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from shopcorpus.ingest.containers.item import excerpt
+from shopcorpus.ingest.mentions import with_hashes
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.row import Reject, Row
 from shopcorpus.warehouse.rejects import shown_reason, shown_text
@@ -55,7 +56,7 @@ def screen(row: Row, only: Filter, key: bytes) -> Row:
     if isinstance(row, Dialogue) and (reason := only.refusal(row)):
         # What the user asked to leave out is counted, but none of its text is kept.
         return Reject.of(FILTER_STAGE, reason, row.source, row.line, row_id=row.id)
-    return row
+    return with_hashes(row, key) if isinstance(row, Dialogue) else row
 
 
 def without_values(reject: Reject) -> Reject:

@@ -101,6 +101,7 @@ def ingest(
         progress(f"Reading {kind}", rows) as read,
         _storable(read, only, workspace, transaction.base, spread=kind in _PERSONAL) as storable,
     ):
+        _refuse_unfinished(transaction.base)
         merger = Merger(transaction, spool, datetime.now(UTC).date())
         fruitful, currencies = set(), Counter[str]()
         for row in storable:
@@ -174,6 +175,15 @@ def _plan(kind: Kind, paths: Sequence[Path], options: ReadOptions) -> Plan:
     if len(plan.skipped) > _SHOWN:
         log.warning("Skipped %s more files; --json lists them.", f"{len(plan.skipped) - _SHOWN:,}")
     return plan
+
+
+def _refuse_unfinished(stored: Snapshot) -> None:
+    """Such an erasure has cleared every store but some files of the inbox."""
+    if not all(erasure.finished for erasure in stored.manifest.erasures):
+        raise InputError(
+            "An erasure is not finished, and the inbox may still hold that customer. "
+            "Run the same `shopcorpus erase` again, which names the files."
+        )
 
 
 def _check_currency(prices: Counter[str], configured: str) -> None:

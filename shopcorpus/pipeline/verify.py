@@ -1,4 +1,4 @@
-"""Checking every stored file against its checksum."""
+"""Checking every stored file against its checksum, and that every erasure is finished."""
 
 from collections import defaultdict
 
@@ -44,7 +44,8 @@ def verify(workspace: Workspace) -> Verification:
     def note(name: str, error: DamageError, needed_by: list[str]) -> None:
         damaged[name] = Damage(f"{WAREHOUSE}/{name}", error.fault, tuple(needed_by))
 
-    with workspace.warehouse.writing():
+    with log.files.locked(alone=False):  # `writing` would refuse an unfinished erasure.
+        begun = set(workspace.warehouse.erasing.pending())
         numbers, manifest = log.numbers(), Manifest(format=FORMAT)
         # If the newest commit is damaged, the one before it says what else there is to check.
         for number in numbers:
@@ -68,10 +69,12 @@ def verify(workspace: Workspace) -> Verification:
                 log.checked(name, file)
             except DamageError as error:
                 note(name, error, users[name])
+    recorded = [erasure.keys for erasure in manifest.erasures if not erasure.finished]
+    unfinished = len(recorded) + len(begun.difference(*recorded))
     return Verification(
-        ok=not damaged,
+        ok=not damaged and not unfinished,
         files=len(numbers) + len(manifest.versions) + len(files),
         versions=len(manifest.versions),
         damaged=tuple(damaged.values()),
-        unfinished_erasures=sum(not erasure.finished for erasure in manifest.erasures),
+        unfinished_erasures=unfinished,
     )

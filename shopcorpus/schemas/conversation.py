@@ -84,6 +84,9 @@ class Dialogue(Row, kw_only=True, frozen=True):
     """The customer's rating as the export spells it: scales differ between help desks."""
     reward: float | None = None
     """A verifier's score from 0 to 1, where the log is of an evaluated agent."""
+    known_by: tuple[str, ...] = ()
+    """Keyed hashes of whom it concerns without saying so, for `erase`: a served chat's `user`, and
+    the addresses in signatures, quoted mail and headers. A reader gives those unhashed."""
 
     @property
     def split(self) -> Split:

@@ -28,6 +28,7 @@ from shopcorpus.server.access import admit
 from shopcorpus.server.completions import completion, events
 from shopcorpus.server.errors import ApiError
 from shopcorpus.server.requests import ChatRequest, FeedbackRequest, decode
+from shopcorpus.warehouse.erasing import ErasingError
 
 log = logging.getLogger(__name__)
 
@@ -178,6 +179,9 @@ def _as_api_error(error: Exception) -> ApiError:
         return ApiError(400, "invalid_request", str(error), "tools")
     if isinstance(error, RecursionError):
         return ApiError(400, "invalid_request", "The request is nested too deeply.")
+    if isinstance(error, ErasingError):
+        log.warning("%s", error)
+        return ApiError(503, "unavailable", "The service is paused. Try again later.")
     if isinstance(error, ModelError):
         log.warning("The model gave no reply: %s", error)
         if _TOO_LONG.search(str(error)):

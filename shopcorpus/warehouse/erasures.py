@@ -39,6 +39,12 @@ def keyed(key: bytes, value: str) -> str:
     return hmac.new(key, f"erased {value}".encode(errors="replace"), "sha256").hexdigest()[:20]
 
 
+def as_given(key: bytes, customer: str) -> str:
+    """What an erasure is known by before it has looked for anything."""
+    customer = customer.strip()
+    return keyed(key, customer.lower() if "@" in customer else customer)
+
+
 class Erased:
     """Everything here is given as it would be stored, with stand-ins."""
 
@@ -47,6 +53,8 @@ class Erased:
         self._hashes = {hashed for erasure in head.manifest.erasures for hashed in erasure.keys}
 
     def covers(self, row: Row) -> bool:
+        if isinstance(row, Dialogue) and not self._hashes.isdisjoint(row.known_by):
+            return True
         return bool(self._hashes) and self._any(_keys(row))
 
     def kept_out(self, rows: Sequence[Row]) -> Sequence[Row]:

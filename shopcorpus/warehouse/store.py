@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.corpus import Version
 from shopcorpus.schemas.history import Export
+from shopcorpus.warehouse.erasing import Erasing
 from shopcorpus.warehouse.files import Files
 from shopcorpus.warehouse.manifest import CommitLog, DamageError, Manifest, version_name
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -17,11 +19,13 @@ from shopcorpus.warehouse.transaction import Transaction
 LATEST = "latest"
 
 _TAG = re.compile(rf"(?!(?:[0-9a-f]+|{LATEST})$)\w[\w.-]{{0,63}}")
+_work = ContextVar("work", default="")
+"""How this thread holds the lock: `writing`, `alone` or not at all."""
 
 
 class Warehouse:
     def __init__(self, files: Files) -> None:
-        self.log = CommitLog(files)
+        self.log, self.erasing = CommitLog(files), Erasing(files)
 
     def require_format(self) -> None:
         """Refuse a newer release's warehouse. Damage is left for `verify` to describe."""
@@ -29,8 +33,16 @@ class Warehouse:
             self.log.newest()
 
     def head(self) -> Snapshot:
-        """Everything ingested so far, with the newest version's problems and examples."""
+        """Everything ingested so far, with the newest version's problems and examples.
+
+        All rows are read by way of this, so here an unfinished erasure stops every use of them.
+        """
+        self._refuse_erasing()
         return Snapshot(self.log.files, *self.log.held())
+
+    def bare_head(self) -> Snapshot:
+        """The newest manifest, without its rows, even during an erasure."""
+        return Snapshot(self.log.files, replace(self.log.newest(), tables={}))
 
     def versions(self) -> tuple[Version, ...]:
         """Oldest first."""
@@ -83,14 +95,18 @@ class Warehouse:
     def record(self, export: Export) -> None:
         self._update(lambda m: replace(m, exports=tuple(dict.fromkeys([*m.exports, export]))))
 
-    def writing(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def writing(self) -> Iterator[None]:
         """Have `gc` and `erase` wait, for work that stores what it has read. It may be nested."""
-        return self.log.files.locked(alone=False)
+        with self.log.files.locked(alone=False):
+            self._refuse_erasing()
+            with _working(_work.get() or "writing"):
+                yield
 
     @contextmanager
     def alone(self, *, deleting: bool = False) -> Iterator[None]:
         """Wait for every writer to finish, and have new ones wait."""
-        with self.log.files.locked(alone=True):
+        with self.log.files.locked(alone=True), _working("alone"):
             if deleting and self.log.files.locks_expire:
                 self.log.fence()  # A writer that was given up for dead names files that will go.
             yield
@@ -108,9 +124,31 @@ class Warehouse:
                 raise
             transaction.commit()
 
+    def _refuse_erasing(self) -> None:
+        if _work.get() == "alone" or not self.erasing.pending():
+            return
+        if _work.get() == "writing":
+            # It began before the erasure, which waits for it and then clears what it wrote.
+            causes = self.erasing.stopped()
+        else:
+            with self.log.files.locked(alone=False):  # Wait, if the erasure is at work.
+                causes = self.erasing.pending()
+        if causes:
+            raise self.erasing.refusal(causes[0])
+
     def _update(self, change: Callable[[Manifest], Manifest]) -> None:
         with self.writing():
             self.log.update(change)
+
+
+@contextmanager
+def _working(work: str) -> Iterator[None]:
+    before = _work.get()
+    _work.set(work)
+    try:
+        yield
+    finally:
+        _work.set(before)
 
 
 def _id_of(name: str, head: Manifest) -> str:

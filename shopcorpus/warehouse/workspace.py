@@ -64,7 +64,7 @@ class Workspace:
         _write_if_absent(root / CONFIG_FILE, template())
         _write_if_absent(root / ".gitignore", "\n".join(_PRIVATE) + "\n")
         workspace = cls.open(root)
-        if not os.environ.get(KEY_VARIABLE) and not workspace.warehouse.head().manifest.key:
+        if not os.environ.get(KEY_VARIABLE) and not workspace.warehouse.log.newest().key:
             _write_if_absent(root / KEY_FILE, secrets.token_hex(32) + "\n", mode=0o600)
         return workspace
 

@@ -19,6 +19,7 @@ from shopcorpus.pipeline.demo import SHOP, create_demo
 from shopcorpus.pipeline.verify import verify
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.warehouse.tables import TABLES
+from shopcorpus.warehouse.upkeep import History
 from shopcorpus.warehouse.workspace import Workspace
 
 ROUNDS = int(os.environ.get("CRASH_ROUNDS", "0"))
@@ -31,6 +32,8 @@ COMMANDS = {
     "erase": ["erase", "--customer", CUSTOMER, "--yes"],
     "gc": ["gc", "--yes"],
 }
+USES = (COMMANDS["build"], ["export", "latest", "--to", "{root}/out"])
+MARKING_STEPS = 3
 KILLS = {"ingest": 6, "build": 3, "erase": 8, "gc": 4}
 
 
@@ -69,8 +72,8 @@ def succeeds(wait):
 
 def state(root):
     """Each version's id and rows, and the head's. A build's id hashes nothing else."""
-    warehouse = Workspace.open(root).warehouse
-    snapshots = {v.id: warehouse.at(v) for v in warehouse.versions()} | {"head": warehouse.head()}
+    history = History(Workspace.open(root).warehouse)
+    snapshots = history.versions | {"head": history.head}
     return {
         (id_, name): snapshot.columns(record, ["content_hash"]).to_pylist()
         for id_, snapshot in snapshots.items()
@@ -103,26 +106,36 @@ def stages(tmp_path_factory, forker):
 def recovers(stages, forker, traces, tmp_path):
     numbers = itertools.count()
 
+    def check_erasure(root, result, found, fault):
+        # Until its first write is whole, an erasure has left no sign that it was ever asked for.
+        has_begun = result.steps > MARKING_STEPS
+        if has_begun and traces(root, [WORDS]):
+            assert "Erased" not in result.out
+            assert (found.ok, found.unfinished_erasures) == (False, 1), fault
+            for arguments in USES:
+                refused = forker(root, arguments)()
+                assert (refused.status, "erasure is not" in refused.err) == (2, True), arguments
+            assert not (root / "out").exists()
+
     def check(name, **fault):
         stage = stages[name]
         root = shutil.copytree(stage.root, tmp_path / str(next(numbers)))
         result = forker(root, COMMANDS[name], **fault)()
         found = verify(Workspace.open(root))
-        assert found.ok, fault
+        assert not found.damaged, fault
+        if name == "erase":
+            check_erasure(root, result, found, fault)
         # Pins are committed before the rest of a build.
         now, *wholes = (
             {k: v for k, v in s.items() if k[1] != "pins"}
             for s in (state(root), stage.old, stage.new)
         )
         assert now in wholes, fault
-        if name == "erase" and traces(root, [WORDS]):
-            assert "Erased" not in result.out
-            assert found.unfinished_erasures or state(root) == stage.old, fault
         succeeds(forker(root, COMMANDS[name]))
         assert state(root) == stage.new, fault
         if name == "erase":
             assert traces(root, [WORDS, CUSTOMER]) == set(), fault
-        assert verify(Workspace.open(root)).unfinished_erasures == 0
+        assert verify(Workspace.open(root)).ok
         shutil.rmtree(root)
         return result
 
@@ -139,6 +152,30 @@ def test_after_kill_9_nothing_is_lost_and_a_rerun_ends_as_an_undisturbed_one(
         assert recovers(name, kill_at_step=step).status == -signal.SIGKILL
     for _ in range(ROUNDS // 4):
         recovers(name, kill_after=rng.uniform(0, run.seconds))
+
+
+def test_an_erasure_killed_before_it_has_looked_for_anything_stops_every_use(
+    stages, forker, traces, tmp_path
+):
+    root = shutil.copytree(stages["erase"].root, tmp_path / "shop")
+    forker(root, COMMANDS["erase"], kill_at_step=MARKING_STEPS)()
+    assert state(root) == stages["erase"].old
+    checked = forker(root, ["verify"])()
+    assert (checked.status, "sound" in checked.out) == (1, False)
+    for arguments in (
+        *USES,
+        COMMANDS["ingest"],
+        ["train", "sft"],
+        ["dashboard", "--to", "{root}/out"],
+        ["serve", "promoted", "--port", "0"],
+        ["sql", "FROM turns"],
+    ):
+        refused = forker(root, arguments, kill_after=120)()
+        assert (refused.status, "erasure is not" in refused.err) == (2, True), arguments
+    assert not traces(root / "out", [WORDS])
+    succeeds(forker(root, COMMANDS["erase"]))
+    succeeds(forker(root, USES[1]))
+    assert traces(root, [WORDS]) == set()
 
 
 @pytest.mark.parametrize("name", ["ingest", "build", "erase"])

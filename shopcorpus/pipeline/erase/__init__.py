@@ -1,7 +1,8 @@
 """Erasing a customer from every store of a workspace.
 
-One commit amends all versions and records the erasure as unfinished. The other stores follow, in
-steps that can be repeated, and only then is it recorded as finished.
+First it is marked as confirmed, which stops every use of the data. One commit then amends all
+versions and records the erasure as unfinished. The other stores follow, in steps that can be
+repeated, and only then is it recorded as finished.
 """
 
 import uuid
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.pipeline.agents import erase_memory
+from shopcorpus.pipeline.confirming import confirmed
 from shopcorpus.pipeline.erase import stores
 from shopcorpus.pipeline.erase.caches import cache_key, erase_cached
 from shopcorpus.pipeline.erase.identify import identify
@@ -26,9 +28,8 @@ from shopcorpus.pipeline.serving import journal as served
 from shopcorpus.schemas.corpus import Example, Pair, Problem
 from shopcorpus.schemas.history import Erasure, Export
 from shopcorpus.schemas.row import Record
-from shopcorpus.warehouse.erasures import keyed, row_key
+from shopcorpus.warehouse.erasures import as_given, keyed, row_key
 from shopcorpus.warehouse.manifest import Manifest
-from shopcorpus.warehouse.transaction import require_key
 from shopcorpus.warehouse.upkeep import History, sweep
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -47,7 +48,7 @@ class Report(Record, kw_only=True, frozen=True, omit_defaults=False):
     inbox: dict[str, int] = {}
     """Records, by file."""
     served: int = 0
-    """Conversations that `serve` has yet to put in the inbox as they now are."""
+    """Conversations in the journal of `serve`."""
     amended_exports: dict[str, int] = {}
     reports: tuple[str, ...] = ()
     """Folders of static dashboards, whose pages all go."""
@@ -67,55 +68,60 @@ class Report(Record, kw_only=True, frozen=True, omit_defaults=False):
 
 def erase(workspace: Workspace, customer: str, *, preview: bool = False) -> Report:
     """`customer` is an id or an e-mail address, as the shop knows it or as it is stored."""
-    if not (customer := customer.strip()):
-        raise InputError("--customer is empty. Give the customer's id or e-mail address.")
-    warehouse = workspace.warehouse
-    require_key(warehouse.head(), workspace.key)
-    with warehouse.alone(deleting=not preview):
-        redactor = Redactor(workspace.key, workspace.config.privacy, warehouse.head())
-        stored_as = redactor.customer_id(customer)
-        hashes = {keyed(workspace.key, name) for name in (customer, stored_as)}
-        erasures = warehouse.head().manifest.erasures
-        earlier = [erasure for erasure in erasures if hashes.intersection(erasure.keys)]
-        discard_others(workspace, [erasure.id for erasure in erasures if not erasure.finished])
-        for erasure in (erasure for erasure in earlier if not erasure.finished):
-            if entry := Journal(workspace, erasure.id).read():
-                return _Run(workspace, redactor, erasure, entry).finish(preview)
-            if workspace.config.storage.url:
-                Journal(workspace, erasure.id).require_begun_here()
-            if not preview:
-                sweep(warehouse, History(warehouse), spare_readers=False)
-                _conclude(workspace, erasure)  # Only that was left to do.
-
-        history = History(warehouse)
-        subject = identify(Pool(workspace, history, redactor), customer, stored_as)
-        doomed = Doomed(history, Marks(subject, workspace.key))
-        entry = Entry(
-            format=FORMAT,
-            subject=subject,
-            counts=doomed.counts(),
-            rows=frozenset(doomed.ids(Example, Pair)),
-            customers=subject.owners | subject.bystanders | doomed.customers,
-        )
-        run = _Run(workspace, redactor, _record(workspace, history, doomed, entry), entry)
-        if preview or not entry.counts:
-            found = run.finish(preview=True)
-            stores_ = (found.inbox, found.blocked, found.episodes, found.media, found.memories)
-            if not (found.rows or found.served or found.amended_exports or any(stores_)):
-                return _nothing(customer, earlier)
-            if preview:
-                return found
-        run.journal.write(entry)
-        doomed.commit(run.erasure)
-        return run.finish(preview=False)
-
-
-def _nothing(customer: str, earlier: list[Erasure]) -> Report:
-    if not earlier:
+    warehouse, customer = workspace.warehouse, customer.strip()
+    with confirmed(workspace, customer, preview=preview), warehouse.alone(deleting=not preview):
+        report = _erase(workspace, customer, preview)
+        if not preview:
+            warehouse.erasing.end(as_given(workspace.key, customer))
+    if report is None:
         raise InputError(
             f"No customer has the id or e-mail address {customer!r}, in the warehouse or the "
             "inbox, so nothing was erased. Check its spelling."
         )
+    return report
+
+
+def _erase(workspace: Workspace, customer: str, preview: bool) -> Report | None:
+    warehouse = workspace.warehouse
+    redactor = Redactor(workspace.key, workspace.config.privacy, warehouse.head())
+    stored_as = redactor.customer_id(customer)
+    hashes = {keyed(workspace.key, name) for name in (customer, stored_as)}
+    erasures = warehouse.head().manifest.erasures
+    earlier = [erasure for erasure in erasures if hashes.intersection(erasure.keys)]
+    discard_others(workspace, [erasure.id for erasure in erasures if not erasure.finished])
+    for erasure in (erasure for erasure in earlier if not erasure.finished):
+        if entry := Journal(workspace, erasure.id).read():
+            return _Run(workspace, redactor, erasure, entry).finish(preview)
+        if workspace.config.storage.url:
+            Journal(workspace, erasure.id).require_begun_here()
+        if not preview:
+            sweep(warehouse, History(warehouse), spare_readers=False)
+            _conclude(workspace, erasure)  # Only that was left to do.
+
+    history = History(warehouse)
+    subject = identify(Pool(workspace, history, redactor), customer, stored_as)
+    doomed = Doomed(history, Marks(subject, workspace.key))
+    entry = Entry(
+        format=FORMAT,
+        subject=subject,
+        counts=doomed.counts(),
+        rows=frozenset(doomed.ids(Example, Pair)),
+        customers=subject.owners | subject.bystanders | doomed.customers,
+    )
+    run = _Run(workspace, redactor, _record(workspace, history, doomed, entry), entry)
+    if preview or not entry.counts:
+        found = run.finish(preview=True)
+        stores_ = (found.inbox, found.blocked, found.episodes, found.media, found.memories)
+        if not (found.rows or found.served or found.amended_exports or any(stores_)):
+            return _already_erased(earlier) if earlier else None
+        if preview:
+            return found
+    run.journal.write(entry)
+    doomed.commit(run.erasure)
+    return run.finish(preview=False)
+
+
+def _already_erased(earlier: list[Erasure]) -> Report:
     return Report(
         status="already erased",
         versions=tuple(dict.fromkeys(id_ for erasure in earlier for id_ in erasure.versions)),
@@ -163,7 +169,7 @@ class _Run:
 
     def finish(self, preview: bool) -> Report:
         workspace, entry, marks = self._workspace, self._entry, self._marks
-        chats = served.Journal(workspace).undelivered()
+        chats = served.Journal(workspace).dialogues()
         theirs = sum(row_key(chat.id, chat.customer_id) in entry.subject.keys for chat in chats)
         if not preview:
             sweep(workspace.warehouse, History(workspace.warehouse), spare_readers=False)
@@ -198,6 +204,9 @@ class _Run:
         report = replace(report, cached=cached, elsewhere=tuple(stores.elsewhere(workspace, marks)))
         if not blocked:
             _conclude(workspace, self.erasure)
+        # A run that was killed may have been given another of their ids.
+        for hashed in set(workspace.warehouse.erasing.stopped()).intersection(self.erasure.keys):
+            workspace.warehouse.erasing.end(hashed)
         return report
 
     def _inbox(self, preview: bool) -> tuple[list[Edit], list[str]]:

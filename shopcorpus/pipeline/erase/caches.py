@@ -26,5 +26,6 @@ def erase_cached(workspace: Workspace, customers: Collection[str]) -> int:
 def erase_hashed(workspace: Workspace, hashes: Collection[str]) -> None:
     """The same, on a host that knows of an erasure only from the manifest."""
     if known := reply_customers(workspace) | vector_owners(workspace):
-        require_key(workspace.warehouse.head(), workspace.key)  # With another, none would match.
+        # With another key, none would match.
+        require_key(workspace.warehouse.bare_head(), workspace.key)
     erase_cached(workspace, [name for name in known if cache_key(workspace, name) in hashes])

@@ -7,6 +7,8 @@ from typing import Self
 
 import msgspec
 
+from shopcorpus.ingest.mentions import mention
+from shopcorpus.ingest.overlap import combine
 from shopcorpus.pipeline.erase.pool import Pool
 from shopcorpus.pipeline.erase.subject import Subject, is_distinctive, whole
 from shopcorpus.schemas.conversation import Dialogue, Message
@@ -95,8 +97,17 @@ def identify(pool: Pool, given: str, stored_as: str) -> Subject:
     own += (t for t in others if not t.owner and t.names & names and t.declared & claimed)
     keys = {trace.key for trace in own}
     others = [trace for trace in others if trace.key not in keys]
-    details |= {detail for detail in claimed if _is_theirs(detail, own, others)}
+    certain = details | {detail for trace in own for detail in trace.declared}
+    details |= {
+        detail
+        for detail in claimed
+        if _is_theirs(detail, own, others) and (detail in certain or _is_rare(detail, own, pool))
+    }
     mentions = [trace for trace in others if trace.messages and any(map(trace.holds, details))]
+    unsaid = {mention(detail) for detail in details if "@" in detail}
+    unsaid |= {mention(detail, desk=True) for detail in details & certain if "@" in detail}
+    mentions += (t for t in _Trace.all(pool.known_by(ids | details | unsaid)) if t.key not in keys)
+    mentions += _other_copies([*own, *mentions], pool)
     own += (trace for trace in mentions if not trace.owner)
 
     words = {piece for trace in own for piece in _sentences(trace.messages)} | names
@@ -120,9 +131,9 @@ def identify(pool: Pool, given: str, stored_as: str) -> Subject:
         details=frozenset(details),
         words=frozenset(words),
         rows=frozenset(trace.row.id for trace in gone if trace.is_stored),
-        keys=frozenset(_keys(gone, ids | details, pool)),
+        keys=frozenset(_keys(gone, ids | details, pool)) | unsaid,
         owners=frozenset(ids | {t.row.id for t in own if not t.owner and t.messages}),
-        bystanders=frozenset(trace.owner for trace in mentions if trace.owner),
+        bystanders=frozenset(trace.owner for trace in mentions if trace.owner) - ids,
         anchors=frozenset(_anchors(gone)),
         media=frozenset(media),
         shared=len(claimed - details),
@@ -157,6 +168,31 @@ def _is_theirs(detail: str, own: list[_Trace], others: list[_Trace]) -> bool:
         return True
     # They only typed it, so it may be a friend's, or the shop's own.
     return all(not t.owner and detail in t.typed | t.declared for t in holders)
+
+
+def _is_rare(detail: str, own: list[_Trace], pool: Pool) -> bool:
+    """An address that they only typed may be the shop's, which signs and heads others' mail."""
+    if "@" not in detail:
+        return True
+    ids = {trace.row.id for trace in own}
+    desk, person = (
+        {row.id for row, _ in pool.known_by([mention(detail, desk=is_desk)])} - ids
+        for is_desk in (True, False)
+    )
+    return not desk and len(person) < _MOST_ACCOUNTS
+
+
+def _other_copies(found: list[_Trace], pool: Pool) -> list[_Trace]:
+    """One copy of a dialogue may show whose it is, and another not: an older one, or a log."""
+    chats = {t.row.id: t.row for t in found if isinstance(t.row, Dialogue)}
+    keys = {trace.key for trace in found}
+    return [
+        trace
+        for trace in _Trace.all(pool.dialogues(chats))
+        if trace.key not in keys
+        and isinstance(trace.row, Dialogue)
+        and combine(chats[trace.row.id], trace.row)
+    ]
 
 
 def _spans(messages: Iterable[Message], kinds: Collection[str]) -> Iterator[str]:

@@ -20,11 +20,12 @@ import pyarrow as pa
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.files import unpack
+from shopcorpus.ingest.mentions import unescaped
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.source import Source
 from shopcorpus.pipeline.erase.pool import PERSONAL, read_folder
 from shopcorpus.pipeline.erase.pruning import BROKEN, LINE, Value, pruned, texts
-from shopcorpus.pipeline.erase.subject import CUSTOMER_FIELD, Marks, is_distinctive, unescaped
+from shopcorpus.pipeline.erase.subject import CUSTOMER_FIELD, Marks, is_distinctive
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Shipment
 from shopcorpus.schemas.row import Record, Reject, Row

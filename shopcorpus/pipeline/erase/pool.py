@@ -1,7 +1,7 @@
 """Every row that could be a customer's: stored, superseded, or still waiting to be ingested."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.schemas.row import Row
 from shopcorpus.warehouse import tables
+from shopcorpus.warehouse.erasures import keyed
 from shopcorpus.warehouse.upkeep import History
 from shopcorpus.warehouse.workspace import Kind, Workspace
 
@@ -47,7 +48,7 @@ def read_folder(workspace: Workspace, kind: Kind, folder: Path) -> tuple[Plan, I
 
 class Pool:
     def __init__(self, workspace: Workspace, history: History, redactor: Redactor) -> None:
-        self._history = history
+        self._history, self._key = history, workspace.key
         self._waiting: dict[type[Row], list[pa.Table]] = defaultdict(list)
         self.raw_ids: dict[str, str] = {}
         """What a reader calls a row, where redaction gives it another id."""
@@ -57,8 +58,9 @@ class Pool:
             sound = (row for row in screened if isinstance(row, PERSONAL))
             while batch := list(islice(sound, _BATCH_ROWS)):
                 self._add(batch, redactor.rows(batch))
-        served: list[Row] = [*Journal(workspace).undelivered()]
-        self._add(served, served)
+        served = Journal(workspace).dialogues()
+        while batch := list(islice(served, _BATCH_ROWS)):
+            self._add(batch, batch)
 
     def owned(self, ids: Collection[str]) -> Iterator[tuple[Row, bool]]:
         """Here and below, each row comes with whether it is stored."""
@@ -68,6 +70,14 @@ class Pool:
     def guest(self, dialogue_id: str) -> Iterator[tuple[Row, bool]]:
         test = (pl.col("id") == dialogue_id) & pl.col("customer_id").is_null()
         return self._search(Dialogue, ["id", "customer_id"], test)
+
+    def dialogues(self, ids: Collection[str]) -> Iterator[tuple[Row, bool]]:
+        return self._search(Dialogue, ["id"], pl.col("id").is_in(list(ids)))
+
+    def known_by(self, names: Collection[str]) -> Iterator[tuple[Row, bool]]:
+        hashes = pl.Series([keyed(self._key, name) for name in names], dtype=pl.String).implode()
+        test = pl.col("known_by").list.eval(pl.element().is_in(hashes)).list.any()
+        return self._search(Dialogue, ["known_by"], test)
 
     def parcels(self, numbers: Collection[str]) -> Iterator[tuple[Row, bool]]:
         bare = [number.removeprefix("#") for number in numbers]
@@ -79,7 +89,7 @@ class Pool:
             found = pl.col(*columns).str.contains_any(list(texts), ascii_case_insensitive=True)
             yield from self._search(record, list(columns), pl.any_horizontal(found))
 
-    def _add(self, raw: list[Row], redacted: list[Row]) -> None:
+    def _add(self, raw: Sequence[Row], redacted: Sequence[Row]) -> None:
         self.raw_ids |= {b.id: a.id for a, b in zip(raw, redacted, strict=True) if a.id != b.id}
         for record in PERSONAL:
             if rows := [row for row in redacted if type(row) is record]:

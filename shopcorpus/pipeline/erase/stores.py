@@ -16,11 +16,12 @@ from filelock import FileLock
 
 from shopcorpus.agent.media.sources import FOLDER as MEDIA
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.mentions import unescaped
 from shopcorpus.ingest.privacy.stand_ins import StandIns
 from shopcorpus.ingest.source import Source
 from shopcorpus.pipeline.erase.inbox import UNREADABLE
 from shopcorpus.pipeline.erase.pruning import texts
-from shopcorpus.pipeline.erase.subject import Marks, unescaped
+from shopcorpus.pipeline.erase.subject import Marks
 from shopcorpus.warehouse.files import replace_durably
 from shopcorpus.warehouse.workspace import REPORT_MARK, Workspace
 

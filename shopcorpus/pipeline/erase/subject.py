@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from shopcorpus.ingest.mentions import addresses_in
 from shopcorpus.ingest.privacy.stand_ins import StandIns
 from shopcorpus.schemas.row import Record
 
-_ADDRESS = re.compile(r"[\w.+'-]{1,64}(?:@|%40|＠)[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+", re.ASCII)
-_AT = re.compile("@|%40|＠")
-_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 CUSTOMER_FIELD = "(?:customer|user|requester|author|contact|buyer|client|sender)"
 
 
@@ -75,12 +73,9 @@ class Marks:
 
     def has_address(self, text: str) -> bool:
         """Whether it has an e-mail address whose stand-in is theirs."""
-        for at in _AT.finditer(text):
-            near = unescaped(text[max(0, at.start() - 64) : at.end() + 128])
-            for address in _ADDRESS.findall(near):
-                if {address, self._stand_ins.of("email", address.lstrip("'"))} & self.names:
-                    return True
-        return False
+        found = addresses_in(text)
+        found |= {self._stand_ins.of("email", address).lower() for address in found}
+        return not found.isdisjoint(self._lower)
 
     def quoted_in(self, text: str) -> bool:
         lower = text.lower()
@@ -88,8 +83,3 @@ class Marks:
 
     def found_in(self, text: str) -> bool:
         return self.named_in(text) or self.quoted_in(text)
-
-
-def unescaped(text: str) -> str:
-    """Raw JSON, with its letters as letters."""
-    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)

@@ -23,7 +23,7 @@ from shopcorpus.pipeline.serving.lineup import Arm, Seat, Trial
 from shopcorpus.pipeline.serving.transcript import Feedback, continued, with_feedback
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.synthetic.logs.rewards import liked
-from shopcorpus.warehouse.erasures import Erased
+from shopcorpus.warehouse.erasures import Erased, as_given
 from shopcorpus.warehouse.files import replace_durably
 from shopcorpus.warehouse.manifest import Manifest
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -82,10 +82,27 @@ class Journal:
         self._draft = workspace.inbox("logs").with_name(".served.tmp")
         self._lock = threading.Lock()
         self._known: Manifest | None = None
+        self._erasing: tuple[list[str], list[str]] = [], []
 
     def look_for_erasures(self) -> Manifest:
         self._known = found = self._workspace.warehouse.log.newest()
         return found
+
+    def is_erasing(self) -> bool:
+        erasing = self._workspace.warehouse.erasing
+        pending = erasing.pending()
+        self._erasing = pending, pending and erasing.stopped()
+        return bool(pending)
+
+    def refuse_erasing(self, *customers: str) -> None:
+        """Others are served while an erasure runs. If it stops half way, nobody is."""
+        workspace = self._workspace
+        if not workspace.config.storage.url:  # A customer is not kept waiting for a bucket.
+            self.is_erasing()
+        pending, stopped = self._erasing
+        theirs = {as_given(workspace.key, name) for name in customers}.intersection(pending)
+        if causes := [*stopped, *theirs]:
+            raise workspace.warehouse.erasing.refusal(causes[0])
 
     def write(self, turn: Turn) -> bool:
         """False for an erased customer's, of which nothing is kept."""
@@ -137,22 +154,24 @@ class Journal:
             free = (Waiting(unit, _decode(log)) for id_, unit, log in rows if id_ not in taken)
             return next(free, None)
 
-    def undelivered(self) -> list[Dialogue]:
-        with self._open() as db:
-            return [_decode(log).dialogue() for _, _, log in db.execute(_SQL["pending"])]
+    def dialogues(self) -> Iterator[Dialogue]:
+        """Every log that is still here, whether or not the inbox has had it."""
+        return (_whose(unit, log).dialogue() for _, unit, log in self._rows() if log)
 
     def deliver(self) -> int:
         """Put the logs that have changed in the inbox, as one new file. Returns how many."""
         with self._open() as db:
             if not db.execute("SELECT 1 FROM conversations WHERE pending LIMIT 1").fetchall():
                 return 0
+        if self.is_erasing():
+            return 0
         is_erased, folder, now = self._erased(), self._workspace.inbox("logs"), datetime.now(UTC)
         folder.mkdir(parents=True, exist_ok=True)
         draft, amount = self._draft, 0
         with self._open() as db:
             with draft.open("wb") as file:
                 for id_, unit, stored in db.execute(_SQL["pending"]).fetchall():
-                    if is_erased(unit, log := _decode(stored)):
+                    if is_erased(unit, log := _whose(unit, stored)):
                         db.execute("DELETE FROM conversations WHERE id = ?", [id_])
                     else:
                         file.write(msgspec.json.encode(log.sealed(self._workspace.key)) + b"\n")
@@ -230,6 +249,12 @@ class Journal:
                 f"{self._path} is damaged ({error}). Restore it, or delete it and lose the A/B "
                 "results and the logs that the inbox has not had."
             ) from error
+
+
+def _whose(unit: str, stored: bytes) -> Served:
+    """The logs of earlier releases lack the hash of their `user`, which is their unit."""
+    log = _decode(stored)
+    return log if log.known_by else replace(log, known_by=(unit,))
 
 
 def _log_of(db: sqlite3.Connection, id_: str) -> Served | None:

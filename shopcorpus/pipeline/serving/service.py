@@ -83,7 +83,10 @@ class Service:
 
     def follow(self) -> None:
         """Serve what is promoted by now, and let go of the models that no conversation has."""
-        self._switch(wanted := self._wanted())
+        wanted = self._wanted()
+        if self._journal.is_erasing():
+            return  # The shop cannot be loaded until that is over.
+        self._switch(wanted)
         # An erased customer leaves the shop even if a new model cannot be loaded.
         self._switch(self._serving._replace(erasures=wanted.erasures))
         self._release(keep=self.switchboard.agents())
@@ -109,7 +112,7 @@ class Service:
     def _wanted(self) -> _Wanted:
         erasures = self._journal.look_for_erasures().erasures
         models = dict.fromkeys(map(self._workspace.promotions.resolve, self._asked_for))
-        return _Wanted(tuple(models), sum(erasure.finished for erasure in erasures))
+        return _Wanted(tuple(models), len(erasures))
 
     def _switch(self, wanted: _Wanted) -> None:
         if wanted == self._serving or self._clock() < self._retry_at.get(wanted, -inf):

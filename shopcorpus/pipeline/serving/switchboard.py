@@ -122,7 +122,8 @@ class Switchboard:
         return len(self._lines)
 
     def reply(self, ask: Ask) -> Answer:
-        """Raises `ModelError`, after which the same request can be made again."""
+        """Raises `ModelError` or `ErasingError`, after which the same request can be made again."""
+        self.journal.refuse_erasing(ask.customer_id, ask.user)
         spoken = [n for n, message in enumerate(ask.history, 1) if message.role == "assistant"]
         cut = max(spoken, default=0)
         before, asked = self._digest(ask, ask.history[:cut]), self._digest(ask, ask.history)
@@ -211,10 +212,13 @@ class Switchboard:
         return _Line(ask.name, owner, id_, self.lineup.seat(unit), past, sent=sent)
 
     def _unit(self, ask: Ask, id_: str) -> str:
-        if who := ask.customer_id or ask.user:
-            # The hash by which an erasure knows them.
-            return keyed(self._workspace.key, Veil(self.lineup.desk.redactor).customer_id(who))
-        return self._keyed(ask.name or id_)
+        return next(iter(self._known_by(ask)), None) or self._keyed(ask.name or id_)
+
+    def _known_by(self, ask: Ask) -> tuple[str, ...]:
+        """The hashes by which an erasure knows the customer."""
+        names = filter(None, (ask.customer_id, ask.user))
+        stored = (Veil(self.lineup.desk.redactor).customer_id(name) for name in names)
+        return tuple(dict.fromkeys(keyed(self._workspace.key, name) for name in stored))
 
     def _answer(self, line: _Line, ask: Ask, cut: int, before: str, asked: str) -> Answer:
         if line.answer and line.final == asked:
@@ -277,11 +281,12 @@ class Switchboard:
     ) -> Turn:
         desk, sent = line.seat.desk, answer.message.calls
         stopped = (call for step in answer.steps if step.flag == BLOCKED for call in step.calls)
+        logged = transcript(line.id, conversation, line.past, simulated=ask.offer is None)
         return Turn(
             line.id,
             self._keyed(line.name),
             line.seat,
-            transcript(line.id, conversation, line.past, simulated=ask.offer is None),
+            replace(logged, known_by=tuple(sorted(self._known_by(ask)))),
             self._tip(ask, (*ask.history, answer.message)),
             handed_off=answer.hand_off or any(hands_off(call, desk.toolbox) for call in sent),
             blocked=any(desk.consent.action(call.name) for call in stopped),

@@ -99,7 +99,7 @@ def require_our_key(workspace: Workspace) -> None:
     with suppress(InputError):  # Whatever needs the key will say that it is missing.
         key = workspace.key
     if key:
-        require_key(workspace.warehouse.head(), key)
+        require_key(workspace.warehouse.bare_head(), key)
 
 
 def read_label(bucket: Bucket) -> Label | None:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl import Workbook
 
+from shopcorpus.errors import InputError
 from shopcorpus.ingest.reader import ReadOptions, readers
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.pipeline.erase import erase
@@ -144,7 +145,9 @@ def test_a_file_that_cannot_be_rewritten_is_left_and_the_erasure_stays_unfinishe
     assert "NOT finished" in result.stdout
     assert "inbox/logs/call.md" in result.stderr
     assert list(workspace.inbox("logs").iterdir()) == [prose]
-    assert verify(workspace).unfinished_erasures == 1
+    assert (verify(workspace).ok, verify(workspace).unfinished_erasures) == (False, 1)
+    with pytest.raises(InputError, match="erasure is not finished"):
+        ingest(workspace, "policies", [prose])
     prose.write_text("Rang Bo.")
     assert erase(workspace, address).status == "erased"
     assert verify(workspace).unfinished_erasures == 0

@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from shopcorpus.ingest.dates import parse_time
+from shopcorpus.ingest.mentions import addresses_of
 from shopcorpus.ingest.reader import ReadOptions, convert
 from shopcorpus.ingest.readers.logs.spelling import identifier
-from shopcorpus.ingest.source import Source
+from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Row
@@ -43,6 +44,13 @@ def read_chats(
     sources: Sequence[Source],
     options: ReadOptions,
 ) -> Iterator[Row]:
+    addresses: tuple[str, ...] = ()
+
+    def noted(item: Item) -> Item:
+        nonlocal addresses
+        addresses = () if item.error else addresses_of(item.value)
+        return item
+
     def make(chat: C, line: int) -> Dialogue:
         messages = tuple(messages_of(chat, options))
         given = chat.conversation_id if chat.id in (None, "") else chat.id
@@ -60,8 +68,9 @@ def read_chats(
             brand=chat.brand,
             channel=chat.channel,
             rating=None if chat.rating is None else identifier(str(chat.rating)) or None,
+            known_by=addresses,
         )
 
     for source in sources:
         name = source.name
-        yield from convert(source, source.records(), shape, make)
+        yield from convert(source, map(noted, source.records()), shape, make)

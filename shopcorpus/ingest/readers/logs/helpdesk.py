@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from shopcorpus.ingest.mentions import addresses_of
 from shopcorpus.ingest.reader import Reader, ReadOptions, convert, placed, reject
 from shopcorpus.ingest.readers.logs.spelling import identifier
 from shopcorpus.ingest.readers.logs.threads import Piece, Post, Threads, dialogue, open_threads
@@ -28,6 +29,8 @@ class Export:
     source: Source
     file: int = 0
     line: int = 0
+    addresses: tuple[str, ...] = ()
+    """Those of the record that is being read."""
     users: dict[str, Person] = field(default_factory=dict)
     brands: dict[str, str] = field(default_factory=dict)
     marks: dict[str, str] = field(default_factory=dict)
@@ -42,6 +45,7 @@ class Export:
 
     def add(self, ticket: Id, piece: Piece) -> None:
         piece.source, piece.line, piece.file = self.source.name, self.line, self.file
+        piece.addresses = self.addresses
         self.threads.add(str(ticket), piece)
 
     def ticket(self, ticket: Id, piece: Piece, *, complete: bool) -> None:
@@ -82,6 +86,7 @@ class Shape(NamedTuple):
     """Whether the record could come from this help desk only."""
 
     def read(self, record: Json, export: Export) -> Iterator[Reject]:
+        export.addresses = addresses_of(record)
         items = [Item(export.line, _without_nulls(record))]
         made = convert(export.source, items, self.struct, lambda it, _: self.take(it, export))
         return filter(None, made)

@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import islice
 
 from shopcorpus.errors import InputError
-from shopcorpus.ingest.columns import Columns
+from shopcorpus.ingest.columns import ADDRESSES, Columns
 from shopcorpus.ingest.dates import AmbiguousDateError, DateColumn
 from shopcorpus.ingest.reader import ReadOptions, convert
 from shopcorpus.ingest.readers.logs.cleaning import clean
@@ -66,6 +66,7 @@ class MessageRows:
 
     def _piece(self, row: Cells, line: int) -> Piece:
         piece = Piece(source=self._source.name, line=line, file=self._file)
+        piece.addresses = tuple(row.get(ADDRESSES, "").split())
         facts = {field: identifier(cell) for field, cell in row.items() if field != "text"}
         piece.rating = facts.get("rating") or None
         piece.brand, piece.channel = facts.get("brand") or None, facts.get("channel") or None

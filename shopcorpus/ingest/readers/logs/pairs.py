@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from shopcorpus.ingest.columns import Columns
+from shopcorpus.ingest.columns import ADDRESSES, Columns
 from shopcorpus.ingest.reader import Reader
 from shopcorpus.ingest.readers.logs.table import read_table
 from shopcorpus.ingest.readers.logs.words import COLUMNS, PAIR_COLUMNS
@@ -33,12 +33,15 @@ class _Pairs(Columns):
             if error:
                 yield Item(line, row, error)
             else:
+                shared[ADDRESSES] = row.get(ADDRESSES, "")
                 yield Item(line, shared | {"role": "user", "text": question})
                 yield Item(line, shared | {"role": "assistant", "text": row["answer"]})
 
 
 _COLUMNS = _Pairs(
-    PAIR_COLUMNS | {field: COLUMNS[field] for field in _SHARED}, required=("question", "answer")
+    PAIR_COLUMNS | {field: COLUMNS[field] for field in _SHARED},
+    required=("question", "answer"),
+    with_addresses=True,
 )
 
 READER = Reader(

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 _COLUMNS = Columns(
     CHAIN_COLUMNS | {field: names for field, names in COLUMNS.items() if field != "dialogue"},
     required=("id", "parent", "role", "text"),
+    with_addresses=True,
 )
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from shopcorpus.ingest.privacy.seal import Sealed, seal
@@ -26,6 +26,8 @@ class Served(Struct, kw_only=True, frozen=True):
     started_at: datetime
     updated_at: datetime
     customer_id: str | None = None
+    known_by: tuple[Annotated[str, Meta(pattern="^[0-9a-f]{20}$")], ...] = ()
+    """Keyed hashes, as of the request's `user`, by which an erasure finds it."""
     rating: str | None = None
     messages: tuple[Message, ...]
     seal: str = ""
@@ -41,6 +43,7 @@ class Served(Struct, kw_only=True, frozen=True):
             updated_at=self.updated_at,
             channel=self.channel,
             rating=self.rating,
+            known_by=self.known_by,
         )
 
     def sealed(self, key: bytes) -> "Served":

@@ -12,7 +12,9 @@ from shopcorpus.ingest.readers.logs.words import COLUMNS
 from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.row import Row
 
-_COLUMNS = Columns(COLUMNS, required=("dialogue", "role", "text"), parent="dialogue")
+_COLUMNS = Columns(
+    COLUMNS, required=("dialogue", "role", "text"), parent="dialogue", with_addresses=True
+)
 
 
 def read_table(columns: Columns, sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:

@@ -43,6 +43,8 @@ class Piece(msgspec.Struct, omit_defaults=True, gc=False):
     brand: str | None = None
     channel: str | None = None
     rating: str | None = None
+    addresses: tuple[str, ...] = ()
+    """Every e-mail address in the record, also where no reader looks."""
     source: str = ""
     line: int | None = None
     file: int = 0
@@ -123,6 +125,7 @@ def dialogue(platform: str, source_id: str, whole: Piece, options: ReadOptions) 
         brand=whole.brand,
         channel=whole.channel,
         rating=whole.rating,
+        known_by=whole.addresses,
     )
 
 
@@ -142,6 +145,7 @@ def _join(pieces: list[Piece], by_time: bool) -> Piece:
         whole.brand = whole.brand or piece.brand
         whole.channel = whole.channel or piece.channel
         whole.rating = whole.rating or piece.rating
+    whole.addresses = tuple({address for piece in pieces for address in piece.addresses})
     timed = by_time and all(post.message.time for post in whole.posts)
     whole.posts.sort(key=lambda p: (not p.opens, p.message.time if timed else None, p.position))
     return whole

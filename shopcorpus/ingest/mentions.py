@@ -1,0 +1,67 @@
+"""The e-mail addresses that a record has and its dialogue does not, such as a signature's.
+
+Readers drop signatures, quoted mail and headers. A keyed hash of each address in those stays with
+the dialogue, so that an erasure still finds it.
+"""
+
+import html
+import re
+from functools import lru_cache
+
+import msgspec
+from msgspec.structs import replace
+
+from shopcorpus.ingest.privacy.stand_ins import StandIns
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.warehouse.erasures import keyed
+
+_ADDRESS = re.compile(r"[\w.+'-]{1,64}(?:@|%40|＠)[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+", re.ASCII)
+_AT = re.compile("@|%40|＠")
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
+_DESK = re.compile(
+    r"(?:(?:customer|kunden)?[._-]?(?:help|support|service|care)|info|contact|kontakt|hello|hi|mail"
+    r"|sales|orders?|returns?|billing|shop|store|team|admin|office|no.?reply|kefu)(?:desk)?[\d@+._-]"
+)
+"""The start of an address that is more likely a business's than a person's."""
+
+
+def addresses_in(text: str) -> set[str]:
+    """In lower case, from plain text, HTML or raw JSON."""
+    if "&#" in text or "&commat;" in text:
+        text = html.unescape(text)
+    near = (unescaped(text[max(0, at.start() - 64) : at.end() + 128]) for at in _signs(text))
+    return {found.lstrip("'.").lower() for part in near for found in _ADDRESS.findall(part)}
+
+
+def addresses_of(record: object) -> tuple[str, ...]:
+    """What a reader gives as `Dialogue.known_by`."""
+    return tuple(addresses_in(msgspec.json.encode(record, enc_hook=str).decode()))
+
+
+def unescaped(text: str) -> str:
+    """Raw JSON, with its letters as letters."""
+    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
+
+
+def mention(stand_in: str, *, desk: bool = False) -> str:
+    """What is hashed. It tells a business's address from a person's, which a stand-in cannot."""
+    return f"{'desk' if desk else 'mention'} {stand_in.lower()}"
+
+
+def with_hashes(dialogue: Dialogue, key: bytes) -> Dialogue:
+    """Hashes take the place of a reader's addresses. Those in its text will have stand-ins."""
+    if not (addresses := set(filter(_AT.search, dialogue.known_by))):
+        return dialogue
+    hashes = set(dialogue.known_by) - addresses
+    for address in addresses.difference(addresses_of((dialogue.messages, dialogue.people))):
+        stand_in = _stand_ins(key).of("email", address)
+        hashes.add(keyed(key, mention(stand_in, desk=bool(_DESK.match(address)))))
+    return replace(dialogue, known_by=tuple(sorted(hashes)))
+
+
+def _signs(text: str) -> list[re.Match[str]]:
+    # Most texts have none, and `in` finds that out many times faster than a pattern.
+    return list(_AT.finditer(text)) if "@" in text or "%40" in text or "＠" in text else []
+
+
+_stand_ins = lru_cache(maxsize=1)(StandIns)
