@@ -24,12 +24,14 @@ _SHORT_ID = re.compile(r"id [A-Za-z]{0,2}[#-]?\d{1,8}")
 _QUOTED = re.compile(r"""(?<!\w)b?['"](?:.*['"](?!\w|.*(?:…|(?<!\w)b?['"]))|.*)""", re.DOTALL)
 """To the last closing quote, since a value may hold quotes too, or to the end if it was cut."""
 _LONG_NUMBER = re.compile(r"(?<!line )(?<!record )\b\d[\d.,]{4,}\d(?:[eE]\+\d+)?")
+_DELIMITER = re.compile(r"(?<=^malformed JSON: expecting )'([,:])'")
 _COLUMN = re.compile(r"(?<=\d `)[^`]*(?=`)")
 
 
 def shown_reason(stage: str, reason: str) -> str:
     """Our own messages, and those of parsers, put quotes around what they repeat."""
     if stage in _READING_STAGES:
+        reason = _DELIMITER.sub(r"`\1`", reason)
         reason = _COLUMN.sub(lambda name: _key(name[0]), _LONG_NUMBER.sub(HIDDEN, reason))
     return _QUOTED.sub(f"'{HIDDEN}'", reason)
 

@@ -75,6 +75,7 @@ def test_only_the_shape_of_a_record_stays(text, shape):
     [
         ("unknown role 'it\\'s \"Mia\"': use user", "unknown role '…': use user"),
         ("the amount \"Mia's 'big' order is ca…", "the amount '…'"),
+        ("malformed JSON: expecting ',' delimiter", "malformed JSON: expecting `,` delimiter"),
         ("the ticket id 5.03555E+11 has lost digits", "the ticket id … has lost digits"),
         ("Its columns are 1 `mia li`, 2 `text`.", "Its columns are 1 `…`, 2 `text`."),
         ("the row's id is that of line 1234567", "the row's id is that of line 1234567"),
