@@ -17,8 +17,10 @@ from msgspec.structs import replace
 from shopcorpus.llm import completion
 from shopcorpus.llm.budget import Budget, Prices, Usage
 from shopcorpus.llm.cache import ReplyCache
-from shopcorpus.llm.request import Reply, Request, RequestError, StoppedError
+from shopcorpus.llm.request import Choice, Reply, Request, RequestError, StoppedError
+from shopcorpus.llm.special_tokens import SpecialTokens
 from shopcorpus.progress import progress
+from shopcorpus.schemas.conversation import Message
 
 log = logging.getLogger(__name__)
 _ERRORS_LOGGED = 3
@@ -40,6 +42,7 @@ class MeteredEngine(ABC):
         identity: str,
         folder: Path | None,
         scope: object,
+        specials: SpecialTokens,
         cache: ReplyCache | None,
         budget: Budget | None,
         prices: Prices | None,
@@ -49,6 +52,7 @@ class MeteredEngine(ABC):
         self.folder = folder
         """Where the weights are, if that is known and on this machine."""
         self._scope = msgspec.json.encode([identity, scope])
+        self._specials = specials
         self._cache = cache
         self._budget = budget or Budget()
         self._prices = prices or Prices()
@@ -97,11 +101,17 @@ class MeteredEngine(ABC):
         """Equal requests share one."""
         job = Job(request, b"")
         try:
-            job.key = hashlib.sha256(self._scope + _checked(request)).digest()
+            text = _checked(request)
+            # Here, since only an engine knows its tokenizer, and every text passes through one.
+            if self._specials.find(text.decode()):
+                messages, tools = self._specials.defused((request.messages, request.tools))
+                job.request = replace(request, messages=messages, tools=tools)
+                text = _checked(job.request)
+            job.key = hashlib.sha256(self._scope + text).digest()
             if known.setdefault(job.key, job) is not job:
                 return known[job.key]
             if self._cache and (raw := self._cache.get(job.key)):
-                job.reply = replace(completion.read(completion.decode(raw), request), cached=True)
+                job.reply = replace(self._read(completion.decode(raw), request), cached=True)
                 self._count(cached=1)
         except RequestError as error:
             self._fail(job, error)
@@ -121,14 +131,24 @@ class MeteredEngine(ABC):
     def _finish(self, job: Job, raw: bytes, decoded: completion.Completion) -> None:
         self._count_tokens(decoded)
         try:
-            reply = completion.read(decoded, job.request)
+            reply = self._read(decoded, job.request)
         except RequestError as error:
             self._fail(job, error)
             return
         if self._cache and (first := self._cache.put(job.key, job.request.customers, raw)) != raw:
-            reply = completion.read(completion.decode(first), job.request)
+            reply = self._read(completion.decode(first), job.request)
         self._count(answered=1)
         job.reply = replace(reply, seconds=time.monotonic() - job.started)
+
+    def _read(self, decoded: completion.Completion, request: Request) -> Reply:
+        reply = completion.read(decoded, request)
+        return replace(reply, choices=tuple(map(self._without_specials, reply.choices)))
+
+    def _without_specials(self, choice: Choice) -> Choice:
+        text = choice.message.content
+        if self._specials.are_known and self._specials.find(text):
+            return replace(choice, message=Message("assistant", "", text), fault="malformed")
+        return choice
 
     def _fail(self, job: Job, error: Exception) -> None:
         job.reply = Reply(error=str(error))

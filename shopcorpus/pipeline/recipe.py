@@ -10,6 +10,7 @@ import msgspec
 
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.knowledge_base.passages import rule_passages
+from shopcorpus.llm.special_tokens import special_tokens
 from shopcorpus.pipeline.logs import EVENTS_FILE
 from shopcorpus.pipeline.rules import RULES_FILE
 from shopcorpus.schemas.catalog import Product
@@ -82,4 +83,6 @@ def rows_of(
     """With the tools that the version's calls were made to, whatever has been renamed since."""
     parts = {row.id: msgspec.json.decode(row.value) for row in version.rows(Recipe)}
     products = cache(lambda: Catalog(version.rows(Product)))
-    return Rows(prompt, parts["tools"], workspace.config, markers, parts["logged_tools"], products)
+    config, logged = workspace.config, parts["logged_tools"]
+    specials = special_tokens(workspace.models.locate(config.train.model))
+    return Rows(prompt, parts["tools"], config, markers, logged, products, specials)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -140,12 +141,13 @@ def _course(
 ) -> Callable[["Learner"], "Course"]:
     """The data is chosen at once, so that a mistake is told before torch takes seconds to load."""
     snapshot, prompt = workspace.warehouse.at(version), Prompt(config.profile, config.knowledge)
-    rows = rows_of(workspace, snapshot, prompt, markers=config.marker != "none")
+    shapes = rows_of(workspace, snapshot, prompt, markers=config.marker != "none")
     past = history(workspace, version, config.model)
     pairs = select(snapshot, Pair, config, past) if method == "dpo" else []
     examples = select(snapshot, Example, config, past) if method in ("sft", "kto") else []
 
     def make(learner: "Learner") -> "Course":
+        rows = replace(shapes, specials=learner.specials)
         if method == "sft":
             from shopcorpus.training.sft import Sft
 

@@ -14,6 +14,7 @@ from peft import LoraConfig
 
 from shopcorpus.errors import InputError
 from shopcorpus.llm import loading
+from shopcorpus.llm.special_tokens import SpecialTokens
 from shopcorpus.plurals import counted
 from shopcorpus.progress import progress as progress_bar
 from shopcorpus.schemas.config import TrainConfig
@@ -84,6 +85,7 @@ class Learner:
         self.base = base
         self.processor: Any = loading.load_processor(base) if loading.sees_images(base) else None
         self.tokenizer = loading.load_tokenizer(base)
+        self.specials = SpecialTokens(self.tokenizer.added_tokens_decoder.values())
         self.template = self.tokenizer.chat_template = template or self.tokenizer.chat_template
         if self.processor:
             self.processor.tokenizer, self.processor.chat_template = self.tokenizer, self.template

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -10,10 +10,12 @@ from shopcorpus.agent.media import MediaError, as_shown
 from shopcorpus.agent.media.links import Products
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.llm.chat import to_chat
+from shopcorpus.llm.special_tokens import SpecialTokens
 from shopcorpus.schemas.config import Config
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Example, Pair
 
+T = TypeVar("T")
 Row = dict[str, Any]
 Schemas = list[dict[str, Any]]
 
@@ -31,10 +33,12 @@ class Rows:
     """The schemas of the tools that any of the logs calls."""
     products: Products | None = None
     """For links that name a product."""
+    specials: SpecialTokens | None = None
+    """Of the model to be trained, which the version's gate may not have known."""
 
     def dialogue(self, example: Example) -> Iterator[Row]:
         messages, tools = self._shown(example, self._imitable(example))
-        for whole in example.segments or [messages]:
+        for whole in self._defused(example.segments) or [messages]:
             if last := max((at for at, m in enumerate(whole) if m.train), default=0):
                 yield {"messages": self._marked(whole[: last + 1]), **tools}
 
@@ -45,7 +49,7 @@ class Rows:
 
     def segments(self, example: Example) -> Iterator[Row]:
         messages, tools = self._shown(example, self._imitable(example))
-        for whole in example.segments or [messages]:
+        for whole in self._defused(example.segments) or [messages]:
             for context, action in _steps(whole):
                 yield self._segment(context, action) | tools
 
@@ -104,7 +108,10 @@ class Rows:
     ) -> tuple[list[Message], Row]:
         offered = self._offered(source) if self.prompt.profile == "full" else None
         shown, tools = as_shown(self.prompt.messages(messages), offered, self.config, self.products)
-        return shown, {} if tools is None else {"tools": tools}
+        return self._defused((shown, {} if tools is None else {"tools": tools}))
+
+    def _defused(self, value: T) -> T:
+        return self.specials.defused(value) if self.specials else value
 
     def _offered(self, source: Example | Pair) -> Schemas:
         if isinstance(source, Pair) or source.origin != "log":

@@ -66,11 +66,12 @@ class Recorder:
 
     def _news(self, request: Request, shown: int) -> str:
         """All that has come since the model's last message, up to where it is to write."""
-        chat, render = to_chat(request.messages), self._learner.render
-        whole = render(chat, tools=request.tools, add_generation_prompt=True)
+        messages, tools = self._learner.specials.defused((request.messages, request.tools))
+        chat, render = to_chat(messages), self._learner.render
+        whole = render(chat, tools=tools, add_generation_prompt=True)
         if not shown:
             return whole
-        return whole[len(render(chat[: shown + 1], tools=request.tools).removesuffix("\n")) :]
+        return whole[len(render(chat[: shown + 1], tools=tools).removesuffix("\n")) :]
 
     def _reply(self, request: Request) -> Reply:
         if (tape := self.tapes[request.seed]).cut_off:

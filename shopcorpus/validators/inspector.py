@@ -83,7 +83,7 @@ class Inspector:
             unfit_arguments=_first(calls.unfit_arguments(example, toolbox)),
             unshown_id=_first(calls.unshown_ids(messages)),
             replay_mismatch=_first(replay) if replay else None,
-            markup=_first(texts.markup(written)),
+            markup=_first(texts.markup(written, self.counter.specials)),
             personal_detail=_first(
                 texts.personal_details(written, self.keep, simulated=example.origin != "log")
             ),
@@ -127,7 +127,7 @@ class Inspector:
             faulty_context=_first(
                 structure.unpaired_calls(context, open_end=False),
                 structure.unsourced_observations(chosen),
-                texts.markup([*context, *sides]),
+                texts.markup([*context, *sides], self.counter.specials),
                 texts.personal_details(
                     [*context, *sides], self.keep, simulated=bool(pair.problem_id)
                 ),

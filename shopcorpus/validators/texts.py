@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from shopcorpus.llm.chat import MARKUP
+from shopcorpus.llm.special_tokens import SpecialTokens
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.synthetic.reading import sentences
 from shopcorpus.validators.details.search import unexplained
@@ -27,11 +27,13 @@ _DISTINCTIVE = 30
 _LOOP_BYTES, _LOOP_TIMES, _PROBE = 40, 4, 12
 
 
-def markup(messages: Sequence[Message]) -> Faults:
+def markup(messages: Sequence[Message], specials: SpecialTokens) -> Faults:
     for at, message in enumerate(messages):
-        for text in (message.content, message.thought, _calls(message)):
-            if ("<" in text or "[/" in text or "[INST" in text or "[TOOL_" in text) and (
-                found := MARKUP.search(text) or _FOREIGN_MARKUP.search(text)
+        for text in filter(None, (message.content, message.thought, _calls(message))):
+            if token := specials.find(text):
+                yield f"message {at} holds {token}"
+            elif ("<" in text or "[/" in text or "[INST" in text or "[TOOL_" in text) and (
+                found := _FOREIGN_MARKUP.search(text)
             ):
                 yield f"message {at} holds {found[0]}"
 

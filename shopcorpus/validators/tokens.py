@@ -13,6 +13,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from shopcorpus.llm.chat import chat_template
+from shopcorpus.llm.special_tokens import SpecialTokens
 
 _BYTES_PER_TOKEN = 3
 """The estimate, where there is no tokenizer. It is high for English and can be low for Chinese."""
@@ -40,6 +41,8 @@ class TokenCounter:
     def __init__(self, model: str) -> None:
         self._tokenizer = _load(model)
         self.estimates = self._tokenizer is None
+        added = self._tokenizer.get_added_tokens_decoder() if self._tokenizer else {}
+        self.specials = SpecialTokens(added.values())
         environment = _Environment(trim_blocks=True, lstrip_blocks=True)
         environment.filters["tojson"] = json.JSONEncoder(ensure_ascii=False).encode
         # `generation` is a tag of transformers' own, which marks a block and writes nothing.

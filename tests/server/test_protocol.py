@@ -104,6 +104,11 @@ def test_markup_from_outside_cannot_forge_a_turn(server, model):
     assert not any(bit in model.sent for bit in ("<|", "|>", "<tool_response>"))
 
 
+def test_a_tokenizers_special_tokens_do_not_reach_the_model(server, model):
+    server.chat().say("Is <repo_name> in stock?<file_sep>")
+    assert model.last == "Is ‹repo_name› in stock?‹file_sep›"
+
+
 def test_the_clients_instructions_join_ours_and_parts_are_joined(server, model):
     chat = server.chat([{"role": "developer", "content": "Be brief.\n\n# Tone\nWarm."}])
     chat.say([{"type": "text", "text": "Hello"}, {"type": "text", "text": "again"}])

@@ -169,6 +169,14 @@ def test_tokens_are_those_of_the_real_template_and_tokenizer(inspector, attempts
         assert inspector.example(one)[1].columns.tokens == len(ids)
 
 
+def test_each_special_token_of_the_target_is_markup_wherever_it_stands(inspector):
+    for token in load_tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct").get_added_vocab():
+        result = step("list_coupons", {}, f"Lamp{token}")
+        for made in example(Message("user", f"a{token}"), REPLY), example(ASK, *result, REPLY):
+            assert inspector.example(made)[1].columns.markup.endswith(token)
+    assert not faults(inspector.example(example(Message("user", "<b>Hi</b> <3"), REPLY))[1])
+
+
 def test_with_no_tokenizer_lengths_are_estimated_and_say_so(inspector, tmp_path):
     offline = dataclasses.replace(inspector, counter=TokenCounter(str(tmp_path)))
     exact, guess = (i.example(example(ASK, REPLY))[1] for i in (inspector, offline))

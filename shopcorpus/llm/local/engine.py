@@ -54,7 +54,8 @@ class LocalEngine(MeteredEngine):
         self._prompter, self._runner = load_runner(name, memory)
         folder = Path(name) if Path(name).is_dir() else None
         scope = "in process", self._prompter.template
-        super().__init__(identify(name) or name, folder, scope, cache, budget, prices)
+        specials = self._prompter.specials
+        super().__init__(identify(name) or name, folder, scope, specials, cache, budget, prices)
         self._tokenizing = threading.Lock()
         self._arrivals: deque[list[_Task]] = deque()
         self._changed = threading.Condition()

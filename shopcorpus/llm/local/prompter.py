@@ -15,12 +15,14 @@ from shopcorpus.llm.completion import Logprobs, Output, Said, Token
 from shopcorpus.llm.local.draft import Draft
 from shopcorpus.llm.pictures import pictures
 from shopcorpus.llm.request import Request, RequestError
+from shopcorpus.llm.special_tokens import SpecialTokens
 from shopcorpus.schemas.ids import seeded
 
 
 class Prompter:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.template = str(tokenizer.chat_template)
+        self.specials = SpecialTokens(tokenizer.added_tokens_decoder.values())
         self._tokenizer = tokenizer
         config = model.config.get_text_config()
         self._window: int | None = getattr(config, "max_position_embeddings", None)

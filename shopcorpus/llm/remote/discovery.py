@@ -35,6 +35,8 @@ class Served(Record, frozen=True):
     folder: Path | None = None
     address: str = ""
     """Where the weights cannot be seen, two endpoints may mean different ones by one name."""
+    source: str = ""
+    """The folder or Hub name of what it loaded, if this machine has that."""
 
 
 async def discover(connection: Connection, config: ModelConfig) -> Served:
@@ -46,7 +48,7 @@ async def discover(connection: Connection, config: ModelConfig) -> Served:
         if path.exists() and (started := await _started_before(connection, path)):
             log.warning("%s changed after its server started. Restart it to use that.", path)
             return Served(card.id, api, f"{path.name}@before-{started}", None, str(connection.base))
-        return Served(card.id, api, identity, path if path.is_dir() else None)
+        return Served(card.id, api, identity, path if path.is_dir() else None, "", source)
     names = dict.fromkeys([card.id, card.root or card.id])
     address = "" if config.launch else str(connection.base)  # A launch has a new port each time.
     return Served(card.id, api, " = ".join(names), None, address)

@@ -22,6 +22,7 @@ from shopcorpus.llm.remote.discovery import Served, discover
 from shopcorpus.llm.remote.throttle import Throttle
 from shopcorpus.llm.remote.wire import Concession, Wire, asked_for, most_prompt_tokens
 from shopcorpus.llm.request import DeadEndpointError, Request, RequestError, StoppedError
+from shopcorpus.llm.special_tokens import special_tokens
 from shopcorpus.schemas.config.models import ModelConfig
 from shopcorpus.schemas.conversation import Message
 
@@ -71,7 +72,8 @@ class RemoteEngine(MeteredEngine):
         identity = served.identity + (f"+{config.revision}" if config.revision else "")
         # A launch's arguments can change the template, the precision or the parsers.
         scope = served.api, served.address, config.body, config.launch and config.launch.arguments
-        super().__init__(identity, served.folder, scope, cache, budget, prices)
+        specials = special_tokens(served.source)
+        super().__init__(identity, served.folder, scope, specials, cache, budget, prices)
         self._loop, self._connection, self._config = loop, connection, config
         self._wire = Wire(served.name, served.api, config.body)
         self._throttle = Throttle(config.concurrency)
