@@ -40,7 +40,7 @@ def funnels(visit: Visit) -> dict[str, list[Step]]:
 
 def losses(visit: Visit, step: str) -> list[Loss]:
     """Commonest first."""
-    checks = {check.id: f"expected that {check.name}" for check in visit.version.checks}
+    checks = {check.id: f"expected that {check.title}" for check in visit.version.checks}
     return [
         Loss(row["cause"], checks.get(row["cause"]) or row["cause"], row["count"])
         for row in visit.remembered("causes")

@@ -7,6 +7,20 @@ from shopcorpus.schemas.row import Record
 Severity = Literal["reject", "fail", "warn"]
 """What a failure does: leave the row out, publish nothing, or only say so."""
 
+_OVERSTATED = {
+    "no personal detail is left": "a search for e-mail, phone, card and id patterns finds none",
+    "no private note is left": "a search for private notes finds none",
+    "with no markup or personal detail": "and searches for markup and id patterns find none",
+}
+"""What earlier releases stored as the names of checks, and what those checks did."""
+
+
+def as_checked(text: str) -> str:
+    """A stored name or reason, claiming no more than was checked."""
+    for claim, done in _OVERSTATED.items():
+        text = text.replace(claim, done)
+    return text
+
 
 class Check(Record, kw_only=True, frozen=True, omit_defaults=False):
     """How one of the gate's expectations turned out."""
@@ -25,6 +39,11 @@ class Check(Record, kw_only=True, frozen=True, omit_defaults=False):
     """How many it judged."""
     failing: tuple[str, ...] = ()
     """The ids of the first few rows that failed."""
+
+    @property
+    def title(self) -> str:
+        """Its name, as it is shown."""
+        return as_checked(self.name)
 
 
 class Statistics(Record, kw_only=True, frozen=True, omit_defaults=False):

@@ -65,7 +65,7 @@ def card(
         rejects=_table(["stage", "rows"], sorted(_counts(snapshot, BuildReject, "stage").items())),
         checks=_table(
             ["expectation", "held", "observed"],
-            ([c.name, "yes" if c.passed else "no", c.observed] for c in version.checks if c.rows),
+            ([c.title, "yes" if c.passed else "no", c.observed] for c in version.checks if c.rows),
         ),
     )
     return _metadata(version, parts["default"]) + body

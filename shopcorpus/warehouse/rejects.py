@@ -8,6 +8,8 @@ import re
 from itertools import islice
 from pathlib import Path
 
+from shopcorpus.schemas.checks import as_checked
+
 HIDDEN = "…"
 
 _READING_STAGES = ("ingest", "labels")
@@ -33,7 +35,7 @@ def shown_reason(stage: str, reason: str) -> str:
     if stage in _READING_STAGES:
         reason = _DELIMITER.sub(r"`\1`", reason)
         reason = _COLUMN.sub(lambda name: _key(name[0]), _LONG_NUMBER.sub(HIDDEN, reason))
-    return _QUOTED.sub(f"'{HIDDEN}'", reason)
+    return _QUOTED.sub(f"'{HIDDEN}'", as_checked(reason))
 
 
 def shown_text(stage: str, text: str) -> str:

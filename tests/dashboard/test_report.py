@@ -5,6 +5,9 @@ from selectolax.lexbor import LexborHTMLParser
 from shopcorpus.dashboard import report
 from shopcorpus.dashboard.report import write_report
 from shopcorpus.errors import InputError
+from shopcorpus.pipeline.build import build
+from shopcorpus.pipeline.exporting import export
+from shopcorpus.training.export import Form
 
 
 def test_a_report_is_bounded_whole_and_has_no_forms(own, tmp_path, monkeypatch):
@@ -56,3 +59,15 @@ def test_a_folder_that_holds_something_else_is_refused(workspace):
     for taken in (workspace.root, workspace.root / "shopcorpus.toml"):
         with pytest.raises(InputError, match="neither empty nor an earlier report"):
             write_report(workspace, taken)
+
+
+def test_no_page_or_card_repeats_an_old_versions_claim_that_nothing_is_left(own, tmp_path):
+    claim = '[examples.personal]\nabout = "no personal detail is left"'
+    (own.root / "checks.toml").write_text(claim)
+    build(own.overridden("build", problems=10))
+    write_report(own, tmp_path / "report")
+    export(own, "latest", Form(), tmp_path / "out")
+    pages = "".join(file.read_text("utf-8") for file in tmp_path.glob("report/*.html"))
+    for text in pages, (tmp_path / "out/README.md").read_text("utf-8"):
+        assert "a search for e-mail, phone, card and id patterns finds none" in text
+        assert "no personal detail" not in text
