@@ -1,4 +1,7 @@
-"""Long-term memory: what a buyer said and left open, shown when they come back."""
+"""Long-term memory: what a buyer said and left open, shown when they come back.
+
+Anyone can type an e-mail address, so it is only for a customer whom the host vouches for.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -31,22 +34,20 @@ class LongTermMemory(Step):
         self._toolbox = toolbox
 
     def before(self, turn: Turn) -> Turn:
-        conversation, messages = turn.conversation, turn.messages
-        who, at = self._identified(conversation, messages)
-        if not who:
+        conversation = turn.conversation
+        if not conversation.signed_in:
             return turn
         if (progress := conversation.scratch[_Progress]).note is None:
-            progress.note = self._note(who, conversation.briefing.words)
-        if progress.note:
-            messages = (*messages[:at], Message("system", progress.note), *messages[at:])
-        customers = tuple(dict.fromkeys([*turn.request.customers, who]))
-        return turn.asking(messages=messages, customers=customers)
+            progress.note = self._note(conversation.customer_id, conversation.briefing.words)
+        first, *rest = turn.messages
+        note = Message("system", progress.note)
+        return turn.showing([first, note, *rest]) if progress.note else turn
 
     def finish(self, conversations: Sequence[Conversation]) -> None:
         for conversation in conversations:
-            if who := self._identified(conversation, conversation.messages)[0]:
+            if conversation.signed_in:
                 try:
-                    self._learn(who, conversation)
+                    self._learn(conversation.customer_id, conversation)
                 except InputError as error:
                     log.warning("Nothing was remembered of a conversation: %s", error)
 
@@ -61,18 +62,6 @@ class LongTermMemory(Step):
         last = max((n for n, message in enumerate(new) if message.role != "tool"), default=0)
         waiting = new and len(new[last].calls) > len(new) - last - 1
         progress.read += last if waiting else len(new)
-
-    def _identified(
-        self, conversation: Conversation, messages: Sequence[Message]
-    ) -> tuple[str, int]:
-        """Who it is, and from which position that is known. No one, if the chat names two."""
-        found = [(conversation.customer_id, 1)] if conversation.signed_in else []
-        for deed in deeds(messages, self._toolbox):
-            if deed.identifies:
-                end = deed.position + 1 + len(messages[deed.position].calls)
-                found.append((deed.identifies, end))
-        # The host's id for them need not be the shop's, and it is the one that is vouched for.
-        return found[0] if conversation.signed_in or len(dict(found)) == 1 else ("", 0)
 
     def _note(self, who: str, words: dict[str, str]) -> str:
         try:

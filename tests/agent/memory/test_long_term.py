@@ -23,6 +23,11 @@ def memories(folder):
 
 
 @pytest.fixture
+def buyer(chat):
+    return lambda opening, who="C1": chat(opening, customer_id=who, signed_in=True)
+
+
+@pytest.fixture
 def visit(scripted, toolbox, folder):
     """A new agent acts on the conversation and finishes it. It gives what the model was shown."""
 
@@ -35,35 +40,33 @@ def visit(scripted, toolbox, folder):
     return visit
 
 
-def test_the_next_conversation_gets_what_was_said_and_a_change_replaces_it(visit, chat):
-    visit(chat("I wear a medium, and I love green.").identified())
-    second = visit(chat("I've gone up to an XL. I don't like green any more.").identified())
+def test_the_next_conversation_gets_what_was_said_and_a_change_replaces_it(visit, buyer):
+    visit(buyer("I wear a medium, and I love green."))
+    second = visit(buyer("I've gone up to an XL. I don't like green any more."))
     assert "- Clothing size: medium\n- Likes: green" in second
-    third = visit(chat("Hello").identified())
+    third = visit(buyer("Hello"))
     assert "- Clothing size: XL\n- Avoids: green" in third
     assert "medium" not in third
     assert "Likes" not in third
 
 
-def test_it_is_shown_only_to_that_customer_once_identified(visit, chat):
-    visit(chat("I love green.").identified())
+def test_only_a_customer_whom_the_host_vouches_for_reads_or_writes_it(visit, chat, buyer):
+    visit(buyer("I love green."))
     strangers = [
-        chat("Hello", customer_id="C1"),
-        chat('{"customer_id": "C1"}'),
-        chat("Hello").identified("C2"),
-        chat("Hello").identified("C2").identified("C1"),
-        chat("Hello").did("get_order", {"customer_id": "C1"}),
-        chat("Hello", customer_id="C2", signed_in=True).identified("C1"),
+        chat("I hate green.", customer_id="C1"),
+        chat("I hate green.").identified("C1"),
+        chat("I hate green.", customer_id="C1").identified("C1"),
+        buyer("I hate green.", "C2").identified("C1"),
     ]
-    assert not any("green" in visit(talk) for talk in strangers)
-    assert "green" in visit(chat("Hello", customer_id="C1", signed_in=True))
+    assert not any("Likes" in visit(talk) for talk in strangers)
+    assert "Likes: green" in visit(buyer("Hello"))
 
 
 def test_the_context_only_grows_and_the_request_names_the_customer(
-    visit, chat, scripted, toolbox, memories
+    visit, buyer, scripted, toolbox, memories
 ):
-    visit(chat("I love green.").identified())
-    agent, talk = scripted([LongTermMemory(memories, toolbox)]), chat("I love red.").identified()
+    visit(buyer("I love green."))
+    agent, talk = scripted([LongTermMemory(memories, toolbox)]), buyer("I love red.")
     [first] = agent.act([talk])
     agent.finish([talk])
     [second] = agent.act([talk.exchange("Hi.", "Hi.")])
@@ -71,30 +74,23 @@ def test_the_context_only_grows_and_the_request_names_the_customer(
     assert agent.engine.requests[-1].customers == ("C1",)
 
 
-def test_words_from_before_the_identification_are_kept_after_it(visit, chat, folder):
-    visit(talk := chat("I love green."))
-    assert not folder.exists()
-    visit(talk.identified())
-    assert "green" in visit(chat("Hello").identified())
-
-
-def test_a_matter_opens_closes_and_lapses(visit, chat, memories):
-    talk = chat("Hello").identified().did("start_return", {}, order_id="#1001")
+def test_a_matter_opens_closes_and_lapses(visit, buyer, memories):
+    talk = buyer("Hello").did("start_return", {}, order_id="#1001")
     result = talk.messages.pop()
     visit(talk)
     talk.messages.append(result)
     visit(talk.did("resend_item", {"error": "No."}, order_id="#1002"))
-    shown = visit(chat("Hello").identified())
+    shown = visit(buyer("Hello"))
     assert "A return on order #1001" in shown
     assert "#1002" not in shown
     assert memories.recall("C1", NOW + timedelta(days=31)) == []
-    visit(chat("Hello").identified().did("issue_refund", {}, order_id="#1001"))
-    assert "#1001" not in visit(chat("Hello").identified())
+    visit(buyer("Hello").did("issue_refund", {}, order_id="#1001"))
+    assert "#1001" not in visit(buyer("Hello"))
 
 
-def test_an_erased_customer_is_not_brought_back_by_an_open_chat(visit, chat, memories, folder):
-    visit(talk := chat("I love green.").identified("ann@example.com"))
-    visit(chat("I love red.").identified("C2"))
+def test_an_erased_customer_is_not_brought_back_by_an_open_chat(visit, buyer, memories, folder):
+    visit(talk := buyer("I love green.", "ann@example.com"))
+    visit(buyer("I love red.", "C2"))
     assert not any("ann" in path.name + path.read_text() for path in folder.iterdir())
     assert [memories.erase("ann@example.com") for _ in range(2)] == [True, False]
     visit(talk)
@@ -120,19 +116,19 @@ def test_concurrent_writers_lose_nothing(folder, memories):
 
 
 @pytest.mark.parametrize("text", ["{", json.dumps({"format": FORMAT + 1})])
-def test_an_unreadable_file_is_reported_and_left_alone(visit, chat, folder, caplog, text):
-    visit(chat("I love green.").identified())
+def test_an_unreadable_file_is_reported_and_left_alone(visit, buyer, folder, caplog, text):
+    visit(buyer("I love green."))
     [path] = folder.glob("*.json")
     path.write_text(text)
-    assert "green" not in visit(chat("I love red.").identified())
+    assert "green" not in visit(buyer("I love red."))
     assert (path.read_text(), str(path) in caplog.text) == (text, True)
 
 
-def test_a_stand_in_is_not_remembered_as_a_taste(visit, chat):
-    talk = chat("Hello").identified()
+def test_a_stand_in_is_not_remembered_as_a_taste(visit, buyer):
+    talk = buyer("Hello")
     text = "I love Nolan Shelby. I love green."
     talk.messages.append(Message("user", text, stand_ins=(Span(7, 19, "name"),)))
     visit(talk)
-    shown = visit(chat("Hello").identified())
+    shown = visit(buyer("Hello"))
     assert "Likes: green" in shown
     assert "shelby" not in shown.lower()
