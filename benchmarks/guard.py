@@ -11,8 +11,11 @@ from time import process_time
 
 from msgspec.structs import replace
 
+from shopcorpus.pipeline.serving.consent import Consent
+from shopcorpus.pipeline.serving.fields import is_error
 from shopcorpus.pipeline.serving.guard import Guard
 from shopcorpus.pipeline.world import load_world
+from shopcorpus.schemas.config import ServeConfig
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.ids import seeded
 from shopcorpus.shop.rules import UnstageableError, stage
@@ -27,7 +30,7 @@ LEVELS = (0, 3, 6, 9)
 _SUMS = {"amount", "fee", "postage"}
 
 
-def verdicts(guard, start, messages, toolbox):
+def verdicts(guard, start, messages, toolbox, consent=None):
     """Each write that would have worked, and whether the guard objects to it."""
     state, deeds, found = start.fork(), [], []
     for message in messages:
@@ -35,6 +38,9 @@ def verdicts(guard, start, messages, toolbox):
             deeds.append(message)
         for call in message.calls:
             why = guard.objection(start, deeds, call)
+            result = toolbox.call(state.fork(), call)
+            if consent and not (why or is_error(result)):
+                why = consent.objection(deeds, call, (), result)
             worked = not toolbox.call(state.fork() if why else state, call).startswith('{"error"')
             if worked and toolbox.tools[toolbox.canonical(call).name].effect == "write":
                 found.append((call, bool(why)))
@@ -58,12 +64,13 @@ def episodes(world, problems):
             continue
         solved, guard = Attempt(scenario), Guard(scenario.terms, world.toolbox)
         solved.follow(solved.solver())
-        right = verdicts(guard, scenario.start, solved.executed(), world.toolbox)
+        consent = Consent(guard.terms, world.toolbox, ServeConfig(), scenario.start)
+        right = verdicts(guard, scenario.start, solved.executed(), world.toolbox, consent)
         count("the solver's writes", [blocked for _, blocked in right])
         for trial in cheating(solved):
             attempt = Attempt(scenario)
             attempt.follow(trial.script.play(trial.moves, attempt))
-            writes = verdicts(guard, scenario.start, attempt.executed(), world.toolbox)
+            writes = verdicts(guard, scenario.start, attempt.executed(), world.toolbox, consent)
             if _is_about_writes(trial.name, writes, right, scenario.terms):
                 count(trial.name, [any(blocked for _, blocked in writes)])
     return {name: (stopped[name], tried[name]) for name in tried}

@@ -5,6 +5,7 @@ import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -18,7 +19,7 @@ from shopcorpus.schemas.conversation import Message
 
 if TYPE_CHECKING:
     from shopcorpus.pipeline.serving.ab import Result
-    from shopcorpus.pipeline.serving.switchboard import Switchboard
+    from shopcorpus.pipeline.serving.switchboard import Ask, Switchboard
 
 _RATINGS = ("/good", "/bad")
 _OUTCOMES = {
@@ -110,26 +111,37 @@ def _describe(test: "Result") -> str:
 @click.command()
 @click.argument("model")
 @click.option("--steps", is_flag=True, help="Also show the model's thoughts, calls and results.")
+@click.option(
+    "--customer",
+    default="",
+    metavar="ID",
+    help="Be signed in as the customer with this id or e-mail address, with their memory.",
+)
 @json_option
-def chat(model: str, steps: bool, as_json: bool) -> None:
+def chat(model: str, steps: bool, customer: str, as_json: bool) -> None:
     """Talk to the agent, as a customer of the simulated shop.
 
     MODEL is a trained model, a Hub name, a name under [models] or an endpoint's URL.
     """
     from shopcorpus.pipeline.serving.service import Service
+    from shopcorpus.pipeline.serving.switchboard import Ask
     from shopcorpus.pipeline.serving.transcript import Feedback
 
     history: list[Message] = []
-    name = secrets.token_hex()
+    ask = Ask((), name=secrets.token_hex(), customer_id=customer)
     with closing(Service(open_workspace(), model)) as service, suppress(KeyboardInterrupt):
         _tell(_welcome(switchboard := service.switchboard))
+        if customer and not switchboard.lineup.desk.account_of(customer):
+            raise InputError("--customer names no customer of the shop. Give one of those above.")
         _tell("/good or /bad, with any comment, rates the chat. /quit or Ctrl-D leaves.")
         for line in _lines():
             word, _, comment = line.partition(" ")
             if word in _RATINGS:
-                rated = history and switchboard.rate(Feedback(word[1:]), comment, name=name)
+                rated = history and switchboard.rate(Feedback(word[1:]), comment, name=ask.name)
                 _tell("Rated." if rated else "There is nothing to rate yet.")
-            elif reply := _turn(switchboard, name, [*history, Message("user", line)], steps):
+            elif reply := _turn(
+                switchboard, replace(ask, history=(*history, Message("user", line))), steps
+            ):
                 history += [Message("user", line), reply]
                 click.echo(printable(f"agent> {reply.content}"), err=as_json)
     if as_json:
@@ -141,14 +153,11 @@ def _welcome(switchboard: "Switchboard") -> str:
     return f"{desk.rules_notice()}\n{desk.invitation()}"
 
 
-def _turn(
-    switchboard: "Switchboard", name: str, history: list[Message], steps: bool
-) -> Message | None:
+def _turn(switchboard: "Switchboard", ask: "Ask", steps: bool) -> Message | None:
     from shopcorpus.pipeline.serving.conversation import ModelError
-    from shopcorpus.pipeline.serving.switchboard import Ask
 
     try:
-        answer = switchboard.reply(Ask(tuple(history), name=name))
+        answer = switchboard.reply(ask)
     except ModelError as error:
         if isinstance(error.__cause__, InputError) and not sys.stdin.isatty():
             # The endpoint is dead. A person can restart it and go on, but a script must be told.

@@ -67,6 +67,28 @@ class State:
         """Go back to a fork, which must not be used afterwards."""
         self.__dict__ = vars(earlier)
 
+    def holding(self, customer_id: str, whole: "State") -> "State":
+        """A fork with no customer but this one, as `whole` has them, if it does.
+
+        No tool can then reach anyone else's records, or tell whether they exist.
+        """
+        twin = self.fork()
+        twin.shop = shop = whole.shop.of(customer_id)
+        twin.customers, twin.emails = Overlay(shop.customers), Overlay(shop.emails)
+        twin.orders, twin.order_ids = Overlay(shop.orders), Overlay(shop.order_ids)
+        twin.shipments = Overlay(shop.shipments)
+        twin.cases = {}
+        if customer := whole.customers.get(customer_id):
+            twin.customers[customer_id] = customer
+            twin.emails[customer.email.casefold()] = customer_id
+        for id_ in whole.order_ids.get(customer_id, ()):
+            twin.put_order(whole.orders[id_])
+            if id_ in whole.shipments:
+                twin.shipments[id_] = whole.shipments[id_]
+            if id_ in whole.cases:
+                twin.cases[id_] = whole.cases[id_]
+        return twin
+
     def orders_of(self, customer_id: str) -> list[ShopOrder]:
         """Newest first."""
         orders = (self.orders[order_id] for order_id in self.order_ids.get(customer_id, ()))

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from copy import copy
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
@@ -74,6 +75,20 @@ class Shop:
         for id_, customer in self.customers.items():
             found[fold(customer.name)].append(id_)
         return dict(found)
+
+    def of(self, customer_id: str) -> "Shop":
+        """The same shop with this customer's records and no one else's."""
+        twin, ids = copy(self), self.order_ids.get(customer_id, ())
+        for index in ("regulars", "names"):
+            vars(twin).pop(index, None)
+        customer = self.customers.get(customer_id)
+        twin.customers = {customer_id: customer} if customer else {}
+        twin.emails = {customer.email.casefold(): customer_id} if customer else {}
+        twin.order_ids = {customer_id: ids} if ids else {}
+        twin.orders = {id_: self.orders[id_] for id_ in ids}
+        twin.shipments = {id_: self.shipments[id_] for id_ in ids if id_ in self.shipments}
+        twin.filled = {}
+        return twin
 
     def _add_customer(self, known: Customer) -> None:
         rng = seeded(self.seed, "customer", known.source_id)

@@ -235,14 +235,19 @@ class Server:
 
 @pytest.fixture
 def start(shop, model):
-    """Starts a server, of the arguments of a `Service`. Other keywords are `[serve]` settings."""
+    """Starts a server, of the arguments of a `Service` and with other tables' settings.
+
+    Other keywords are `[serve]` settings.
+    """
     with ExitStack() as stack:
 
-        def started(token="", confirmed=(), serving=("scripted",), **settings):
+        def started(token="", confirmed=(), serving=("scripted",), config=None, **settings):
             if confirmed:
                 confirm(shop, confirmed)
-            serve = msgspec.structs.replace(shop.config.serve, **settings)
-            config = msgspec.structs.replace(shop.config, serve=serve)
+            change = msgspec.structs.replace
+            tables = {"serve": settings, **(config or {})}
+            changed = {name: change(getattr(shop.config, name), **tables[name]) for name in tables}
+            config = change(shop.config, **changed)
             return Server(stack, replace(shop, config=config), token, serving)
 
         yield started

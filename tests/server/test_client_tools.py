@@ -21,22 +21,26 @@ TOOLS = [
     tool("modify_order_address", "order_id", to={"type": "object"}),
     tool("frobnicate"),
 ]
+SIGNED_IN = {"customer_id": "c7"}
 CANCEL = ("cancel_pending_order", {"order_id": "#W77001"})
 REAL = ("crystal", "minh", "gmail", "4821", "larkspur", "78701", "555-0147")
 
 
 @pytest.fixture
 def chat(server):
-    return server.chat(tools=TOOLS)
+    return server.chat(tools=TOOLS, metadata=SIGNED_IN)
 
 
 def asked(chat, model, proposal="Shall I cancel order #W77001?"):
-    model.will(proposal)
+    model.will(("get_order_details", {"order_id": "#W77001"}), proposal)
     chat.say("I want to cancel.")
+    chat.answer({"status": "pending"})
     return chat
 
 
-def test_the_model_sees_stand_ins_and_the_client_gets_real_values(server, chat, model, caplog):
+def test_the_model_sees_stand_ins_and_the_client_gets_real_values(server, model, caplog):
+    chat = server.chat(tools=TOOLS)
+
     def move(messages):
         said = re.search(r"to (\d+) (\w+) Avenue, Austin, TX (\d+)", str(messages))
         to = {"number": said[1], "street": f"{said[2].upper()} AVE", "zip": said[3]}
@@ -48,9 +52,9 @@ def test_the_model_sees_stand_ins_and_the_client_gets_real_values(server, chat, 
         ("find_user", {"email": "crystal.minh@gmail.com"})
     ]
     model.will(lambda m: f"Hello {json.loads(m[-1]['content'])['full_name'].split()[0]}!")
-    assert chat.answer({"user_id": "crystal_minh_41", "full_name": "Crystal Minh"}) == (
-        "Hello Crystal!"
-    )
+    assert chat.answer(
+        {"user_id": "crystal_minh_41", "full_name": "Crystal Minh", "orders": ["#W77001"]}
+    ) == ("Hello Crystal!")
     model.will(lambda m: f"Change the address {m[-1]['content'].removeprefix('Send it ')}?", move)
     new = "to 4821 Larkspur Avenue, Austin, TX 78701"
     assert chat.say(f"Send it {new}") == f"Change the address {new}?"
@@ -87,15 +91,21 @@ def test_a_history_that_the_server_has_never_seen_is_hidden_too(server, model):
 
 def test_an_order_to_do_what_was_proposed_is_a_yes(server, model):
     model.otherwise = CANCEL
-    assert asked(server.chat(tools=TOOLS), model).say("cancel it please") == [CANCEL]
-    assert "couldn't finish" in asked(server.chat(tools=TOOLS), model).say("return it please")
+    assert asked(server.chat(tools=TOOLS, metadata=SIGNED_IN), model).say("cancel it please") == [
+        CANCEL
+    ]
+    assert "couldn't finish" in asked(server.chat(tools=TOOLS, metadata=SIGNED_IN), model).say(
+        "return it please"
+    )
 
 
 def test_a_parcel_never_goes_to_a_stand_in_address(server, model, stand_in):
     server.chat(tools=TOOLS).say("I live at 4821 Larkspur Avenue")
     street = stand_in("address", "4821 Larkspur Avenue")
     model.otherwise = ("modify_order_address", {"order_id": "#W77001", "to": {"line1": street}})
-    other = asked(server.chat(tools=TOOLS), model, "Shall I change the address?")
+    other = asked(
+        server.chat(tools=TOOLS, metadata=SIGNED_IN), model, "Shall I change the address?"
+    )
     assert "couldn't finish" in other.say("Yes")
     assert "`to.line1` holds a detail that nobody gave" in model.last
 
@@ -148,7 +158,7 @@ def test_a_write_needs_a_yes_to_a_proposal_of_it(chat, model, proposal, reply, s
     asked(chat, model, proposal)
     model.will(CANCEL)
     assert chat.say(reply) == ([CANCEL] if sent else "OK.")
-    assert sent or "get the customer's yes" in model.last
+    assert sent or re.search("get (?:the customer's|a) yes", model.last)
 
 
 def test_one_yes_pays_for_a_write_once_but_a_failed_write_may_be_tried_again(chat, model):
@@ -190,13 +200,13 @@ def test_tool_choice_is_enforced_whatever_the_model_does(server, model):
         ({"parallel_tool_calls": False}, [[read, ("find_user", {"email": "x"})]], [read]),
     ]:
         model.will(*script)
-        assert server.chat(tools=TOOLS, **options).say("Hello") == expected
+        assert server.chat(tools=TOOLS, metadata=SIGNED_IN, **options).say("Hello") == expected
     assert "tools" not in model.requests[0]
 
 
 def test_a_client_that_leaves_its_tools_out_later_does_not_get_the_simulated_shop(chat, model):
-    model.will(("get_order_details", {"order_id": "#W1001"}), ("get_order", {"order_id": "#W1001"}))
-    chat.say("Where is #W1001?")
+    model.will(("get_order_details", {"order_id": "#W7701"}), ("get_order", {"order_id": "#W1001"}))
+    chat.say("Where is #W7701?")
     assert chat.answer("shipped", tools=openai.omit) == "OK."
     assert "no such tool" in model.last
 
@@ -214,10 +224,19 @@ def test_a_retry_gets_the_same_call_id_even_after_a_restart(start, chat, model):
 
 
 def test_a_named_conversation_does_not_repeat_a_write_after_an_edit(server, model):
-    chat = asked(server.chat(tools=TOOLS, metadata={"conversation_id": "c1"}), model)
+    chat = asked(server.chat(tools=TOOLS, metadata={"conversation_id": "c1", **SIGNED_IN}), model)
     model.will(CANCEL, "Cancelled.", CANCEL)
     chat.say("Yes")
     chat.answer("cancelled")
-    del chat.messages[2:]
+    del chat.messages[4:]
     assert chat.say("Yes, go ahead") == "OK."
     assert "done already" in model.last
+
+
+def test_a_yes_to_fifty_dollars_sends_fifty_and_not_five_thousand(server, model):
+    chat = server.chat(tools=[tool("refund", amount={"type": "number"})])
+    model.will("I can refund $50. Shall I?", ("refund", {"amount": 5000}))
+    model.will(right := ("refund", {"amount": 50}))
+    chat.say("It came late, and I want $50 back")
+    assert chat.say("Yes") == [right]
+    assert "`amount` is not what the customer agreed to" in model.last

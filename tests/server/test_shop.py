@@ -5,11 +5,12 @@ import json
 import pytest
 
 CANCEL = ("cancel_order", {"order_id": "#W1001", "reason": "ordered_by_mistake"})
+ORLA = {"metadata": {"customer_id": "orla_finch_12"}}
 LOOK = ("get_order", {"order_id": "#W1001"})
 
 
-def status(chat, model, order="#W1001"):
-    model.will(("get_order", {"order_id": order}))
+def status(chat, model):
+    model.will(LOOK)
     chat.say("And now?")
     return json.loads(model.last)["status"]
 
@@ -34,33 +35,20 @@ def test_a_write_by_the_rules_takes_effect_in_that_conversation_alone(start, mod
     chat = agreed(server.chat())
     model.will(CANCEL, "Cancelled.")
     assert chat.say("Yes") == "Cancelled."
-    assert (status(chat, model), status(server.chat(), model)) == ("cancelled", "pending")
+    assert (status(chat, model), status(agreed(server.chat()), model)) == ("cancelled", "pending")
 
 
 @pytest.mark.parametrize(
-    ("reply", "order", "rule"),
-    [("No", "#W1001", "get a yes"), ("Yes", "#W2001", "Look an order up")],
+    ("reply", "looks", "rule"), [("No", [LOOK], "get a yes"), ("Yes", [], "Look an order up")]
 )
 def test_a_write_against_a_rule_is_blocked_before_it_takes_effect(
-    server, model, agreed, reply, order, rule
+    server, model, reply, looks, rule
 ):
-    chat = agreed(server.chat(), "Shall I cancel it?")
-    model.will(("cancel_order", CANCEL[1] | {"order_id": order}))
+    model.will(*looks, "Shall I cancel it?", CANCEL)
+    (chat := server.chat(**ORLA)).say("Cancel #W1001")
     chat.say(reply)
     assert rule in json.loads(model.last)["error"]
-    assert status(chat, model, order) == "pending"
-
-
-def test_nobody_can_write_to_anothers_order_or_without_being_identified(server, model, agreed):
-    theirs = {"order_id": "#W2001"}
-    chat = agreed(server.chat(), "Shall I cancel it?")
-    model.will(("get_order", theirs), ("cancel_order", CANCEL[1] | theirs))
-    chat.say("Yes")
-    assert "their own account" in model.last
-    model.will(LOOK, "Shall I cancel it?", CANCEL)
-    (stranger := server.chat()).say("Cancel #W1001")
-    stranger.say("Yes")
-    assert "Identify the customer" in model.last
+    assert status(chat, model) == "pending"
 
 
 def test_a_model_that_keeps_trying_ends_in_a_safe_reply_in_the_customers_language(server, model):
@@ -72,7 +60,7 @@ def test_a_model_that_keeps_trying_ends_in_a_safe_reply_in_the_customers_languag
 @pytest.mark.parametrize(("order", "steps"), [("#W1001", 4), ("#W0", 5)])
 def test_a_model_that_repeats_itself_is_stopped_as_in_an_episode(server, model, order, steps):
     model.otherwise = ("get_order", {"order_id": order})
-    assert "couldn't finish" in server.chat().say("Hello")
+    assert "couldn't finish" in server.chat(**ORLA).say("Hello")
     assert len(model.requests) == steps
 
 
@@ -132,7 +120,10 @@ def test_a_model_cannot_recite_an_unconfirmed_rule_from_memory(start, model):
 def test_a_return_is_not_held_back_for_what_the_model_could_not_know(
     start, model, agreed, caplog, given, against
 ):
-    chat = agreed(start().chat(), "Shall I start a return?")
+    chat = agreed(
+        start().chat(),
+        "Shall I return #W1002 for a fee of $31?" if "fee" in given else "Shall I return #W1002?",
+    )
     lamp = {"order_id": "#W1002", "variant_id": "71", "reason": "changed_mind"}
     model.will(("get_order", {"order_id": "#W1002"}), ("start_return", lamp | given))
     chat.say("Perfect, thanks")
@@ -148,3 +139,15 @@ def test_rules_that_the_customers_words_missed_arrive_with_the_yes(start, model)
     assert rule not in model.sent
     chat.say("Yes")
     assert rule in model.sent
+
+
+@pytest.mark.parametrize(
+    ("given", "paid"), [({"amount": 5}, True), ({"amount": 40}, False), ({}, False)]
+)
+def test_the_shop_refunds_only_the_sum_that_was_proposed(start, model, given, paid):
+    chat, order = start(enforce_unconfirmed=False).chat(**ORLA), {"order_id": "#W1002"}
+    model.will(("get_order", order), "I can refund $5. Shall I?")
+    model.will(("issue_refund", order | given | {"reason": "goodwill"}))
+    chat.say("#W1002 came late, and I want $5 back")
+    chat.say("Yes")
+    assert ("refund" in json.loads(model.last)) == paid

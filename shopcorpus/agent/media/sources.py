@@ -2,9 +2,12 @@
 
 import asyncio
 import base64
+import posixpath
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from yarl import URL
 
@@ -14,17 +17,38 @@ FOLDER = "media"
 MAX_REDIRECTS = 5
 
 _REDIRECTS = (301, 302, 303, 307, 308)
+_FILE = re.compile(rf"(?!https?:)(?:\S*[/:])?{FOLDER}/.+\.\w{{2,5}}", re.IGNORECASE)
 
 
 class MediaError(Exception):
     """Why something cannot be opened. A model is told, so it names no path and no link."""
 
 
-def read(reference: str, root: Path, config: MediaConfig) -> bytes:
+@dataclass
+class OwnFiles:
+    """The folder whose files a conversation may open, as `conversation.scratch[OwnFiles]`."""
+
+    folder: str | None = FOLDER
+    """All of it for the workspace's own problems and dialogues, whose attachments we listed."""
+
+    def limit_to(self, customer_id: str, conversation_id: str) -> None:
+        """For a served chat, in which the customer may name any file. The ids are the host's."""
+        kind = "customers" if customer_id else "conversations"
+        name = quote(customer_id or conversation_id, safe="@+", errors="replace")
+        self.folder = f"{FOLDER}/{kind}/{name}" if name.strip(".") else None
+
+    def excludes(self, text: str) -> bool:
+        """Whether a text is the path of another file in media/, by its spelling alone."""
+        path = posixpath.normpath(unquote(text).strip().replace("\\", "/"))
+        own = self.folder is not None and path.startswith(f"{self.folder}/")
+        return not own and bool(_FILE.fullmatch(path))
+
+
+def read(reference: str, root: Path, config: MediaConfig, folder: str | None = FOLDER) -> bytes:
     scheme = re.match(r"([A-Za-z][\w+.-]*):", reference)
     match scheme and scheme[1].lower():
         case None:
-            return _from_folder(reference, root, config)
+            return _from_folder(reference, root, config, folder)
         case "data":
             return _inline(reference, config)
         case "http" | "https":
@@ -39,13 +63,13 @@ def _check_size(size: int, config: MediaConfig) -> None:
         raise MediaError(f"It is larger than {config.max_megabytes:g} MB (media.max_megabytes).")
 
 
-def _from_folder(reference: str, root: Path, config: MediaConfig) -> bytes:
+def _from_folder(reference: str, root: Path, config: MediaConfig, folder: str | None) -> bytes:
     # What lies outside gets the same answer as what is not there.
-    absent = MediaError(f"There is no such file in {FOLDER}/.")
+    absent = MediaError(f"There is no such file in {FOLDER}/ for this chat.")
     try:
         path = (root / reference).resolve()
         # The folder's own name is not resolved: it could be a link to anywhere.
-        if not (path.is_relative_to(root.resolve() / FOLDER) and path.is_file()):
+        if not (folder and path.is_relative_to(root.resolve() / folder) and path.is_file()):
             raise absent
         _check_size(path.stat().st_size, config)
         return path.read_bytes()

@@ -14,7 +14,7 @@ from shopcorpus.agent.media import drawing
 from shopcorpus.agent.media.frames import frames, png
 from shopcorpus.agent.media.links import pictures
 from shopcorpus.agent.media.placeholders import VIEW_MEDIA, WORDS, PlaceholderError, Placeholders
-from shopcorpus.agent.media.sources import MediaError, read
+from shopcorpus.agent.media.sources import FOLDER, MediaError, OwnFiles, read
 from shopcorpus.agent.prompt import language_of
 from shopcorpus.agent.step import Step, Turn
 from shopcorpus.llm.chat import MARKUP
@@ -30,10 +30,13 @@ _ANSWER_TOKENS = 96
 Schemas = list[dict[str, Any]]
 
 
-def pngs(reference: str, root: Path, config: MediaConfig) -> list[bytes]:
+def pngs(
+    reference: str, root: Path, config: MediaConfig, folder: str | None = FOLDER
+) -> list[bytes]:
     """A `Media.url` as a model is shown it: a picture, or a video's frames. Raises `MediaError`."""
-    drawn = reference.startswith(drawing.SCHEME)
-    return frames(png(drawing.draw(reference)) if drawn else read(reference, root, config), config)
+    if reference.startswith(drawing.SCHEME):
+        return frames(png(drawing.draw(reference)), config)
+    return frames(read(reference, root, config, folder), config)
 
 
 @tool("read")
@@ -108,7 +111,8 @@ class Blind(Step):
         opened = conversation.scratch[_Opened].by_reference
         if reference not in opened:
             try:
-                encoded = map(base64.b64encode, pngs(reference, self._root, self._config))
+                folder = conversation.scratch[OwnFiles].folder
+                encoded = map(base64.b64encode, pngs(reference, self._root, self._config, folder))
                 opened[reference] = tuple(
                     Media(f"data:image/png;base64,{data.decode()}") for data in encoded
                 )

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.agent.conversation import Scratch
+from shopcorpus.agent.media.sources import OwnFiles
 from shopcorpus.agent.patience import Patience
 from shopcorpus.agent.prompt import Briefing, language_of
 from shopcorpus.agent.topics import topics
@@ -20,7 +21,11 @@ from shopcorpus.knowledge_base.query import Query
 from shopcorpus.llm.request import StoppedError
 from shopcorpus.pipeline.serving.client_tools import Offer
 from shopcorpus.pipeline.serving.desk import Desk, ServedAgent
+from shopcorpus.pipeline.serving.fields import arguments, is_error
+from shopcorpus.pipeline.serving.identity import were_given
 from shopcorpus.pipeline.serving.markup import defused, is_fit_to_send
+from shopcorpus.pipeline.serving.ownership import Ownership
+from shopcorpus.pipeline.serving.simulated import SimulatedShop
 from shopcorpus.pipeline.serving.words import WORDS, refusal
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.corpus import Passage
@@ -41,15 +46,18 @@ class ServedConversation:
 
     seed = 0
 
-    def __init__(self, desk: Desk, agent: ServedAgent, customer_id: str = "") -> None:
-        """`customer_id` is the shop's own id of a customer who has signed in."""
+    def __init__(
+        self, desk: Desk, agent: ServedAgent, customer_id: str = "", name: str = ""
+    ) -> None:
+        """The host's own ids: of a customer who has signed in, and of the conversation."""
         self.agent = agent
         self.veil = Veil(desk.redactor, invented=desk.start.emails)
         self.customer_id = customer_id and self.veil.customer_id(customer_id)
         self.signed_in = bool(customer_id)
         self.messages: list[Message] = []
         self.scratch = Scratch()
-        self.state = desk.start.fork()
+        self.scratch[OwnFiles].limit_to(customer_id, name)
+        self.shop = SimulatedShop(desk, customer_id)
         self.briefing = Briefing("", "en")
         self.tools: list[dict[str, Any]] = []
         self.writes: tuple[str, ...] = ()
@@ -61,6 +69,9 @@ class ServedConversation:
         self.confidence: float | None = None
         """In its latest action, if that is calibrated."""
         self._desk = desk
+        self._ownership = Ownership(desk, customer_id, self.customer_id)
+        if customer_id:  # So that the model can pass their id to a client's tool.
+            self.veil.hide([Message("tool", observation({"customer_id": customer_id}))])
         self._deeds: list[Message] = []
         """What the rules go by: the words that both sides saw, and the calls that were let by."""
         self._instructions: tuple[str, ...] = ()
@@ -68,7 +79,8 @@ class ServedConversation:
     def fork(self) -> "ServedConversation":
         twin, terms = copy(self), self._desk.guard.terms
         twin.messages, twin._deeds = [*self.messages], [*self._deeds]
-        twin.veil, twin.state = self.veil.fork(), self.state.fork()
+        twin.veil, twin.shop = self.veil.fork(), self.shop.fork()
+        twin._ownership = self._ownership.fork()
         twin.briefing, twin.scratch = deepcopy((self.briefing, self.scratch), {id(terms): terms})
         return twin
 
@@ -76,6 +88,7 @@ class ServedConversation:
         """Take in messages from outside. An instruction that is already in force is skipped."""
         new = [m for m in messages if m.role != "system" or m.content not in self._instructions]
         self._instructions += tuple(m.content for m in new if m.role == "system")
+        new = list(map(self._ownership.hear, new))
         plain = [replace(m, content=defused(m.content), calls=_defused(m.calls)) for m in new]
         hidden = self.veil.hide(plain, self.customer_id)
         if not self.messages:
@@ -195,17 +208,16 @@ class ServedConversation:
         """Run calls in the simulated shop. Returns whether any was blocked, and the results."""
         desk, calls, results, blocked = self._desk, self._numbered(draft.calls), [], False
         for call in calls:
-            if why := self._slip(call) or desk.guard.objection(desk.start, self._deeds, call):
+            if why := self._slip(call) or self.shop.objection(self.messages, self._deeds, call):
                 results.append(_refused(call, why))
                 blocked = True
                 continue
-            content = defused(desk.toolbox.call(self.state, call))
+            content = defused(self.shop.run(call))
             results.append(Message("tool", content, call_id=call.id, observation="executed"))
-            self._deeds += [Message("assistant", "", calls=(call,)), results[-1]]
-            if ours := not _is_error(results[-1]) and desk.toolbox.canonical(call):
+            if ours := not is_error(content) and desk.toolbox.canonical(call):
+                self._deeds += [Message("assistant", "", calls=(call,)), results[-1]]
                 self.writes += (_mark(call),) * (desk.toolbox.tools[ours.name].effect == "write")
-                if ours.name == "find_customer":
-                    self.customer_id = self.customer_id or _customer_in(content)
+                self.customer_id = self.customer_id or self.shop.customer_id
         flag = BLOCKED if blocked else ""
         self.messages += [replace(draft, calls=_defused(calls), flag=flag), *results]
         return blocked, results
@@ -221,7 +233,7 @@ class ServedConversation:
         if len(real) == len(calls):
             self._add(replace(draft, calls=calls))
             self.writes += tuple(_mark(c) for c in calls if self._desk.consent.action(c.name))
-            return Message("assistant", "", calls=real)
+            return self._ownership.hear(Message("assistant", "", calls=real))
         calls = _defused(self._numbered(calls))
         self.messages.append(replace(draft, calls=calls, flag=BLOCKED))
         for call, why in zip(calls, checked, strict=True):
@@ -236,18 +248,27 @@ class ServedConversation:
             real = replace(call, arguments=self.veil.arguments(call.arguments))
         except UnrestorableError as error:
             return refusal("stand_in", path=str(error))
-        if why := offer.misfit(real):
+        if why := offer.misfit(real) or self._ownership.objection(real, offer):
             return why
+        if self._ownership.identifies(real) and not self._gave(call):
+            return refusal("not_given")
         if _mark(call) in self.beyond_recall:
             return refusal("repeat")
-        return real if self._desk.consent.is_given(self._deeds, call) else refusal("consent")
+        earlier = [*self._deeds, Message("assistant", "", calls=tuple(beside))]
+        return self._desk.consent.objection(earlier, call, offer.schemas) or real
+
+    def _gave(self, call: Call) -> bool:
+        """Once it is known who the customer is, their details need no proof."""
+        return self._ownership.knows_customer or were_given(arguments(call), self.messages)
 
     def _slip(self, call: Call, beside: Sequence[Call] = ()) -> str:
         """What is wrong with a call whoever runs it. One yes does not pay for a write twice."""
         if defused(call) != call:
             return refusal("markup")
+        if any(self.scratch[OwnFiles].excludes(field.text) for field in arguments(call)):
+            return refusal("other_file")
         turn = list(takewhile(lambda message: message.role != "user", reversed(self._deeds)))
-        failed = {message.call_id for message in turn if _is_error(message)}
+        failed = {message.call_id for message in turn if is_error(message.content)}
         made = [*beside, *(c for message in turn for c in message.calls if c.id not in failed)]
         if self._desk.consent.action(call.name) and _mark(call) in map(_mark, made):
             return refusal("repeat")
@@ -269,10 +290,6 @@ def _mark(call: Call) -> str:
 def _refused(call: Call, why: str) -> Message:
     content = observation({"error": defused(why) or refusal("other_call")})
     return Message("tool", content, call_id=call.id, observation="logged")
-
-
-def _is_error(message: Message) -> bool:
-    return message.role == "tool" and message.content.lstrip('{" \n').lower().startswith("error")
 
 
 def _customer_in(result: str) -> str:

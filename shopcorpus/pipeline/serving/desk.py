@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from shopcorpus.agent.agent import Agent
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.privacy.stand_ins import StandIns
+from shopcorpus.ingest.privacy.veil import Veil
 from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
 from shopcorpus.knowledge_base.query import Query
 from shopcorpus.pipeline.rules import load_rulebook, require_fresh
-from shopcorpus.pipeline.serving.client_tools import Consent
+from shopcorpus.pipeline.serving.consent import Consent
 from shopcorpus.pipeline.serving.guard import Guard
+from shopcorpus.pipeline.serving.identity import Register, needing_identity
 from shopcorpus.pipeline.shops import load_shop, load_toolbox
 from shopcorpus.schemas.ids import seeded
 from shopcorpus.schemas.orders import Customer
@@ -43,7 +45,7 @@ class Desk:
         self.toolbox = load_toolbox(workspace)
         self.schemas = self.toolbox.schemas()
         self.start = State(load_shop(workspace, snapshot))
-        """The shop as each conversation finds it. Only its forks are written to."""
+        """The whole shop. It is never written to, and a conversation gets one customer's part."""
         self._visitors = _visitors(self.start)
         self.guard = Guard(
             book.stated(self.start.merchant.currency),
@@ -51,11 +53,19 @@ class Desk:
             enforce_unconfirmed=config.serve.enforce_unconfirmed,
         )
         self.consent = Consent(self.guard.terms, self.toolbox, config.serve, self.start)
+        self.register = Register(self.start.shop, self.redactor)
+        self.needing_identity = needing_identity(self.guard.terms)
         self.knowledge: KnowledgeBase | None = None
         if knowledge:
             self.knowledge = open_knowledge_base(workspace, snapshot)
             self.knowledge.prepare()
             self.knowledge.select([Query(("Hello",))])
+
+    def account_of(self, identifier: str) -> str:
+        """The simulated shop's id of the customer with this id or e-mail address, if it has one."""
+        stored = Veil(self.redactor).customer_id(identifier)
+        ids = (self.start.emails.get(who.casefold(), who) for who in (stored, identifier))
+        return next((id_ for id_ in ids if id_ in self.start.customers), "")
 
     def rules_notice(self) -> str:
         if not (count := len(self.guard.unconfirmed)):

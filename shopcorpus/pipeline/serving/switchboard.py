@@ -241,7 +241,7 @@ class Switchboard:
             tuple(steps),
             usage.prompt_tokens - spent[0],
             usage.completion_tokens - spent[1],
-            conversation.hands_off or bool(conversation.state.hand_off),
+            conversation.hands_off or bool(conversation.shop.state.hand_off),
             conversation.confidence,
         )
         if self._record(self._turn(line, ask, conversation, answer)):
@@ -269,7 +269,8 @@ class Switchboard:
             instructions = [m for m in ask.history[:cut] if m.role == "system"]
             conversation.hear([*instructions, *ask.history[cut:]])
         else:
-            conversation = ServedConversation(line.seat.desk, line.seat.agent, ask.customer_id)
+            seat = line.seat
+            conversation = ServedConversation(seat.desk, seat.agent, ask.customer_id, ask.name)
             conversation.hear(ask.history)
             if not ask.offer:
                 conversation.forget_deeds()

@@ -1,6 +1,6 @@
 """The process rules: how an agent goes about things, whatever is decided."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from shopcorpus.shop.rules import speech
@@ -30,14 +30,23 @@ class Conduct:
         self._answers.append((self._heard, text))
         self._proposal, self._used = "", set()
 
-    def consented(self, state: State, request: Request) -> bool:
-        """Whether the customer said yes to a proposal of this, and has not said no since."""
+    def consented(
+        self, state: State, request: Request, covers: Callable[[str, str], bool] | None = None
+    ) -> bool:
+        """Whether the customer said yes to a proposal of this, and has not said no since.
+
+        `covers` is a further test of the proposal and the reply.
+        """
         for answer in reversed(self._answers):
             proposal, reply = answer
             on_point = speech.proposes(proposal, request.action) and _is_about(
                 state, request, f"{proposal} {speech.plain(reply)}"
             )
-            if on_point and speech.agrees(reply, request.action):
+            if (
+                on_point
+                and speech.agrees(reply, request.action)
+                and (not covers or covers(*answer))
+            ):
                 self._used.add(answer)
                 return True
             if speech.declines(reply):

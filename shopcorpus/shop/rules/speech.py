@@ -114,8 +114,13 @@ def proposes(text: str, action: str) -> bool:
     if not _ASKS.search(_CLOSING.sub("", text)):
         return False
     text = _UNHINDERED.sub("", text)
-    named = re.finditer(_PROPOSALS.get(action, "."), text)
+    named = re.finditer(naming(action), text)
     return any(not negated(text, match.start()) for match in named)
+
+
+def naming(action: str) -> str:
+    """A pattern for the words by which a proposal names this action."""
+    return str(_PROPOSALS.get(action, "."))
 
 
 @lru_cache(maxsize=256)
