@@ -64,7 +64,7 @@ def test_memory_is_used_only_when_it_is_on_and_asked_for(
     engine = using(scripted([]).engine)
     for opening in ("I love green.", "Hello"):
         with open_agent(workspace, "m", AgentConfig(steps=steps), remember=remember) as agent:
-            agent.act([talk := chat(opening).identified()])
+            agent.act([talk := chat(opening, customer_id="C1", signed_in=True)])
             agent.finish([talk])
     assert ("green" in engine.shown()) == recalled
     assert erase_memory(workspace, "C1") == recalled

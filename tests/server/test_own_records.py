@@ -5,6 +5,7 @@ import json
 import pytest
 from PIL import Image
 
+from shopcorpus.shop.rules.book import SHIPPED
 from tests.server.test_client_tools import tool
 
 ORLA = {"metadata": {"customer_id": "orla_finch_12"}}
@@ -204,6 +205,33 @@ def test_a_customer_vouched_for_by_address_is_known_by_the_back_ends_id_too(
     model.will(find, own := ("get_user", {"id": "8841"}))
     assert chat.say("Hello") == [(find[0], {"email": "ann@gmail.com"})]
     assert chat.answer("8841") == [own]
+
+
+def test_an_address_on_ones_own_order_does_not_open_its_owners_account(server, model):
+    chat = server.chat(tools=TOOLS, **NEWCOMER)
+    model.will(("get_order", {"order_id": "#W5005"}), ("get_order", {"order_id": "#W2001"}))
+    chat.say("Hello")
+    chat.answer({"order_id": "#W5005", "customer_id": "c7", "email": "tomas.novak@gmail.com"})
+    assert NO_RECORD in model.last
+
+
+def test_a_write_that_answers_with_nothing_is_not_taken_for_a_missing_record(server, model):
+    chat, order = server.chat(tools=TOOLS, **NEWCOMER), {"order_id": "#W5005"}
+    model.will(("get_order", order), "Shall I cancel it?", ("cancel_order", order))
+    chat.say("Cancel #W5005")
+    chat.answer({"customer_id": "c7"})
+    chat.say("Yes")
+    chat.answer({})
+    assert model.last == "{}"
+
+
+def test_rules_that_let_anyone_track_a_parcel_open_that_and_no_more(start, shop, model):
+    (shop.root / "rules.toml").write_text(
+        SHIPPED.read_text().replace('"view_order", "track",', '"view_order",', 1)
+    )
+    chat, order = start().chat(), {"order_id": "#W1002"}
+    assert "carrier" in result(chat, model, ("track_parcel", order))
+    assert "Identify the customer" in result(chat, model, ("get_order", order))
 
 
 def test_a_stranger_is_identified_by_the_clients_look_up_and_only_once(server, model, stand_in):

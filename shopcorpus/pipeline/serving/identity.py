@@ -100,7 +100,8 @@ class Register:
         found: list[Mark] = []
         for _, kind, text, _ in fields:
             if kind == "customer" and not NAMES["oneself"].fullmatch(text):
-                found += _marks(kind, stored_id(text))
+                # Shopify's APIs give `gid://shopify/Customer/7` for the 7 of its exports.
+                found += _marks(kind, stored_id(re.sub(r"^gid://.*/", "", text)))
             elif kind in DETAILS:
                 found += _marks(kind, stand_ins.of(kind, text))
             elif kind in ("order", "record"):

@@ -94,7 +94,7 @@ class Ownership:
         strange = [mark for mark in marks if mark not in self._own]
         reads, kinds = self._reads(call), {mark.kind for mark in self._own}
         # In a write to their own record, an e-mail address is a new value and selects no one.
-        selects = reads or self._own.isdisjoint(_of(marks, "customer", "record"))
+        selects = reads or (self._own | self._seen).isdisjoint(_of(marks, "customer", "record"))
         for mark in strange:
             differs = selects and mark.kind in DETAILS and mark.kind in kinds
             if differs or mark.kind == "customer" or self._register.owners(mark):
@@ -108,11 +108,11 @@ class Ownership:
         return ""
 
     def _named(self, call: Call) -> list[Mark]:
-        """A name or a phone points to a customer only in a search for one."""
+        """A name or a phone points to no customer in a product's search or in a new address."""
         given = f.arguments(call)
         kinds = {field.kind for field in given}
         skipped = {"postal_code"} if "name" not in kinds else set()
-        if not (self._reads(call) and _is_personal(call.name)):
+        if not _is_personal(call.name) or ("street" in kinds and not self._reads(call)):
             skipped = {"phone", "name", "postal_code"}
         return self._register.marks(field for field in given if field.kind not in skipped)
 
@@ -167,7 +167,8 @@ class Ownership:
         if self._is_open(call):
             return result
         named = self._named(call)
-        if self._own and not self._own.issuperset(named) and f.is_absence(result):
+        probes = self._reads(call) and not (self._own | self._seen).issuperset(named)
+        if self._own and probes and f.is_absence(result):
             return self._absence()
         # The subject of `find_user_by_order` is the user.
         name = f.subject(re.split("_(?:by|for|from)_", f.snake_case(call.name))[0])
@@ -182,7 +183,7 @@ class Ownership:
             self._learn(call, named, self._register.marks(f.fields(data, name)))
         personal = self._reads(call) and (bool(named) or _is_personal(call.name))
         kept = self._without_others(data, name, personal)
-        if kept is _DROPPED or (data and not kept and not self._own.issuperset(named)):
+        if kept is _DROPPED or (probes and data and not kept):
             # An error would have the model make the write again.
             hidden = observation({"status": refusal("result_hidden")})
             return self._absence() if self._reads(call) else hidden
@@ -199,7 +200,9 @@ class Ownership:
             by_own_email = asked and self._own.issuperset(named) and not _of(named, "record")
             if by_own_email and len(ids) == 1 and emails <= asked:
                 self._adopt(mark for mark in ids if not self._belongs_elsewhere(mark))
-        elif self.identifies(call) or (not call.arguments and _is_personal(call.name)):
+        elif not call.arguments and _is_personal(call.name):  # The back end knows who is asking.
+            self._adopt(ids if len(ids) == 1 else ())
+        elif self.identifies(call):
             if asked and (not emails or asked & emails):
                 self._adopt([*asked, *ids] if len(ids) == 1 and emails <= asked else asked)
             elif not asked and len(ids) <= 1 and (ids or len(emails) <= 1):
@@ -235,7 +238,8 @@ class Ownership:
         if any(map(self._belongs_elsewhere, ids)) and self._own.isdisjoint(ids):
             return True
         if not self._own.isdisjoint([*ids, *emails]):
-            if len(ids) == len(emails) == 1:
+            # Only an account ties the two together: an order can carry anyone's address.
+            if len(ids) == len(emails) == 1 and not any(x.kind == "order" for x in record):
                 self._adopt([*ids, *emails])
             return False
         if any(map(self._belongs_elsewhere, marks)):

@@ -101,6 +101,7 @@ def test_a_sum_that_the_two_did_not_agree_on_is_not_paid(talk, amount):
         ({"amount": {"value": "50.00"}}, {"amount": {"value": "5000.00"}}),
         ({"body_json": '{"total": 50}'}, {"body_json": '{"total": 5000}'}),
         ({"amount": 50, "currency": "usd"}, {"amount": 50, "currency": "GBP"}),
+        ({"amount": 50, "currency": "$"}, {"amount": 50, "currency": "(€"}),
         ({"amount": 50, "bonus": 0}, {"amount": 50, "bonus": 5000}),
         ({"betrag": 50}, {"betrag": 5000}),
         ({"value": 50}, {"value": 5000}),

@@ -36,9 +36,16 @@ def number(text: str, currency: str) -> Decimal:
     return Decimal(digits + rest if groups or not rest else f"{digits}.{rest}")
 
 
+def code_of(text: str, shop: str) -> str:
+    """The currency that an argument names, by its code, sign or name."""
+    codes = (codes for sign, codes in _SIGNS.items() if re.fullmatch(sign, text.casefold()))
+    meant = next(codes, [text.upper()])
+    return shop if shop in meant else meant[0]
+
+
 def figures(text: str, currency: str) -> list[Figure]:
     """The sums of money in plain text. If none has a sign, any bare number may be one."""
-    signs = {**_SIGNS, **{code: [code.upper()] for code in (*_CODES, currency.lower())}}
+    signs = {**_SIGNS, **{re.escape(code): [code.upper()] for code in (*_CODES, currency.lower())}}
     sign = "|".join(signs)
     pattern = (
         rf"(?:(?<![a-z])(?:us|[cah]a?)?({sign}) ?|(?<![a-z\d#_.,]))({_DIGITS})(?!\d)"

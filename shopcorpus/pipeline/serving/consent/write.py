@@ -31,7 +31,7 @@ class Write:
         self._shop_currency = currency
         self._fields = f.arguments(call)
         self._result = [x for x in f.fields(f.parsed(result)) if len(x.path) == 1]
-        codes = (x.text.upper() for x in self._fields if x.kind == "currency")
+        codes = (sums.code_of(x.text, currency) for x in self._fields if x.kind == "currency")
         self._currency = next(codes, "")
         deeds = (said for tool, said in WORDS["deeds"].values() if re.search(tool, self._name))
         self._exact = next(deeds, "") if action in ("claim", "own_tool") else ""
