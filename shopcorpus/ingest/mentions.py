@@ -27,9 +27,13 @@ _DESK = re.compile(
 
 def addresses_in(text: str) -> set[str]:
     """In lower case, from plain text, HTML or raw JSON."""
-    if "&#" in text or "&commat;" in text:
+    if "&" in text and ("&#" in text or "&commat;" in text):
         text = html.unescape(text)
-    near = (unescaped(text[max(0, at.start() - 64) : at.end() + 128]) for at in _signs(text))
+    # Most texts have none, and `in` finds that out many times faster than a pattern.
+    if not ("@" in text or "＠" in text or ("%" in text and "%40" in text)):
+        return set()
+    signs = _AT.finditer(text)
+    near = (unescaped(text[max(0, at.start() - 64) : at.end() + 128]) for at in signs)
     return {found.lstrip("'.").lower() for part in near for found in _ADDRESS.findall(part)}
 
 
@@ -57,11 +61,6 @@ def with_hashes(dialogue: Dialogue, key: bytes) -> Dialogue:
         stand_in = _stand_ins(key).of("email", address)
         hashes.add(keyed(key, mention(stand_in, desk=bool(_DESK.match(address)))))
     return replace(dialogue, known_by=tuple(sorted(hashes)))
-
-
-def _signs(text: str) -> list[re.Match[str]]:
-    # Most texts have none, and `in` finds that out many times faster than a pattern.
-    return list(_AT.finditer(text)) if "@" in text or "%40" in text or "＠" in text else []
 
 
 _stand_ins = lru_cache(maxsize=1)(StandIns)

@@ -56,7 +56,7 @@ def screen(row: Row, only: Filter, key: bytes) -> Row:
     if isinstance(row, Dialogue) and (reason := only.refusal(row)):
         # What the user asked to leave out is counted, but none of its text is kept.
         return Reject.of(FILTER_STAGE, reason, row.source, row.line, row_id=row.id)
-    return with_hashes(row, key) if isinstance(row, Dialogue) else row
+    return with_hashes(row, key) if isinstance(row, Dialogue) and row.known_by else row
 
 
 def without_values(reject: Reject) -> Reject:
