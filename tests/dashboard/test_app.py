@@ -7,6 +7,7 @@ from urllib.request import urlopen
 import pytest
 
 from shopcorpus.pipeline.build import build
+from shopcorpus.pipeline.confirming import confirmed
 from shopcorpus.pipeline.gc import collect
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.labels import Label
@@ -133,3 +134,11 @@ def test_the_command_serves_until_it_is_stopped(shop):
         finally:
             server.terminate()
     assert server.returncode == 0
+
+
+def test_no_page_is_shown_while_an_erasure_is_unfinished(own, served):
+    with served(own) as client:
+        client.page("examples")
+        with confirmed(own, "c-1", preview=False):
+            pass
+        assert "erasure is not finished" in client.text("examples", status=400)
