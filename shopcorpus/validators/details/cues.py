@@ -19,10 +19,9 @@ _CUE = re.compile(
         )
     )
 )
-_BIRTH = re.compile(f"(?x){_DATA['words']['birth_date']}|{_DATA['characters']['birth_date']}")
-_REQUEST, _UNIT, _BORN, _FULL_NAME, _NO_NAME = (
-    re.compile(rf"(?ix)\ ?(?:{_DATA[name]})")
-    for name in ("request", "unit", "born", "full_name", "no_name")
+_REQUEST, _UNIT, _BIRTHS, _BORN, _FULL_NAME, _NO_NAME = (
+    re.compile(_DATA[name], re.VERBOSE)
+    for name in ("request", "unit", "births", "born", "full_name", "no_name")
 )
 _LINK = rf"(?:{_DATA['link']})"
 _GAP = re.compile(rf"(?x)\W*|[^\d{STAND_IN}.!?。;,\n]{{0,24}}{_LINK}\W*")
@@ -39,7 +38,7 @@ _BARE_NAME = re.compile(rf"\s*({_CAPITALISED}(?:[ -]{_CAPITALISED}){{1,3}})\W*")
 
 _TOKEN = r"[A-Za-z\d](?:[\w!@#$%&*+./-]*[A-Za-z\d])?"
 _VALUE = re.compile(
-    rf"(?a)(?<![\w$€£¥])(?:\(?\+?\d+(?:(?:[./-]|\)? ?-? ?\(?)(?<!\d)\d+)++[A-Za-z]?(?![\w@])"
+    rf"(?a)(?<![\w$€£¥])(?:\(?\+?\d+(?:(?:[./-]|\)? ?-? ?\(?)(?<!\d)\d+){{1,24}}+[A-Za-z]?(?![\w@])"
     rf"|\+?(?=[A-Za-z_!@#$%&*.-]{{0,30}}\d){_TOKEN})"
 )
 _ODD_WORD = re.compile(
@@ -52,7 +51,8 @@ _DATE = re.compile(
     | \d{{4}}\ ?[./年-]\ ?\d\d?\ ?[./月-]\ ?\d\d?(?!\d)
     | (?:19|20)\d\d[01]\d[0-3]\d\b
     | \d\d?(?:st|nd|rd|th|er|\.)?[\ -](?:of\ |de\ )?{_DATA["months"]}\b
-    | {_DATA["months"]}\ \d\d?\b)"""
+      (?:[\ ,-]{{1,2}}(?:de\ )?\d{{4}})?
+    | {_DATA["months"]}\ \d\d?(?:st|nd|rd|th)?\b(?:,?\ \d{{4}})?)"""
 )
 _DIGITS = {
     "bank_account": range(6, 35),
@@ -62,6 +62,7 @@ _DIGITS = {
 }
 _NOBODYS_PHONE = re.compile(r"555\D?01\d\d$")
 _YEAR = re.compile(r"\b(?:19|20)\d\d")
+_LONG_AGO = re.compile(r"(?<!\d)19\d\d")
 _PRICE = re.compile(r"\d+\.\d\d?")
 _ANY_DIGIT = str.maketrans("123456789", "0" * 9)
 _REACH, _SHORT_ANSWER = 60, 24
@@ -73,8 +74,13 @@ def details(text: str, question: str) -> Found:
         value = match[0]
         if len(value) > 2 and not _PRICE.fullmatch(value) and (kind := _kind(match, question)):
             yield value, kind
-    for match in _DATE.finditer(text) if _BIRTH.search(f"{question} {text}".lower()) else ():
-        if _BORN.match(text, match.end()) or _explanation(match, question) == "birth_date":
+
+
+def birth_dates(text: str, question: str) -> Found:
+    dates = list(_DATE.finditer(text)) if _BIRTHS.search(f"{question} {text}".lower()) else []
+    for match in dates:
+        said = _BORN.match(text, match.end()) or _explanation(match, question) == "birth_date"
+        if said or _LONG_AGO.search(match[0]):
             yield match[0], "birth_date"
 
 
@@ -88,14 +94,14 @@ def passwords(text: str) -> Found:
 
 def names(text: str, question: str) -> Found:
     bare = _BARE_NAME.fullmatch(text)
-    if bare and _FULL_NAME.search(question) and not _NO_NAME.search(text):
+    if bare and _FULL_NAME.search(question.lower()) and not _NO_NAME.search(text.lower()):
         yield bare[1], "name"
     yield from ((match[1], "name") for match in _INTRODUCED.finditer(text))
 
 
 def _kind(match: re.Match[str], question: str) -> str:
-    value = match[0]
-    if _UNIT.match(match.string, match.end()) or _NOBODYS_PHONE.search(value):
+    value, after = match[0], match.string[match.end() : match.end() + 16]
+    if _UNIT.match(after.lstrip(" ").lower()) or _NOBODYS_PHONE.search(value):
         return ""
     cue, checked = _explanation(match, question), checked_kind(value)
     if cue == "reference":
@@ -129,7 +135,7 @@ def _explanation(match: re.Match[str], question: str) -> str:
         if "reference" in kinds:
             return "reference"
         short = len(text) - len(match[0]) <= _SHORT_ANSWER and STAND_IN not in text
-        if not (kinds and short and _REQUEST.search(question)) or _kinds(before):
+        if not (kinds and short and _REQUEST.search(question.lower())) or _kinds(before):
             return ""
     if "account" in kinds and {"bank", "bank_account"} & (_kinds(question) | _kinds(before)):
         return "bank_account"

@@ -50,6 +50,7 @@ _VERSION = re.compile(
 )
 
 _CARD = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13}|62\d{17}")
+_EXPIRY = re.compile(r"(?<=\d{4}) [01]\d/\d\d.*")
 _IDS = (
     (re.compile(r"\d{17}[\dx]"), ric),
     (re.compile(r"[12]\d{14}"), nir),
@@ -113,7 +114,7 @@ def is_issued(value: str) -> bool:
 
 def checked_kind(value: str) -> str:
     """What its checksum says that a number is, whatever its spacing; or nothing."""
-    plain = squeezed(value)
+    plain = squeezed(_EXPIRY.sub("", value))
     if len(plain) < 9:
         return ""
     if is_issued(plain) and luhn.is_valid(plain):

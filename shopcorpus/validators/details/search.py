@@ -82,4 +82,5 @@ def _details(text: str, question: str, keep: Sequence[str]) -> tuple[tuple[str, 
     found += cues.passwords(text)
     if _DIGIT.search(text):
         found += (*proofs.ibans(text), *proofs.ip_addresses(text), *cues.details(text, question))
+        found += cues.birth_dates(text, question)
     return tuple(found)
