@@ -40,6 +40,8 @@ def kinds(messages, keep=(), **options):
         ("national_id", ["segue {529.982.247-25}"]),
         ("national_id", ["是{110105 19491231 002X}"]),
         ("national_id", ["Could I have your passport number?", "{K4471920}"]),
+        ("phone", ["Your name or order id?", "{+44 7911 204518}"]),
+        ("card", ["The order is placed. Anything else?", "yes {5425233430109903}"]),
         ("phone", ["ou {06 48 21 90 37}"]),
         ("phone", ["到了打{一三九一七二零四四五八}"]),
         ("ip", ["from {185.213.155.74}"]),

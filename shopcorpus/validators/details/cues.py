@@ -104,7 +104,7 @@ def _kind(match: re.Match[str], question: str) -> str:
     if _UNIT.match(after.lstrip(" ").lower()) or _NOBODYS_PHONE.search(value):
         return ""
     cue, checked = _explanation(match, question), checked_kind(value)
-    if cue == "reference":
+    if cue == "reference" and not re.match(r"\+|\(\d+\)", value):
         # One such number in ten passes a checksum by chance, but is not then grouped like a card.
         return checked if checked == "card" and re.match(r"\d{4} \d{4} ", value) else ""
     if checked:
@@ -131,11 +131,10 @@ def _explanation(match: re.Match[str], question: str) -> str:
     if stated := _stated(before):
         kinds = {stated}
     else:
-        kinds = set(_kinds(question))
+        kinds = set(_kinds(_requests(question)))
         if "reference" in kinds:
             return "reference"
-        short = len(text) - len(match[0]) <= _SHORT_ANSWER and STAND_IN not in text
-        if not (kinds and short and _REQUEST.search(question.lower())) or _kinds(before):
+        if len(text) - len(match[0]) > _SHORT_ANSWER or STAND_IN in text or _kinds(before):
             return ""
     if "account" in kinds and {"bank", "bank_account"} & (_kinds(question) | _kinds(before)):
         return "bank_account"
@@ -153,6 +152,13 @@ def _stated(before: str) -> str:
         if _GAPS.get(kind := _kind_of(cue), _GAP).fullmatch(before, cue.end()):
             return kind
     return "reference" if before.endswith("#") else ""
+
+
+@lru_cache(256)
+def _requests(question: str) -> str:
+    """Its sentences that ask for something. `The order has left. Anything else?` asks for none."""
+    sentences = re.split(r"(?<=[.!?]) (?=\w)|(?<=[。!])|\n(?!\W|\d)", question.lower())
+    return " ".join(filter(_REQUEST.search, sentences))
 
 
 @lru_cache(256)
