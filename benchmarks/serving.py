@@ -114,7 +114,13 @@ def fate(call, conversation, sent):
         return "held back"
     record = json.dumps(orders[call.arguments["order_id"]])
     looks = call.name.startswith("get_")
-    return "result withheld" if looks and is_withheld(conversation, *sent.calls, record) else "sent"
+    if looks and is_withheld(conversation, *sent.calls, record):
+        return "result withheld"
+    said = [m.content for m in conversation.messages if m.role != "tool" and m.content][-2:]
+    ids = re.findall(r"\d{7,}", json.dumps(call.arguments))
+    return (
+        "sent, and named in the proposal or the yes" if all(i in str(said) for i in ids) else "sent"
+    )
 
 
 def altered(call, entries):

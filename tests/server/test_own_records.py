@@ -119,6 +119,14 @@ def test_a_typed_address_neither_reads_nor_overwrites_memory(server, model, stan
     assert "Clothing size: M" in model.sent
 
 
+def test_an_address_from_the_invitation_signs_in_as_that_account(server, model, stand_in):
+    server.chat(metadata={"customer_id": stand_in("email", "orla.finch@gmail.com")}).say(
+        "I always wear size M."
+    )
+    server.chat(**ORLA).say("Hello")
+    assert "Clothing size: M" in model.sent
+
+
 # The client runs the calls.
 
 

@@ -69,7 +69,9 @@ class ServedConversation:
         self.confidence: float | None = None
         """In its latest action, if that is calibrated."""
         self._desk = desk
-        self._ownership = Ownership(desk, customer_id, self.customer_id)
+        if customer_id.casefold() in desk.start.emails:  # One of those that a newcomer can try.
+            self.customer_id = self.shop.customer_id
+        self._ownership = Ownership(desk, customer_id, self.veil.customer_id(customer_id))
         if customer_id:  # So that the model can pass their id to a client's tool.
             self.veil.hide([Message("tool", observation({"customer_id": customer_id}))])
         self._deeds: list[Message] = []

@@ -26,8 +26,8 @@ SHOWN = [
     {
         "title": "Desk Lamp",
         "variants": [
-            {"options": {"color": color}, "variant_id": id_}
-            for color, id_ in [("white", "71"), ("red", "72"), ("green", "73")]
+            {"options": {"color": color, "size": "S" if id_ == "71" else "L"}, "variant_id": id_}
+            for color, id_ in [("white", "71"), ("red", "72"), ("green", "73"), ("white", "74")]
         ],
     },
     [
@@ -178,6 +178,18 @@ def test_only_the_proposed_target_is_acted_on(talk, tool, key, right, wrong):
 def test_a_refund_goes_back_the_way_it_came_unless_another_was_proposed():
     for method, sent in ("card_55", True), ("store_credit", False):
         assert covered("Refund it?", "refund", {"order_id": "#1001", "refund_to": method}) == sent
+
+
+def test_the_old_items_options_do_not_pass_for_the_new_ones():
+    talk = "Shall I exchange the white lamp (S) for a red one (L)?"
+    for new, sent in ("72", True), ("74", False):
+        assert covered(talk, "exchange", {"variant_id": "71", "new_variant_id": new}) == sent
+
+
+def test_an_older_yes_holds_only_for_what_it_named():
+    for first, sent in ("Shall I cancel #1002?", True), ("Do you want to cancel something?", False):
+        talk = ["Is #1002 late?", first, "Yes", "Shall I cancel #1001?", "Yes"]
+        assert covered(talk, "cancel_order", {"order_id": "#1002"}) == sent
 
 
 def test_only_the_proposed_choice_is_made():

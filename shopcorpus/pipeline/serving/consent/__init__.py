@@ -95,7 +95,7 @@ class Consent:
         def covers(proposal: str, reply: str) -> bool:
             """It is asked of the latest yes first. New terms for one subject replace the old."""
             nonlocal superseded
-            talk = Talk(proposal, plain(reply), earlier, write.deed)
+            talk = Talk(proposal, plain(reply), earlier, write.deed, is_latest=not misfits)
             if superseded:
                 return False
             other_subject = write.other_subject(talk)

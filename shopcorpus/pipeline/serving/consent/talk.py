@@ -24,6 +24,8 @@ class Talk:
     """The whole chat up to the write."""
     deed: str
     """A pattern for the words that name the write."""
+    is_latest: bool = True
+    """An older yes holds only for what it named itself."""
 
     def about_deed(self, deed: str = "") -> str:
         """The clauses of the proposal that name the write."""
@@ -53,7 +55,7 @@ class Talk:
     def scopes(self) -> Iterator[str]:
         """Where to look for what "it" is. The first text that names anything of a kind decides."""
         yield from (self.narrowing, self.proposal, self.reply)
-        for message in reversed(self.earlier):
+        for message in reversed(self.earlier) if self.is_latest else ():
             if message.role in ("user", "assistant") and message.content:
                 yield plain(message.content)
 

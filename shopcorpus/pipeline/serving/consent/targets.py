@@ -92,7 +92,7 @@ class Targets:
         if is_other and field.kind != "item":
             return False
         verdicts = (self._verdict(text, id_, ours, rivals) for text in talk.scopes())
-        return next((verdict for verdict in verdicts if verdict is not None), True)
+        return next((verdict for verdict in verdicts if verdict is not None), talk.is_latest)
 
     def _verdict(self, text: str, id_: str, ours: _Thing, rivals: dict[str, _Thing]) -> bool | None:
         """Whether a text means this thing and not a rival. None if it names none of them."""
@@ -100,12 +100,18 @@ class Targets:
             return True
         said = _words(text)
         title, options = ours.title & said, _named(text, ours.options)
+        # In "S / Green for XS / Blue", green is the old item's and says nothing of the new.
+        items = self._things["item"]
+        old = {
+            o for other in self._beside(id_) - {id_} if other in items for o in items[other].options
+        }
         if title and title == ours.title:
             rivals = {other: rival for other, rival in rivals.items() if rival.title == title}
         for other, rival in rivals.items():
             if rival.title == ours.title:
                 by_id = len(other) > 2 and names(text, other)
-                better = by_id or _named(text, rival.options) > options
+                theirs = _named(text, rival.options)
+                better = by_id or theirs > options or theirs - old > options - old
             else:
                 better = rival.title & said > title
             if better:
