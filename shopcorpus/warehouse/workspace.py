@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.config import Config, load_config, template
+from shopcorpus.warehouse.access import close_inbox, close_to_others, make_private
 from shopcorpus.warehouse.files import Files
 from shopcorpus.warehouse.models import Models
 from shopcorpus.warehouse.store import Warehouse
@@ -49,6 +50,8 @@ _PRIVATE = (
     ".prefect/",
     f"{ERASING}/",
 )
+_MADE_AHEAD = (*STORES, "index", "cache", "exports")
+"""Many places write to these, and would make them for all to read."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Workspace:
     @classmethod
     def create(cls, root: Path) -> Self:
         """Make a workspace, or complete one. No existing file is overwritten."""
+        root.mkdir(parents=True, exist_ok=True)
+        make_private([root / "inbox"])
         for kind in KINDS:
             (root / "inbox" / kind).mkdir(parents=True, exist_ok=True)
         _write_if_absent(root / CONFIG_FILE, template())
@@ -92,6 +97,7 @@ class Workspace:
             )
         # First, since its settings may be newer too.
         Warehouse(Files(root / WAREHOUSE)).require_format()
+        _keep_private(root)
         return cls(root.resolve(), load_config(root / CONFIG_FILE))
 
     def overridden(self, section: str, **settings: object) -> Self:
@@ -138,6 +144,15 @@ class Workspace:
         from shopcorpus.warehouse.bucket.files import BucketFiles
 
         return BucketFiles(self.config.storage, self.root, store)
+
+
+def _keep_private(root: Path) -> None:
+    # A folder that a visitor made would shut the owner out.
+    if os.geteuid() in (root.stat().st_uid, (root / CONFIG_FILE).stat().st_uid):
+        make_private(root / name for name in _MADE_AHEAD)
+    for path in {root / name for name in (*_PRIVATE, *_MADE_AHEAD)} - {root / "inbox"}:
+        close_to_others(path)
+    close_inbox(root / "inbox")
 
 
 def _write_if_absent(path: Path, text: str, mode: int = 0o666) -> None:

@@ -50,4 +50,4 @@ def test_selecting_products_needs_no_model_and_no_index(catalog, embedded):
     [chosen] = catalog.open().select([Query(("Return the Ember Down Jacket",))], ["product"])
     assert [passage.title for passage in chosen] == ["Ember Down Jacket"]
     assert not embedded
-    assert not (catalog.workspace.root / "index").exists()
+    assert not list((catalog.workspace.root / "index").iterdir())

@@ -51,7 +51,7 @@ def test_the_cache_holds_no_text_and_forgets_one_customer(workspace, embedded):
 
 def test_a_text_with_no_owner_leaves_no_trace(workspace):
     Vectors(workspace).of([ANN], [None])
-    assert not (workspace.root / "cache").exists()
+    assert not list((workspace.root / "cache").iterdir())
 
 
 def test_a_damaged_cache_or_model_is_named(bare):

@@ -18,6 +18,7 @@ from shopcorpus.ingest.source import Source
 from shopcorpus.ingest.stage import IngestReport, ingest
 from shopcorpus.pipeline.cycle import Cycle, tally
 from shopcorpus.pipeline.loop.arrivals import Arrival, Arrivals, is_unchanged
+from shopcorpus.warehouse.access import make_private
 from shopcorpus.warehouse.workspace import KINDS, Kind, Workspace
 
 log = logging.getLogger(__name__)
@@ -96,6 +97,7 @@ class _Intake:
         folder = workspace.root / SET_ASIDE / self._kind
         folders = (folder / str(number) if number > 1 else folder for number in count(1))
         place = next(f / path.name for f in folders if not (f / path.name).exists())
+        make_private([workspace.root / SET_ASIDE])
         place.parent.mkdir(parents=True, exist_ok=True)
         beside = place.with_name(place.name[:60] + _REASON)
         beside.write_bytes(msgspec.json.encode({"reason": said}) + b"\n")

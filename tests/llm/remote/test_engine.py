@@ -49,7 +49,7 @@ def test_a_bare_url_needs_no_settings(endpoint, workspace, ask):
         with open_engine(workspace, url, cache=False) as engine:
             assert engine.complete(ask("hi"))[0].message.content == "Re: hi"
             assert engine.identity == endpoint.bodies[-1]["model"] == "echo"
-    assert not (workspace.root / "cache").exists()
+    assert not list((workspace.root / "cache").iterdir())
 
 
 def test_an_api_at_the_root_is_found_once(endpoint, workspace, ask):
