@@ -79,6 +79,9 @@ def up(port: int) -> None:
 def deploy(as_json: bool) -> None:
     """Register the loop with the Prefect server at PREFECT_API_URL. It is safe to repeat."""
     workspace = open_workspace()
+    from shopcorpus.flows.password import offer_password
+
+    offer_password(workspace.root)
     from shopcorpus.flows.deployments import deploy
 
     made = deploy(workspace)

@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+from shopcorpus.flows.password import offer_password, require_password
+from shopcorpus.warehouse.access import make_private
+
 
 def configure_prefect(root: Path) -> None:
     """Call before Prefect is imported. With no `PREFECT_API_URL`, it starts a server of its own."""
@@ -20,3 +23,8 @@ def configure_prefect(root: Path) -> None:
     }
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
+    make_private([root / ".prefect"])
+    if os.environ.get("PREFECT_API_URL"):
+        offer_password(root)
+    else:
+        require_password(root)

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from shopcorpus.errors import CheckError, InputError
 from shopcorpus.flows import configure_prefect
+from shopcorpus.flows.password import offer_password, require_password
 from shopcorpus.llm.loading import require_train_extra
 from shopcorpus.llm.remote.launch import supervised, wait_until_healthy
 from shopcorpus.pipeline.cycle import model_stages
@@ -21,6 +22,7 @@ from shopcorpus.pipeline.loop.agenda import Pool
 from shopcorpus.pipeline.loop.gpus import gpus
 from shopcorpus.pipeline.loop.naming import name_of
 from shopcorpus.pipeline.loopback import listen
+from shopcorpus.warehouse.access import make_private
 from shopcorpus.warehouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -35,18 +37,19 @@ _MOST_RESTARTS = 5
 def run_all(workspace: Workspace, port: int) -> None:
     with _until_stopped(), _only_one(workspace, "cpu"), _only_one(workspace, "gpu"):
         listen(_HOST, port).close()
-        train = _can_train(workspace)
+        train, place = _can_train(workspace), require_password(workspace.root)
         with _server(workspace, port) as server:
             from shopcorpus.flows.deployments import deploy
 
             deploy(workspace, train=train)
-            log.info("Prefect's UI is at http://%s:%d.", _HOST, port)
+            log.info("Prefect's UI is at http://%s:%d. Its password is in %s.", _HOST, port, place)
             _work(workspace, get_args(Pool), train, server)
 
 
 def run_pool(workspace: Workspace, pool: Pool) -> None:
     with _until_stopped(), _only_one(workspace, pool):
         os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+        offer_password(workspace.root)
         from shopcorpus.flows.runs import Runs
 
         if not Runs(name := name_of(workspace)).are_deployed():
@@ -95,6 +98,7 @@ def _until_stopped() -> Iterator[None]:
 
 @contextmanager
 def _only_one(workspace: Workspace, pool: Pool) -> Iterator[None]:
+    make_private([workspace.root / ".prefect"])
     try:
         held = FileLock(workspace.root / ".prefect" / f"{pool}.lock").acquire(timeout=0)
     except Timeout:

@@ -51,6 +51,7 @@ class Up:
     def __init__(self, root, output):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
+        self.password = root / ".prefect" / "password"
         self.api, self._output, self._mark = f"http://127.0.0.1:{self.port}/api", output, str(root)
         command = [sys.executable, "-m", "shopcorpus", "-C", root, "up", "--port", str(self.port)]
         env = os.environ | {"STARTED_FOR": self._mark, "PREFECT_WORKER_QUERY_SECONDS": "2"}
@@ -71,7 +72,8 @@ class Up:
             time.sleep(0.5)
 
     def listed(self, what):
-        return httpx.post(f"{self.api}/{what}/filter", json={}, timeout=60).json()
+        auth = tuple(self.password.read_text().strip().split(":"))
+        return httpx.post(f"{self.api}/{what}/filter", json={}, auth=auth, timeout=60).json()
 
     def runs(self):
         """The states of those that have begun, by stage."""
@@ -107,6 +109,11 @@ def test_a_dropped_log_becomes_a_version_a_model_and_a_decision(up, tmp_path, sh
     workspace = set_up(root := tmp_path / "shop")
     up.wait(lambda: "waits for logs" in up.said)
     assert f"http://127.0.0.1:{up.port}" in up.said
+    assert str(up.password) in up.said
+    assert [path.stat().st_mode & 0o077 for path in (up.password, up.password.parent)] == [0, 0]
+    for auth in (None, ("shopcorpus", "")):
+        answer = httpx.post(f"{up.api}/deployments/filter", json={}, auth=auth, timeout=60)
+        assert answer.status_code == 401
     assert "already running" in shopcorpus(root, "up", status=2).stderr
     other = set_up(tmp_path / "other").root
     assert "another --port" in shopcorpus(other, "up", "--port", up.port, status=2).stderr
@@ -164,7 +171,9 @@ def test_a_dropped_log_becomes_a_version_a_model_and_a_decision(up, tmp_path, sh
     assert up.processes() == []
     stored = b"".join(path.read_bytes() for path in (root / ".prefect").glob("prefect.db*"))
     said = json.loads(chats[0])["messages"][0]["content"][:30]
-    for private in (said, "Zebulon", webhook.url, os.environ["SHOPCORPUS_KEY"]):
+    password = up.password.read_text().strip()
+    assert password not in up.said
+    for private in (said, "Zebulon", webhook.url, os.environ["SHOPCORPUS_KEY"], password):
         assert private.encode() not in stored
 
 
