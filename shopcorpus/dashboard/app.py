@@ -1,7 +1,9 @@
-"""The dashboard's server. It answers only a browser on this machine, on its own pages."""
+"""The dashboard's server. It answers only its own user on this machine, on its own pages."""
 
 import asyncio
+import os
 import secrets
+import sys
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
@@ -11,6 +13,7 @@ from aiohttp.typedefs import Handler
 from shopcorpus.dashboard import site
 from shopcorpus.dashboard.memo import Memo
 from shopcorpus.dashboard.pages import examples, quality
+from shopcorpus.dashboard.peer import user_at
 from shopcorpus.dashboard.visit import Visit
 from shopcorpus.errors import InputError
 from shopcorpus.pipeline.loopback import is_same_secret, names_loopback
@@ -50,6 +53,7 @@ def create_app(workspace: Workspace) -> web.Application:
 @web.middleware
 async def _front(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
+        await _admit_user(request)
         _admit(request)
         response = await handler(request)
     except (InputError, OSError) as error:
@@ -60,6 +64,13 @@ async def _front(request: web.Request, handler: Handler) -> web.StreamResponse:
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
     return response
+
+
+async def _admit_user(request: web.Request) -> None:
+    if sys.platform == "linux":
+        peer, ours = request.get_extra_info("peername"), request.get_extra_info("sockname")
+        if not (peer and await asyncio.to_thread(user_at, peer, ours) in (0, os.geteuid())):
+            raise web.HTTPForbidden(text="The dashboard answers only the user who started it.")
 
 
 def _admit(request: web.Request) -> None:
