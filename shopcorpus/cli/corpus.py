@@ -93,6 +93,9 @@ def intents(as_json: bool) -> None:
 @click.option("--parquet", is_flag=True, help="Parquet, not JSON Lines.")
 @click.option("--profile", type=PROFILES, default="full", help="full (default) adds tool schemas.")
 @click.option("--markers/--no-markers", default=True, help="Without them, sft has no bad turns.")
+@click.option(
+    "--share-customer-pictures", is_flag=True, help="Also put theirs in vision/, unredacted."
+)
 @json_option
 def export(version: str, folder: Path, as_json: bool, **form: Any) -> None:
     """Write VERSION (an id, or `latest`) as a dataset: a file per split, a card and a template."""

@@ -42,11 +42,17 @@ def is_ours(path: Path) -> bool:
 
 
 def card(
-    version: Version, snapshot: Snapshot, form: str, parts: Mapping[str, Written], *, markers: bool
+    version: Version,
+    snapshot: Snapshot,
+    form: str,
+    parts: Mapping[str, Written],
+    *,
+    markers: bool,
+    pictures: str,
 ) -> str:
-    """`parts` has "default", and "vision" if there are pictures."""
+    """`parts` has "default", and "vision" if there are pictures. `pictures` says whose."""
     problems = _counts(snapshot, Problem, "environment")
-    notes = [*parts, *["markers"] * markers]
+    notes = [*parts, *[pictures] * ("vision" in parts), *["markers"] * markers]
     body = Template(_TEXT["body"]).substitute(
         version=version.id,
         form=form,
@@ -71,8 +77,8 @@ def card(
     return _metadata(version, parts["default"]) + body
 
 
-def vision_card(version: Version, part: Written) -> str:
-    return _metadata(version, part) + str(_TEXT["vision"])
+def vision_card(version: Version, part: Written, pictures: str) -> str:
+    return f"{_metadata(version, part)}{_TEXT['vision']}\n{_TEXT['notes'][pictures]}"
 
 
 def _metadata(version: Version, part: Written) -> str:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from shopcorpus.agent.media import pngs
+from shopcorpus.agent.media import MediaError, drawing, pngs
 from shopcorpus.errors import InputError
 from shopcorpus.llm.chat import TEMPLATE, chat_template
 from shopcorpus.progress import progress
@@ -39,6 +39,8 @@ class Form(Record, frozen=True):
     parquet: bool = False
     profile: Profile = "full"
     markers: bool = True
+    share_customer_pictures: bool = False
+    """Nothing redacts a picture, so by default only those that we drew are exported."""
 
 
 def write_export(
@@ -53,6 +55,7 @@ def write_export(
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         draft = Path(scratch)
         labelled = _labelled(snapshot, form.format, shape_of(rows, form))
+        pictures = "customers" if form.share_customer_pictures else "drawn"
         parts = {"default": _write(labelled, draft, _PATTERNS[form.parquet])}
         if not parts["default"].rows:
             raise InputError(
@@ -60,16 +63,19 @@ def write_export(
                 "generated problems, and kto needs rewards. Choose another format or version."
             )
         if form.format == "sft" and _has_media(snapshot):
-            pictured = _labelled(snapshot, "sft", picture_shape(workspace, rows))
+            shape = picture_shape(workspace, rows, drawn_only=not form.share_customer_pictures)
+            pictured = _labelled(snapshot, "sft", shape)
             (draft / _VISION).mkdir()
             if (written := _write(pictured, draft / _VISION, "{}.parquet")).rows:
                 parts[_VISION] = written
-                (draft / _VISION / CARD).write_text(vision_card(version, written), encoding="utf-8")
+                text = vision_card(version, written, pictures)
+                (draft / _VISION / CARD).write_text(text, encoding="utf-8")
             else:
                 shutil.rmtree(draft / _VISION)
         (draft / TEMPLATE.name).write_text(chat_template(markers=form.markers), encoding="utf-8")
         name = f"{form.format}-segments" if form.segments else form.format
-        text = card(version, snapshot, name, parts, markers=form.markers and form.format == "sft")
+        markers = form.markers and form.format == "sft"
+        text = card(version, snapshot, name, parts, markers=markers, pictures=pictures)
         (draft / CARD).write_text(text, encoding="utf-8")
         _publish(draft, folder, earlier)
     return {split: parts["default"].rows[split] for split in SPLITS}
@@ -96,12 +102,18 @@ def shape_of(rows: Rows, form: Form) -> Shape:
     return shapes[form.format]
 
 
-def picture_shape(workspace: Workspace, rows: Rows) -> Shape:
+def picture_shape(workspace: Workspace, rows: Rows, *, drawn_only: bool = False) -> Shape:
     """For a model that is sent the pictures, however `[media]` has the agent treat them."""
     seen = workspace.overridden("agent", steps=(*workspace.config.agent.steps, "vision"))
     config = seen.overridden("media", vision="planner").config
     seeing = replace(rows, config=config)
-    return partial(seeing.pictured, pngs=partial(pngs, root=workspace.root, config=config.media))
+
+    def opened(reference: str) -> list[bytes]:
+        if drawn_only and not reference.startswith(drawing.SCHEME):
+            raise MediaError("It is a customer's.")
+        return pngs(reference, workspace.root, config.media)
+
+    return partial(seeing.pictured, pngs=opened)
 
 
 def _has_media(snapshot: Snapshot) -> bool:

@@ -80,12 +80,14 @@ def amend_exports(
     """Take rows out of the exports inside the workspace. Gives how many, by folder."""
     folders = {export.folder for export in workspace.warehouse.head().manifest.exports}
     inside = [workspace.root / folder for folder in folders if not Path(folder).is_absolute()]
-    paths = {path for folder in inside for glob in ("*", ".*/*") for path in folder.glob(glob)}
+    globs = ("*", "vision/*", ".*/*", ".*/vision/*")
+    paths = {path for folder in inside for glob in globs for path in folder.glob(glob)}
     counts: dict[str, int] = {}
     for path in sorted(paths | set((workspace.root / "exports").rglob("*"))):
         if not _EXPORTED.fullmatch(path.name):
             continue
-        if path.parent.name.startswith(".") and path.parent != workspace.root:
+        home = path.parent.parent if path.parent.name == "vision" else path.parent
+        if home.name.startswith(".") and home not in (workspace.root, *inside):
             if not preview:
                 path.unlink()  # What a killed export had written.
         elif amount := _amend(path, marks, rows, preview):
