@@ -124,7 +124,7 @@ def test_of_two_replies_that_race_the_first_stands(tmp_path):
 
 
 def test_a_newer_or_damaged_cache_is_refused_and_kept(connect, workspace):
-    (path := workspace.root / CACHE_FILE).parent.mkdir()
+    path = workspace.root / CACHE_FILE
     with closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="newer release"):
