@@ -210,3 +210,23 @@ def test_only_the_proposed_choice_is_made():
 )
 def test_only_the_proposed_deed_is_done(proposal, right, wrong):
     assert (covered(proposal, right, {}), covered(proposal, wrong, {})) == (True, False)
+
+
+def test_what_a_proposal_names_is_not_paired_anew():
+    talk = "Shall I return the lamp from #1001, and return the teapot from #1002?"
+    for order, sent in ("#1001", True), ("#1002", False):
+        assert covered(talk, "return_items", {"order_id": order, "item_ids": ["71"]}) == sent
+    for talk, old, sent in [
+        ("The wool rug stays. Shall I exchange the desk lamp for a red one?", "71", True),
+        ("The wool rug stays. Shall I exchange the desk lamp for a red one?", "80", False),
+        ("Shall I exchange the wool rug for a red desk lamp?", "80", True),
+    ]:
+        assert covered(talk, "exchange", {"variant_id": old, "new_variant_id": "72"}) == sent
+
+
+def test_a_variant_that_the_customer_names_by_its_id_is_the_one(monkeypatch):
+    variants = [{"variant_id": id_} for id_ in ("7501", "7502")]
+    monkeypatch.setattr(f"{__name__}.SHOWN", [{"title": "Desk Lamp", "variants": variants}])
+    talk = ["Shall I exchange the desk lamp?", "Yes. Could it be 7501?"]
+    for new, sent in ("7501", True), ("7502", False):
+        assert covered(talk, "exchange", {"new_variant_id": new}) == sent

@@ -28,6 +28,8 @@ class _Thing:
     options: set[str] = field(default_factory=set)
     orders: set[int] = field(default_factory=set)
     """The results that showed it as part of an order."""
+    items: set[str] = field(default_factory=set)
+    """An order's."""
 
 
 class Targets:
@@ -43,7 +45,7 @@ class Targets:
 
     def fits(self, field: f.Field) -> bool:
         if field.kind in ("order", "item", "product", "record"):
-            return self._is_named(field)
+            return self._is_named(field) and (field.kind != "item" or self._goes_with_rest(field))
         if field.kind == "payment":
             return self._is_payment(_id(field.text))
         if field.kind == "street":
@@ -65,6 +67,23 @@ class Targets:
                 return value in named
         return True
 
+    def _goes_with_rest(self, item: f.Field) -> bool:
+        """A proposal may name several orders and items. A write must not pair them anew."""
+        id_, orders, items = _id(item.text), self._things["order"], self._things["item"]
+        given = [(x, _id(x.text)) for x in self._given]
+        if not item.name.startswith("new"):
+            held = [orders[o].items for x, o in given if x.kind == "order" and o in orders]
+            is_elsewhere = any(id_ in order.items for order in orders.values())
+            return not (is_elsewhere and any(held)) or any(id_ in ids for ids in held)
+        title = items.get(id_, _Thing()).title
+        old = [items[i].title for x, i in given if i in items and not x.name.startswith("new")]
+        # It is another variant of something that they bought, and that the write leaves out.
+        bought = (thing.title for other, thing in items.items() if thing.orders and other != id_)
+        if not (title and old) or title in old or title not in bought:
+            return True
+        clauses = map(_words, self._talk.about_deed().splitlines())
+        return any(title <= said and any(t <= said for t in old) for said in clauses)
+
     def _is_named(self, field: f.Field) -> bool:
         talk, id_, things = self._talk, _id(field.text), self._things.get(field.kind, {})
         ours = things.get(id_, _Thing())
@@ -81,11 +100,21 @@ class Targets:
             return True
         if field.kind == "item":
             # The customer has picked from a list.
-            picked = any(len(other) > 2 and names(talk.ordered, other) for other in rivals)
-            if picked and not (names(talk.reply, id_) or ours.title & _words(talk.reply)):
+            picked = [
+                t for other, t in rivals.items() if len(other) > 2 and names(talk.ordered, other)
+            ]
+            by_title = ours.title & _words(talk.reply) and all(
+                t.title != ours.title for t in picked
+            )
+            if picked and not (names(talk.reply, id_) or by_title):
                 return False
-            if len(id_) > 2 and names(f"{talk.proposal}\n{talk.reply}", id_):
+            said = f"{talk.proposal}\n{talk.reply}"
+            if len(id_) > 2 and names(said, id_):
                 return True
+            # A title that two variants share says less than the id of one.
+            twins = (other for other, t in rivals.items() if t.title and t.title == ours.title)
+            if field.name.startswith("new") and any(len(t) > 2 and names(said, t) for t in twins):
+                return False
         # "#1 has shipped. Shall I cancel #2?" names two orders, and proposes one.
         about = talk.about_deed(f"{talk.deed}|{TARGETS['confirms'].pattern}")
         is_other = self._names_another(about, id_, rivals) and not names(about, id_)
@@ -216,6 +245,7 @@ def _describe(
 ) -> None:
     if kind == "order":
         thing.title |= _titles(x for x in f.fields(record) if len(x.path) > 1 or x.name == "items")
+        thing.items |= {_id(x.text) for x in f.fields(record) if x.kind == "item"}
     elif kind == "payment":
         thing.title |= {plain(x.text) for x in own if x.name in ("kind", "source", "type", "brand")}
         thing.options |= {x.text for x in own if re.search("last_?(?:four|4)", x.name)}
