@@ -80,3 +80,27 @@ def test_only_the_customer_is_refused_while_an_erasure_runs_and_all_if_it_stops(
     erase(shop, "orla_finch_12")
     assert not is_refused(server.chat())
     assert not has_kumquats(shop)
+
+
+@pytest.mark.parametrize("reached", ["journal", "warehouse"])
+@pytest.mark.parametrize("id_", ["4711", "orla_finch_12"])
+def test_the_folders_of_a_customers_chats_go_and_no_others(server, shop, id_, reached):
+    for who, name in (id_, "k 1"), ("47110", "k2"):
+        server.chat(metadata={"customer_id": who}).say("It is broken")
+        server.chat(user=who, metadata={"conversation_id": name}).say("It is broken")
+    for folder in (
+        f"customers/{id_}",
+        "customers/47110",
+        "conversations/k%201",
+        "conversations/k2",
+    ):
+        (path := shop.root / "media" / folder).mkdir(parents=True)
+        (path / "a.png").write_bytes(b"photo")
+    if reached == "warehouse":
+        server.logs()
+        (shop.root / "served" / "journal.sqlite").unlink()
+        ingest(shop, "logs", [shop.inbox("logs")])
+    theirs = ("media/conversations/k%201/a.png", f"media/customers/{id_}/a.png")
+    assert erase(shop, id_, preview=True).media == erase(shop, id_).media == theirs
+    assert {path.name for path in shop.root.glob("media/*/*")} == {"47110", "k2"}
+    assert len(list(shop.root.glob("media/*/*/a.png"))) == 2

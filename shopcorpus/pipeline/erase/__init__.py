@@ -197,8 +197,7 @@ class _Run:
         )
         if preview:
             return report
-        for path in media:
-            path.unlink()
+        stores.delete_media(workspace, marks, media)
         cached = erase_cached(workspace, entry.customers)
         stores.scrub_prefect(workspace, marks)
         report = replace(report, cached=cached, elsewhere=tuple(stores.elsewhere(workspace, marks)))

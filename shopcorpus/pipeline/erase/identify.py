@@ -136,6 +136,7 @@ def identify(pool: Pool, given: str, stored_as: str) -> Subject:
         bystanders=frozenset(trace.owner for trace in mentions if trace.owner) - ids,
         anchors=frozenset(_anchors(gone)),
         media=frozenset(media),
+        folders=frozenset(pool.folders(ids, [t.row for t in gone if isinstance(t.row, Dialogue)])),
         shared=len(claimed - details),
     )
 

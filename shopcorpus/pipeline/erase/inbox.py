@@ -24,7 +24,7 @@ from shopcorpus.ingest.mentions import unescaped
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.source import Source
 from shopcorpus.pipeline.erase.pool import PERSONAL, read_folder
-from shopcorpus.pipeline.erase.pruning import BROKEN, LINE, Value, pruned, texts
+from shopcorpus.pipeline.erase.pruning import BROKEN, LINE, FragileError, Value, pruned, texts
 from shopcorpus.pipeline.erase.subject import CUSTOMER_FIELD, Marks, is_distinctive
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Shipment
@@ -138,6 +138,7 @@ class _Folder:
         self._records: dict[_Clue, set[tuple[object, ...]]] = defaultdict(set)
         self._sure: set[_Clue] = set()
         self._written: dict[Path, Path | None] = {}
+        self._fragile: set[Path] = set()
         self._remaining: list[Row] = []
 
     def edits(self) -> Iterator[Edit]:
@@ -173,7 +174,7 @@ class _Folder:
                     )
                 except UNREADABLE:
                     is_left = True  # What cannot be searched cannot be cleared.
-                if is_left:
+                if is_left or path in self._fragile:
                     yield path
 
     @cached_property
@@ -273,7 +274,7 @@ class _Folder:
     def _trial(self, clues: Collection[_Clue]) -> _Reading:
         """Read a copy of the folder from which these clues' records are gone."""
         shutil.rmtree(self._scratch, ignore_errors=True)
-        self._written = {}
+        self._written, self._fragile = {}, set()
         if not clues:
             return self._before
         touched = {clue.path for clue in clues}
@@ -283,7 +284,11 @@ class _Folder:
             )
 
             test = partial(_is_among, clues, path)
-            data = pruned(Source(path), test) if path in touched else None
+            try:
+                data = pruned(Source(path), test) if path in touched else None
+            except FragileError:
+                data = None
+                self._fragile.add(path)
             if data is None:
                 copy.symlink_to(path)
             else:

@@ -4,15 +4,18 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 import pyarrow as pa
 
+from shopcorpus.agent.media.sources import FOLDER as MEDIA
 from shopcorpus.ingest.detection import Plan, make_plan
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.screening import Filter, screen
 from shopcorpus.pipeline.serving.journal import Journal
+from shopcorpus.pipeline.serving.transcript import conversation_key
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.schemas.row import Row
@@ -49,6 +52,7 @@ def read_folder(workspace: Workspace, kind: Kind, folder: Path) -> tuple[Plan, I
 class Pool:
     def __init__(self, workspace: Workspace, history: History, redactor: Redactor) -> None:
         self._history, self._key = history, workspace.key
+        self._workspace, self._redactor = workspace, redactor
         self._waiting: dict[type[Row], list[pa.Table]] = defaultdict(list)
         self.raw_ids: dict[str, str] = {}
         """What a reader calls a row, where redaction gives it another id."""
@@ -88,6 +92,20 @@ class Pool:
         for record, columns in _TEXTS.items() if texts else ():
             found = pl.col(*columns).str.contains_any(list(texts), ascii_case_insensitive=True)
             yield from self._search(record, list(columns), pl.any_horizontal(found))
+
+    def folders(self, ids: Collection[str], chats: Sequence[Dialogue]) -> Iterator[str]:
+        """The folders in media/ of these customers and served chats. Their names are real ids."""
+        media, journal = self._workspace.root / MEDIA, Journal(self._workspace)
+        for path in media.glob("customers/*"):
+            if (id_ := unquote(path.name)) in ids or self._redactor.customer_id(id_) in ids:
+                yield f"{MEDIA}/customers/{path.name}"
+        hashes = {hashed for chat in chats for hashed in chat.known_by}
+        logs = {chat.source_id for chat in chats} - {""}
+        for path in media.glob("conversations/*"):
+            hashed = conversation_key(self._key, unquote(path.name))
+            # The logs of earlier releases lack the hash, which the journal has for 30 days.
+            if hashed in hashes or journal.named(hashed) in logs:
+                yield f"{MEDIA}/conversations/{path.name}"
 
     def _add(self, raw: Sequence[Row], redacted: Sequence[Row]) -> None:
         self.raw_ids |= {b.id: a.id for a, b in zip(raw, redacted, strict=True) if a.id != b.id}

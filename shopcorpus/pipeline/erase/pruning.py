@@ -7,6 +7,7 @@ stays true.
 import gzip
 import io
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from operator import is_
@@ -29,6 +30,15 @@ LINE = "<line>"
 
 _GONE: Any = object()
 _FEWEST_KEYED = 2
+_FORMULA = re.compile(rb"<(?:\w+:)?f[\s/>]")
+_PLAIN_PART = re.compile(
+    r"(?:.*/|.*\.rels|\[Content_Types\]\.xml|docProps/.*|xl/(?:theme|worksheets|tables|comments"
+    r"|printerSettings)/.*|xl/(?:workbook|styles|sharedStrings|comments\d*)\.xml|.*\.vml)"
+)
+
+
+class FragileError(Exception):
+    """Writing the file again would lose more than the records that are to go."""
 
 
 class Value(NamedTuple):
@@ -150,8 +160,20 @@ def _workbook(source: Source, test: Test) -> bytes | None:
                         cell.hyperlink, cell.comment, cell.value = None, None, None
     if not is_changed:
         return None
+    if not _is_plain(source):
+        raise FragileError
     book.save(buffer := io.BytesIO())
     return buffer.getvalue()
+
+
+def _is_plain(workbook: Source) -> bool:
+    """openpyxl keeps a formula or its value but not both, and drops charts, macros and the like."""
+    with workbook.seekable() as file, ZipFile(file) as parts:
+        return all(
+            _PLAIN_PART.fullmatch(name)
+            and not (name.startswith("xl/worksheets/") and _FORMULA.search(parts.read(name)))
+            for name in parts.namelist()
+        )
 
 
 def _parquet(source: Source, test: Test) -> bytes | None:

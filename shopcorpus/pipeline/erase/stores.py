@@ -55,6 +55,7 @@ def media_files(workspace: Workspace, marks: Marks) -> list[Path]:
     """A stored link has stand-ins where the file's own name has personal details."""
     stand_ins = StandIns(workspace.key)
     links = [_PIECE.findall(os.path.normpath(unquote(url))) for url in marks.subject.media]
+    folders = tuple(f"{folder}/" for folder in marks.subject.folders)
 
     def fits(own: str, stored: str) -> bool:
         kinds = (
@@ -63,6 +64,8 @@ def media_files(workspace: Workspace, marks: Marks) -> list[Path]:
         return stored in (own, *(stand_ins.of(kind, own) for kind in kinds))
 
     def is_theirs(name: str) -> bool:
+        if name.startswith(folders):
+            return True
         pieces = _PIECE.findall(name)
         linked = (len(link) == len(pieces) and all(map(fits, pieces, link)) for link in links)
         return name in marks.subject.media or any(linked) or marks.named_in(name)
@@ -72,6 +75,17 @@ def media_files(workspace: Workspace, marks: Marks) -> list[Path]:
     # A link that names a file as it stands is not the redacted form of another's name.
     links = [link for link in links if "".join(link) not in names.values()]
     return [path for path in files if is_theirs(names[path])]
+
+
+def delete_media(workspace: Workspace, marks: Marks, files: list[Path]) -> None:
+    """Their own folders go too, since each is named by an id."""
+    for path in files:
+        path.unlink()
+    for folder in (workspace.root / name for name in marks.subject.folders):
+        if folder.is_dir() and not folder.is_symlink():
+            shutil.rmtree(folder)
+        else:
+            folder.unlink(missing_ok=True)
 
 
 def amend_exports(

@@ -31,6 +31,8 @@ class Subject(Record, kw_only=True, frozen=True):
     anchors: frozenset[tuple[str, int, str]]
     """A file's name, a line, and the export's id for what of theirs starts there."""
     media: frozenset[str]
+    folders: frozenset[str] = frozenset()
+    """Those that served chats of theirs had for their files, relative to the workspace."""
     shared: int
     """How many details stay, because another customer has them too."""
 

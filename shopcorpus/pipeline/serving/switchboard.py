@@ -31,7 +31,13 @@ from shopcorpus.pipeline.serving.desk import ServedAgent
 from shopcorpus.pipeline.serving.journal import Journal, Turn
 from shopcorpus.pipeline.serving.lineup import Lineup, Seat
 from shopcorpus.pipeline.serving.markup import defused
-from shopcorpus.pipeline.serving.transcript import Feedback, Past, transcript, without_comment
+from shopcorpus.pipeline.serving.transcript import (
+    Feedback,
+    Past,
+    conversation_key,
+    transcript,
+    without_comment,
+)
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.warehouse.erasures import keyed
 
@@ -283,11 +289,13 @@ class Switchboard:
         desk, sent = line.seat.desk, answer.message.calls
         stopped = (call for step in answer.steps if step.flag == BLOCKED for call in step.calls)
         logged = transcript(line.id, conversation, line.past, simulated=ask.offer is None)
+        # By its name's hash an erasure finds the conversation's own folder of files.
+        known_by = {*self._known_by(ask), self._keyed("" if ask.customer_id else ask.name)} - {""}
         return Turn(
             line.id,
             self._keyed(line.name),
             line.seat,
-            replace(logged, known_by=tuple(sorted(self._known_by(ask)))),
+            replace(logged, known_by=tuple(sorted(known_by))),
             self._tip(ask, (*ask.history, answer.message)),
             handed_off=answer.hand_off or any(hands_off(call, desk.toolbox) for call in sent),
             blocked=any(desk.consent.action(call.name) for call in stopped),
@@ -305,7 +313,7 @@ class Switchboard:
             return False
 
     def _keyed(self, name: str) -> str:
-        return name and keyed(self._workspace.key, f"conversation {name}")
+        return name and conversation_key(self._workspace.key, name)
 
     def _tip(self, ask: Ask, history: Sequence[Message]) -> str:
         """What finds a log again once its conversation has left memory."""

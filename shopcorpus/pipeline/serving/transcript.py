@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from shopcorpus.ingest.readers.logs.served import Served
 from shopcorpus.pipeline.serving.conversation import ServedConversation
 from shopcorpus.schemas.conversation import Message
+from shopcorpus.warehouse.erasures import keyed
 
 
 class Feedback(NamedTuple):
@@ -28,6 +29,11 @@ class Past(NamedTuple):
     messages: tuple[Message, ...] = ()
     rebuilt: int = 0
     """How many messages of the history these stand for. They have the steps that it lacks."""
+
+
+def conversation_key(key: bytes, name: str) -> str:
+    """What is stored for the client's own id of a conversation."""
+    return keyed(key, f"conversation {name}")
 
 
 def transcript(id_: str, conversation: ServedConversation, past: Past, simulated: bool) -> Served:

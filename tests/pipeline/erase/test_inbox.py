@@ -9,7 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
+from openpyxl.chart import BarChart
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.reader import ReadOptions, readers
@@ -151,3 +152,19 @@ def test_a_file_that_cannot_be_rewritten_is_left_and_the_erasure_stays_unfinishe
     prose.write_text("Rang Bo.")
     assert erase(workspace, address).status == "erased"
     assert verify(workspace).unfinished_erasures == 0
+
+
+@pytest.mark.parametrize("extra", ["formula", "chart"])
+def test_a_workbook_that_would_lose_more_than_their_rows_is_left_and_named(workspace, extra):
+    book = load_workbook(io.BytesIO(as_workbook()))
+    if extra == "formula":
+        book.active["E4"] = "=1+1"
+    else:
+        book.active.add_chart(BarChart())
+    book.save(path := workspace.inbox("logs") / "chats.xlsx")
+    before = path.read_bytes()
+    report = erase(workspace, "7")
+    assert (report.status, report.blocked) == ("unfinished", ("inbox/logs/chats.xlsx",))
+    assert path.read_bytes() == before
+    path.unlink()
+    assert erase(workspace, "7").status == "erased"
