@@ -18,7 +18,7 @@ from shopcorpus.warehouse.erasures import keyed
 _ADDRESS = re.compile(r"[\w.+'-]{1,64}(?:@|%40|＠)[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+", re.ASCII)
 _AT = re.compile("@|%40|＠")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
-_DESK = re.compile(
+DESK = re.compile(
     r"(?:(?:customer|kunden)?[._-]?(?:help|support|service|care)|info|contact|kontakt|hello|hi|mail"
     r"|sales|orders?|returns?|billing|shop|store|team|admin|office|no.?reply|kefu)(?:desk)?[\d@+._-]"
 )
@@ -59,7 +59,7 @@ def with_hashes(dialogue: Dialogue, key: bytes) -> Dialogue:
     hashes = set(dialogue.known_by) - addresses
     for address in addresses.difference(addresses_of((dialogue.messages, dialogue.people))):
         stand_in = _stand_ins(key).of("email", address)
-        hashes.add(keyed(key, mention(stand_in, desk=bool(_DESK.match(address)))))
+        hashes.add(keyed(key, mention(stand_in, desk=bool(DESK.match(address)))))
     return replace(dialogue, known_by=tuple(sorted(hashes)))
 
 

@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from shopcorpus.ingest.mentions import DESK
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.privacy.stand_ins import StandIns
+from shopcorpus.ingest.privacy.veil import Veil
 from shopcorpus.pipeline.serving.fields import NAMES, Field, bare
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.shop.rules import Terms, speech
@@ -19,14 +21,16 @@ EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[a-z\d-]+(?:\.[a-z\d-]+)+", re.AS
 _TOKEN = re.compile(r"#?[A-Za-z\d][A-Za-z\d_-]*")
 # Elsewhere than in a field for it, a short number may as well be a price or a product's.
 _TELLING = re.compile(r"#.*\d.*|(?=.*\d)(?=.*[A-Za-z]).{5,}|\d{9,}")
+_FLAT = re.compile(r"(?i)(?:apt|apartment|suite|ste|unit|flat|floor)\W*\w+$")
 _PHONE_DIGITS = 7
+_IN_TEXTS = {"name": "name", "email": "email", "phone": "phone", "address": "street"}
 
 
 class Mark(NamedTuple):
     """A value that points to a customer, spelt as the warehouse stores it."""
 
     kind: str
-    """`customer` for their id, `record` for the number of anything of theirs, or of `DETAILS`."""
+    """`customer` for their id, `record` for the number of anything of theirs, or a detail's."""
     value: str
 
 
@@ -58,7 +62,7 @@ class Register:
         self._owners: defaultdict[Mark, list[str]] = defaultdict(list)
         for id_ in shop.customers:
             for mark in self.marks_of(id_):
-                if mark.kind not in ("name", "postal_code"):
+                if mark.kind not in ("name", "postal_code", "street"):
                     self._owners[mark].append(id_)
 
     def owners(self, mark: Mark) -> Sequence[str]:
@@ -73,12 +77,13 @@ class Register:
         if customer.generated:  # A guest's order may be anyone's.
             return set()
         code = customer.address.postal_code if customer.address else ""
+        street = customer.address.line1 if customer.address else ""
         methods = (method.id for method in customer.payment_methods)
         known = {
             "email": [("email", customer.email)],
             "phone": [("phone", customer.phone)],
             "name": [("name", customer.name)],
-            "address": [("postal_code", code)],
+            "address": [("postal_code", code), ("street", street)],
             # Without a digit it is a kind, such as `paypal`, which anyone may use.
             "payment_methods": [("record", id_) for id_ in methods if re.search(r"\d", id_)],
         }
@@ -104,6 +109,8 @@ class Register:
                 found += _marks(kind, stored_id(re.sub(r"^gid://.*/", "", text)))
             elif kind in DETAILS:
                 found += _marks(kind, stand_ins.of(kind, text))
+            elif kind == "street":
+                found += _marks(kind, stand_ins.of("address", text))
             elif kind in ("order", "record"):
                 found += _marks("record", text)
             elif kind in ("", "number", "payment"):
@@ -113,11 +120,31 @@ class Register:
                 found += filter(self.owners, loose)
         return found
 
+    def details_in(self, fields: Iterable[Field]) -> list[Mark]:
+        """The details that the redactor finds in texts whose field does not say what they are."""
+        texts = [
+            Message("tool", EMAIL.sub(lambda m: "" if DESK.match(m[0].lower()) else m[0], text))
+            for name, kind, text, _ in fields
+            if kind in ("", "prose") and re.search(r"[\s@]|[^ -~]", text)
+            if not NAMES["impersonal"].search(name)
+        ]
+        return [
+            mark
+            for text in (Veil(self._redactor).hide(texts) if texts else ())
+            for span in text.stand_ins
+            if span.kind in _IN_TEXTS
+            for mark in _marks(_IN_TEXTS[span.kind], text.content[span.start : span.end])
+        ]
+
 
 def _marks(kind: str, value: str) -> Iterator[Mark]:
     if kind == "name":
         yield from (Mark(kind, word) for word in fold(value).split())
     elif kind == "phone" and value:
         yield Mark(kind, bare(value)[-9:])  # With or without a country code.
+    elif kind == "street":
+        # Without both a number and a word it is a part, such as a flat's, which many share.
+        if re.search(r"\d", value) and re.search(r"[^\W\d]{2}", value) and not _FLAT.match(value):
+            yield Mark(kind, bare(value))
     elif value:
         yield Mark(kind, value.casefold() if kind in ("email", "customer") else bare(value))

@@ -5,7 +5,7 @@ one is let through and its result is read, and a write waits for that look-up.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from typing import Any
 
@@ -23,6 +23,8 @@ _LABELLED = re.compile(r"""\b((?:[A-Za-z]{1,12} )?\w{1,30})["']? ?[:=>：] ?["']
 _BARE_ID = re.compile(r'\s*"?((?=\S*[\d_])[\w.@-]{1,80})"?\s*')
 _DEEPEST = 40
 _DROPPED = object()
+_TELLING = ("email", "phone", "name", "street")
+"""The details that tell of one person, as a postal code or a city does not."""
 
 
 class Ownership:
@@ -35,6 +37,10 @@ class Ownership:
         """Whether the warehouse knows them."""
         self._seen: frozenset[Mark] = frozenset()
         """Records that the back end has shown with no sign that they are another's."""
+        self._learnt: frozenset[Mark] = frozenset()
+        """The details and records that the back end has shown to be theirs."""
+        self._withheld: frozenset[Mark] = frozenset()
+        """Records whose look-up the model was not shown."""
         self._id, self._shown_id = customer_id, shown_id
         self._typed = self._instructions = ""
         self._waiting: dict[str, Call] = {}
@@ -74,6 +80,13 @@ class Ownership:
         known = any(self._register.owners(m) for m in marks if m.kind in ("customer", "record"))
         if self.identifies(call):
             return refusal("identify") if known else ""
+        if self._reads(call):
+            needs_customer = bool(_of(marks, "phone"))
+        else:  # With their address in it, the back end can tell whose the record is.
+            is_signed = not set(self._emails_given()).isdisjoint(marks)
+            needs_customer = bool(_of(marks, "customer", "record")) and not is_signed
+        if needs_customer or not self._withheld.isdisjoint(() if self._reads(call) else marks):
+            return refusal("identify")
         searches = self._reads(call) and _is_personal(call.name) and call.arguments
         if known or ((searches or _of(marks, "customer", "record")) and self._can_identify(offer)):
             return refusal("identify")
@@ -102,8 +115,8 @@ class Ownership:
         if _of(strange, "name") and self._register.has_name(_of(marks, "name")):
             return _not_theirs(self._shown_id)
         for field in () if reads else f.arguments(call):
-            unseen = set(_of(self._register.marks([field]), "record")) - self._own - self._seen
-            if unseen and self._can_look_up(field, offer):
+            unsure = set(_of(self._register.marks([field]), "record")) - self._own - self._learnt
+            if unsure & self._withheld or (unsure - self._seen and self._can_look_up(field, offer)):
                 return refusal("look_first", path=".".join(field.path))
         return ""
 
@@ -114,7 +127,9 @@ class Ownership:
         skipped = {"postal_code"} if "name" not in kinds else set()
         if not _is_personal(call.name) or ("street" in kinds and not self._reads(call)):
             skipped = {"phone", "name", "postal_code"}
-        return self._register.marks(field for field in given if field.kind not in skipped)
+        return self._register.marks(
+            field for field in given if field.kind not in {"street", *skipped}
+        )
 
     def _recognise(self, call: Call) -> None:
         """Without a look-up: the host has named the customer, or they typed the owner's address."""
@@ -169,6 +184,7 @@ class Ownership:
         named = self._named(call)
         probes = self._reads(call) and not (self._own | self._seen).issuperset(named)
         if self._own and probes and f.is_absence(result):
+            self._withheld |= set(_of(named, "record"))
             return self._absence()
         # The subject of `find_user_by_order` is the user.
         name = f.subject(re.split("_(?:by|for|from)_", f.snake_case(call.name))[0])
@@ -182,8 +198,9 @@ class Ownership:
         if found:
             self._learn(call, named, self._register.marks(f.fields(data, name)))
         personal = self._reads(call) and (bool(named) or _is_personal(call.name))
-        kept = self._without_others(data, name, personal)
+        kept = self._without_others(data, name, personal, found and self._is_scoped(call, named))
         if kept is _DROPPED or (probes and data and not kept):
+            self._withheld |= set(_of(named, "record"))
             # An error would have the model make the write again.
             hidden = observation({"status": refusal("result_hidden")})
             return self._absence() if self._reads(call) else hidden
@@ -207,30 +224,66 @@ class Ownership:
                 self._adopt([*asked, *ids] if len(ids) == 1 and emails <= asked else asked)
             elif not asked and len(ids) <= 1 and (ids or len(emails) <= 1):
                 self._adopt(ids or emails or _of(named, *DETAILS))
+                self._learnt |= set(_of(named, *DETAILS))
         else:
             self._adopt([mark for mark in self._emails_given() if mark in emails][:1])
 
     def _belongs_elsewhere(self, mark: Mark) -> bool:
         return mark not in self._own and bool(self._register.owners(mark))
 
-    def _without_others(self, value: Any, name: str, personal: bool, depth: int = 0) -> Any:
-        """A record is the whole result, or an entry of a list in it."""
+    def _is_scoped(self, call: Call, named: Sequence[Mark]) -> bool:
+        """Whether a call asks only for what is the customer's."""
+        own, records = self._own | self._learnt, _of(named, "record")
+        if not call.arguments:
+            return bool(f.NAMES["mine"].search(f.snake_case(call.name)))
+        return (
+            not own.isdisjoint(_of(named, "customer", "email"))
+            or bool(records and own.issuperset(records))
+            or bool(self.identifies(call) and named and own.issuperset(named))
+        )
+
+    def _without_others(
+        self, value: Any, name: str, personal: bool, is_theirs: bool, depth: int = 0
+    ) -> Any:
+        """A record is the whole result, or an entry of a list in it.
+
+        `is_theirs` says that the call, or the record around this one, is the customer's.
+        """
         if depth > _DEEPEST:
             return _DROPPED
-        own_fields: list[f.Field] = []
+        record = list(f.fields(_with_lists(value, name, lambda *_: []), name))
+        if self._is_anothers(record, personal):
+            return _DROPPED
+        kinds = {field.kind for field in record}
+        is_numbered = not kinds.isdisjoint(("order", "record"))
+        marks = self._register.marks(record)
+        # A shop has a street too, and a review has its author's name.
+        is_private = personal or is_numbered or {"name", "street"} <= kinds
+        is_theirs = is_theirs or not self._own.isdisjoint(_of(marks, "customer", "email", "record"))
+        if is_private and not is_theirs:
+            details = [*_of(marks, *_TELLING), *self._register.details_in(record)]
+            is_theirs = self._are_theirs(details)
+            unknown = set(details) - self._own - self._learnt
+            if not is_theirs and (unknown or "street" in kinds):
+                return _DROPPED
+        if is_theirs:
+            # An order may go to a friend, whose details are not the customer's.
+            is_account = personal and not (depth or is_numbered)
+            self._learnt |= set(_of(marks, "record", *_TELLING * is_account))
 
-        def walk(inner: Any, name: str, depth: int) -> Any:
-            if isinstance(inner, dict) and depth <= _DEEPEST:
-                named = ((key, f.inner_name(name, key, v), v) for key, v in inner.items())
-                return {key: walk(v, inner_name, depth + 1) for key, inner_name, v in named}
-            if isinstance(inner, list):
-                kept = (self._without_others(e, name, personal, depth + 1) for e in inner)
-                return [entry for entry in kept if entry is not _DROPPED]
-            own_fields.extend(f.fields(inner, name))
-            return inner
+        def screened(entries: list[Any], name: str) -> list[Any]:
+            kept = (self._without_others(e, name, personal, is_theirs, depth + 1) for e in entries)
+            return [entry for entry in kept if entry is not _DROPPED]
 
-        kept = walk(value, name, depth)
-        return _DROPPED if self._is_anothers(own_fields, personal) else kept
+        kept = _with_lists(value, name, screened)
+        # An order that lists a stranger's address is the stranger's.
+        return _DROPPED if is_numbered and not is_theirs and kept != value else kept
+
+    def _are_theirs(self, details: Sequence[Mark]) -> bool:
+        """Whether the customer's e-mail address, phone, street or whole name is among them."""
+        own, name = self._own | self._learnt, set(_of(details, "name"))
+        is_whole = len(name) > 1 or any(not word.value.isascii() for word in name)
+        return (is_whole and name <= own) or not own.isdisjoint(set(details) - name)
 
     def _is_anothers(self, record: Sequence[f.Field], personal: bool) -> bool:
         marks = self._register.marks(x for x in record if x.kind not in DETAILS[1:])
@@ -250,6 +303,18 @@ class Ownership:
         return bool((ids and (personal or emails)) or (emails and personal and comparable))
 
 
+def _with_lists(
+    value: Any, name: str, change: Callable[[list[Any], str], list[Any]], depth: int = 0
+) -> Any:
+    """The same value, with each outermost list changed."""
+    if isinstance(value, dict) and depth <= _DEEPEST:
+        return {
+            key: _with_lists(inner, f.inner_name(name, key, inner), change, depth + 1)
+            for key, inner in value.items()
+        }
+    return change(value, name) if isinstance(value, list) else value
+
+
 def _not_theirs(signed_in: str) -> str:
     return refusal("not_theirs") + (signed_in and refusal("signed_in", id=signed_in))
 
@@ -263,7 +328,7 @@ def _is_personal(tool: str) -> bool:
 
 
 def _is_proof(tool: str, kinds: set[str]) -> bool:
-    others = "phone" in kinds or {"name", "postal_code"} <= kinds
+    others = "name" in kinds and not kinds.isdisjoint(("phone", "postal_code"))
     return "email" in kinds or (others and _is_personal(tool))
 
 
