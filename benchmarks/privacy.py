@@ -1,24 +1,33 @@
 """How many personal details redaction removes, how many ordinary words it keeps, and how fast.
 
-    python benchmarks/privacy.py DATA [--half test] [--misses] [--ner MODEL --limit 60]
+    python benchmarks/privacy.py [DATA] [--half test] [--misses] [--ner MODEL --limit 60]
+    python benchmarks/privacy.py --chats FILE... [--every 10]
 
-DATA holds `abcd/dialogues.jsonl` and `presidio/sentences.json`. Scores come from the stored text
-alone, never from the spans that the redactor reports. docs/privacy.md explains the labels.
+It scores the labelled chats that the tagger was not trained on, and the public samples in DATA:
+`abcd/dialogues.jsonl` and `presidio/sentences.json`. Scores come from the stored text alone, never
+from the spans that the redactor reports. docs/privacy.md explains the labels.
 """
 
 import argparse
 import json
 import re
+import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from wordfreq import zipf_frequency
+
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.schemas.config import PrivacyConfig
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.warehouse.workspace import Workspace
+
+TAGGER = Path(__file__).parents[1] / "tagger"
+sys.path.insert(0, str(TAGGER))
+import labelled  # noqa: E402
 
 ROLES = {"agent": "assistant", "customer": "user", "action": "tool"}
 SENTENCE_KINDS = {
@@ -35,6 +44,9 @@ SENTENCE_KINDS = {
 }
 PULLED_UP = re.compile(r"Account has been pulled up for (\w+ \w+)\.")
 WORD = re.compile(r"[^\W\d_]{2,}")
+CJK = "\u3005\u3040-\u30ff\u3400-\u9fff"
+TOKEN = re.compile(rf"[{CJK}]|[^\W_{CJK}]+")
+PARTICLES = {"de", "da", "do", "dos", "das", "del", "la", "le", "van", "von", "der", "al", "el"}
 
 
 class Label(NamedTuple):
@@ -95,6 +107,74 @@ def sentences(data: Path, half: int) -> list[Case]:
     return cases
 
 
+def pieces(value: str, kind: str, language: str) -> list[str]:
+    """What must be gone of a detail in a labelled chat, besides the whole of it."""
+    pairs = re.findall(rf"(?=([{CJK}]{{2}}))", value)
+    words = re.findall(rf"[^\W_{CJK}]+", value)
+    if kind == "name":
+        return pairs + [word for word in words if len(word) > 1 and word.lower() not in PARTICLES]
+    if kind == "address":
+        rare = [
+            w
+            for w in words
+            if len(w) > 4
+            and zipf_frequency(w, language[:2].replace("zh", "en").replace("ja", "en")) < 3.5
+        ]
+        return (
+            re.findall(r"\d{3,}", value)
+            + rare
+            + pairs[:1] * (len(pairs) > 2 and not words[:1] == [value[:1]])
+        )
+    if kind == "email":
+        return [word for word in words[:1] if len(word) > 3]
+    if kind == "birth_date":
+        return re.findall(r"\d{4}", value)
+    return [word for word in words[kind in ("phone", "bank_account", "card") :] if len(word) > 3]
+
+
+def occurrences(piece: str, text: str) -> int:
+    edge = rf"[^\W_{CJK}]"
+    start, end = (
+        f"(?<!{edge})" * bool(re.match(edge, piece)),
+        f"(?!{edge})" * bool(re.match(edge, piece[-1])),
+    )
+    return len(re.findall(start + re.escape(piece) + end, text, re.IGNORECASE))
+
+
+def score_chats(chats: list[labelled.Chat], redactor: Redactor, show_misses: bool) -> None:
+    """A piece has leaked if the stored message has it more often than its other words explain."""
+    rows = [dialogue(n, [Message(t.role, t.text) for t in c.turns]) for n, c in enumerate(chats)]
+    whole, good, lost = Counter(), Counter(), Counter()
+
+    def count(groups: list[str], amount: int, right: int) -> None:
+        whole.update(dict.fromkeys(groups, amount))
+        good.update(dict.fromkeys(groups, right))
+
+    for chat, row in zip(chats, redactor.rows(rows), strict=True):
+        is_clean = True
+        for turn, new in zip(chat.turns, row.messages, strict=True):
+            details = [piece for piece in turn.pieces if piece.kind in labelled.DETAILS.values()]
+            other = "".join(" " if piece in details else piece.text for piece in turn.pieces)
+            for value, kind in details:
+                parts = (value, *pieces(value, kind, chat.language))
+                left = [p for p in parts if occurrences(p, new.content) > occurrences(p, other)]
+                count(["details", f"details, {chat.language}", f"kind {kind}"], 1, not left)
+                is_clean &= not left
+                if left and show_misses:
+                    print(f"  missed {kind} {value!r} in {new.content[:200]!r}")
+            before = Counter(TOKEN.findall(other))
+            lost = before - Counter(TOKEN.findall(new.content))
+            groups = ["other words", f"other words, {chat.language}"]
+            count(groups, before.total(), before.total() - lost.total())
+            for value, kind in (p for p in turn.pieces if p not in details and p.kind != "other"):
+                count([f"other words: {kind}"], 1, value in new.content)
+            if lost and show_misses:
+                print(f"  lost {' '.join(lost)!r} of {turn.text[:200]!r}")
+        count(["chats with no leak"], 1, is_clean)
+    for group, amount in sorted(whole.items()):
+        print(f"  {group:<24}{good[group]:>6} of {amount:<6} {good[group] / amount:.1%}")
+
+
 def leaks(value: str, kind: str, stored: str) -> bool:
     """A name leaks if any word is left; an address, if it is left whole or any long number is."""
     parts = [value]
@@ -135,7 +215,9 @@ def score(title: str, cases: list[Case], redactor: Redactor, show_misses: bool) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--chats", type=Path, nargs="*", default=[TAGGER / "test.txt"])
+    parser.add_argument("--every", type=int, default=1, help="score every Nth chat of each file")
     parser.add_argument("--half", choices=("development", "test"), default="test")
     parser.add_argument("--misses", action="store_true", help="list what leaked or was lost")
     parser.add_argument("--ner", default="", metavar="MODEL")
@@ -148,6 +230,13 @@ def main() -> None:
         redactor = Redactor(b"benchmark", PrivacyConfig(ner_model=options.ner), stored)
         redactor.rows([dialogue(0, [Message("user", "Hello, I am Ada Lovelace.")])])
         print(f"Start-up: {time.process_time() - started:.2f} CPU-seconds")
+        if found := [
+            chat for path in options.chats for chat in labelled.read(path)[:: options.every]
+        ]:
+            print(f"Labelled chats: {len(found[: options.limit])}")
+            score_chats(found[: options.limit], redactor, options.misses)
+        if not options.data:
+            return
         if not options.limit:
             # A long export soon has its common words cached; the scored chats are still unseen.
             redactor.rows([case.dialogue for case in chats(options.data, 1 - half)])

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, islice
 
 from shopcorpus.ingest.privacy import Redactor
-from shopcorpus.ingest.privacy.lexicon import forget
+from shopcorpus.ingest.privacy.memo import forget
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.orders import Customer
 from shopcorpus.schemas.row import Row

@@ -19,7 +19,10 @@ from shopcorpus.errors import InputError
 from shopcorpus.workers.shards import perform
 
 # Their word lists and arithmetic end up in rows.
-_LIBRARIES = ("faker", "pyspellchecker", "pystemmer", "onnxruntime", "tokenizers")
+_LIBRARIES = (
+    *("faker", "pyspellchecker", "pystemmer", "onnxruntime", "tokenizers", "wordfreq", "pycld2"),
+    *("rjieba", "sudachipy", "sudachidict-small", "phonenumberslite", "python-stdnum"),
+)
 
 
 class Parcel:

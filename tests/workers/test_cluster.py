@@ -228,10 +228,14 @@ def test_nothing_of_an_interrupted_ingest_stays_on_the_cluster(
     cluster, client, workspace, chats, monkeypatch
 ):
     def traces(dask_worker):
-        from shopcorpus.ingest.privacy.text import SORTS
+        from shopcorpus.ingest.privacy.tagger import _memory
 
         jobs = [name for name in dask_worker.plugins if name.startswith("shopcorpus")]
-        return [*jobs, *Path(dask_worker.local_directory).glob("shopcorpus*"), *SORTS]
+        return [
+            *jobs,
+            *Path(dask_worker.local_directory).glob("shopcorpus*"),
+            *_memory("en").chunks,
+        ]
 
     def interrupt(*_):
         assert "brandywine" in str(client.run(traces))

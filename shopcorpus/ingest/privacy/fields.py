@@ -8,7 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shopcorpus.ingest.privacy.lexicon import WORDS, Memo
+from shopcorpus.ingest.privacy.cues import topics_of
+from shopcorpus.ingest.privacy.memo import Memo
+from shopcorpus.ingest.privacy.words import WORDS
 
 KEY = "key"
 SOME_NAME = "some_name"
@@ -34,6 +36,7 @@ class Field(NamedTuple):
     kind: str
     """What its key says that it holds, if anything."""
     quoted: bool
+    key: str = ""
 
 
 def looks_like_json(text: str) -> bool:
@@ -41,7 +44,7 @@ def looks_like_json(text: str) -> bool:
 
 
 def fields(text: str) -> Iterator[Field]:
-    kind, owners = "", [""]
+    kind, key, owners = "", "", [""]
     for match in _TOKEN.finditer(text):
         string, colon, bracket, bare = match.groups()
         if bracket:
@@ -52,18 +55,19 @@ def fields(text: str) -> Iterator[Field]:
         elif bare:
             if not _LITERAL.fullmatch(bare):
                 yield Field(*match.span(), bare, "", quoted=False)
-            elif bare.rstrip().isdigit() and kind not in ("people", SOME_NAME):
-                yield Field(
-                    match.start(), match.start() + len(bare.rstrip()), bare.rstrip(), kind, False
-                )
+            elif bare.rstrip().isdigit() and kind not in ("people", "things", SOME_NAME):
+                digits = bare.rstrip()
+                yield Field(match.start(), match.start() + len(digits), digits, kind, False, key)
         elif string:
             value = _ESCAPE.sub(_unescape, string) if "\\" in string else string
             if not colon:
-                yield Field(*match.span(1), value, kind, quoted=True)
+                yield Field(*match.span(1), value, kind, True, key)
                 continue
-            kind = _KIND_OF[value]
+            kind, key = _KIND_OF[value], value
             if kind == SOME_NAME and owners[-1] == "people":
                 kind = "name"
+            elif kind == SOME_NAME and owners[-1] == "things":
+                kind = "things"
             elif not kind and not (value.isidentifier() and value.islower() and value[-1] > "9"):
                 # Records are often keyed by a customer's id or e-mail address.
                 yield Field(*match.span(1), value, KEY, quoted=True)
@@ -91,4 +95,10 @@ def kind_of(key: str) -> str:
     return next((_KINDS[e] for e in endings if e in _KINDS), kind)
 
 
+def topics_of_key(key: str) -> int:
+    """A key such as `lockbox` asks for its value as a question would."""
+    return _TOPICS_OF[key] if key else 0
+
+
+_TOPICS_OF: Memo[str, int] = Memo(topics_of, size=20_000)
 _KIND_OF: Memo[str, str] = Memo(kind_of, size=20_000)

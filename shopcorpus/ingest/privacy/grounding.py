@@ -12,7 +12,6 @@ from typing import Any
 from rapidfuzz.distance import OSA
 
 from shopcorpus.ingest.privacy.fields import SOME_NAME, kind_of
-from shopcorpus.ingest.privacy.lexicon import HAN, WORDS
 from shopcorpus.ingest.privacy.restoring import (
     DIGITS,
     FIRST_NAME,
@@ -23,8 +22,10 @@ from shopcorpus.ingest.privacy.restoring import (
     rewritten,
     squashed,
 )
-from shopcorpus.ingest.privacy.stand_ins import EXTENSION, is_stand_in_word, plain_email
+from shopcorpus.ingest.privacy.spelling import in_digits, plain_email
+from shopcorpus.ingest.privacy.stand_ins import EXTENSION, is_stand_in_word
 from shopcorpus.ingest.privacy.text import KEEP, Find
+from shopcorpus.ingest.privacy.words import HAN, WORDS
 from shopcorpus.schemas.conversation import Message
 
 _HINTS = WORDS["restoring"]
@@ -47,7 +48,10 @@ class Grounds:
     ) -> None:
         """`given` are the real messages of the customer and the back end."""
         self._restorer, self._pairs, self._find = restorer, pairs, find
-        reals = " ".join(plain_email(real) if kind == "email" else real for kind, real, _ in pairs)
+        reals = " ".join(
+            plain_email(p.real) if p.kind == "email" else f"{p.real} {in_digits(p.real)}"
+            for p in pairs
+        )
         text = "\n".join([*(message.content for message in given), reals])
         self._squashed = squashed(text).casefold()
         self._neighbours = set(pairwise(words := keys(text)))
@@ -86,8 +90,8 @@ class Grounds:
     def _remains(self, text: str) -> Iterator[str]:
         """The pieces of stand-ins that are left, wherever they are."""
         digits = squashed(text)
-        for _, _, stand_in in self._pairs:
-            number = re.sub(r"\D", "", stand_in)
+        for pair in self._pairs:
+            number = re.sub(r"\D", "", pair.stand_in)
             pieces = (number[at : at + 7] for at in range(len(number) - 6))
             yield from (p for p in pieces if p in digits and p not in self._squashed)
         yield from (h for h in _HANDLE.findall(text) if not self._has(h))
@@ -140,7 +144,7 @@ def _field(key: str, outer: str) -> str:
         return "address"
     if kind == "name":
         return next((k for k in (FIRST_NAME, LAST_NAME) if said & _HINTS[k]), kind)
-    if kind in ("", "people", "customer_id", SOME_NAME):
+    if kind in ("", "people", "things", "customer_id", SOME_NAME):
         if words[-1:] == ["id"]:
             return KEEP if not kind else ""
         return outer if outer == "address" and not telling and not kind else ""

@@ -1,10 +1,10 @@
-"""A named-entity model, as a second and much slower reader of what the rules have left."""
+"""A named-entity model, as a second and much slower reader of what the tagger has left."""
 
 from collections.abc import Sequence
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.privacy.shop import Shop
-from shopcorpus.ingest.privacy.text import MASK, Text
+from shopcorpus.ingest.privacy.text import Text
 
 _PERSON = ("PER", "PERSON", "NAME")
 _OVERLAP_TOKENS = 32
@@ -44,8 +44,4 @@ class NameModel:
                 start, end = int(entity["start"]), int(entity["end"])
                 is_person = entity["entity_group"].upper() in _PERSON
                 if is_person and not shop.sells(text.original[start:end].lower().split()):
-                    # The rules may have claimed some of its words already.
-                    for piece in text.rest[start:end].split(MASK):
-                        if any(map(str.isalpha, piece)):
-                            text.claim([(start, start + len(piece), "name")])
-                        start += len(piece) + 1
+                    text.claim_rest([(start, end, "name")])

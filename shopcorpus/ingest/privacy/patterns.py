@@ -1,4 +1,4 @@
-"""Details with a form of their own: e-mail and IP addresses, IBANs, cards, ids and phones.
+"""Details that their form gives away: e-mail and IP addresses, IBANs, cards, ids and phones.
 
 Every repetition is bounded or starts only at the edge of a run, so scans take linear time.
 """
@@ -6,65 +6,69 @@ Every repetition is bounded or starts only at the edge of a run, so scans take l
 import ipaddress
 import re
 from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from typing import Any
 
-from shopcorpus.ingest.privacy.lexicon import HAN
-from shopcorpus.ingest.privacy.text import KEEP, LABELS, Find, label_before
+from stdnum import iban, luhn
 
-_LETTER = rf"[^\W_{HAN}]"
+from shopcorpus.ingest.privacy.cues import TOPICS, topics_of
+from shopcorpus.ingest.privacy.text import MASK, Find
+from shopcorpus.ingest.privacy.words import CJK, WORDS, any_of
+
+_LETTER = rf"[^\W_{CJK}]"
 _HOST = rf"(?:{_LETTER}{{1,63}}+|-){{1,63}}+"
+_AT = r"@|＠|%(?:25)?40|&#0*64;|&#x0*40;|&commat;|\\u0040|=40(?=[a-z])| @ "
+_DOT = r"(?:[.．]|%2[Ee]|&#0*46;)"
 _AT_DOMAIN = re.compile(
-    rf"(?:@|＠|%40| @ ){_HOST}(?:\.{_HOST}){{0,5}}\.[A-Za-z]{{2,24}}"
+    rf"(?:{_AT}){_HOST}(?:{_DOT}{_HOST}){{0,5}}{_DOT}[A-Za-zａ-ｚ]{{2,24}}"
     r"|@(?:gmail|hotmail|yahoo|outlook|icloud|e?mail|qq)(?:[, ]?com)?\b"
 )
-_LOCAL_BACKWARDS = re.compile(rf"(?:(?:[.+%-]++|(?<=\w)')?[^\W{HAN}]++)+")
+_LOCAL_BACKWARDS = re.compile(rf"(?:(?:[.．+%-]++|;64#&|(?<=\w)')?[^\W{CJK}]++)+")
+_AT_WORD, _DOT_WORD = (any_of(WORDS["spelled"][mark]) for mark in "@.")
 _SPELLED_EMAIL = re.compile(
-    r"(?<![\w.+-])[\w.+-]{1,64} ?[(\[ ]at[)\] ] ?[\w-]{1,63}"
-    r"(?: ?[(\[ ]dot[)\] ] ?[a-z]{2,10}){1,3}\b",
+    rf"(?<![\w.+-])[\w.+-]{{1,64}}+ ?(?:[(\[]{_AT_WORD}[)\]]) ?[\w-]{{1,63}}+"
+    rf"(?:(?:\.| ?[(\[ ]{_DOT_WORD}[)\] ] ?)[a-z]{{2,10}}){{1,3}}\b",
     re.IGNORECASE | re.ASCII,
 )
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
-_IPV6 = re.compile(r"(?<![\w:])(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}(?![\w:])", re.I | re.ASCII)
-
-_CODE = re.compile(
-    r"""(?<![A-Za-z0-9_#-])(?:
-      (?P<iban>[A-Za-z]{2}\d\d(?:[A-Za-z0-9]{11,30}|(?:[ ][A-Za-z0-9]{4}){2,7}(?:[ ]\w{1,3})?))
-    | (?P<national_id>[A-CEGHJ-PR-TW-Z]{2}[ ]?\d\d[ ]?\d\d[ ]?\d\d[ ]?[A-D])
-    | (?P<postal_code>[A-Za-z]{1,2}\d[A-Za-z\d]?[ ]?\d[ABD-HJLNP-UW-Zabd-hjlnp-uw-z]{2}
-        |[A-Za-z]\d[A-Za-z][ ]?\d[A-Za-z]\d)
-    | (?P<document>[A-Za-z]{1,5}-?\d[\dA-Z-]{4,18})
-    )(?![A-Za-z0-9_])""",
-    re.VERBOSE | re.ASCII,
+_IP = re.compile(
+    r"(?<![\w:.])(?:(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}(?![\w:])|\d{1,3}(?:\.\d{1,3}){3}(?!\.?\w))",
+    re.IGNORECASE | re.ASCII,
 )
-
-_NORTH_AMERICAN = r"(?:\(\d{3}\)[ .-]{0,2}\d{3}[ .-]{0,3}|\d{3}\)?[ .-]{1,3}\d{3}[ .-]{1,3})\d{4}"
+_IBAN = re.compile(
+    r"(?<![A-Za-z0-9])[A-Za-z]{2}[ -]?\d ?\d(?:[\s._/-]{0,3}[A-Za-z0-9]){11,30}", re.ASCII
+)
+_GROUP_END = re.compile(r"[A-Za-z0-9](?![A-Za-z0-9])")
 _NUMBER = re.compile(
-    rf"""(?=[\d(+])(?<![A-Za-z\d_$€£¥￥])(?<!\d[.,/-])(?<![A-Za-z]{{2}}-)(?:
-      (?P<chinese_id>[1-8]\d{{5}}(?:19|20)\d\d[01]\d[0-3]\d{{4}}[\dXx])
-    | (?P<card>\d{{4}}(?:(?:[ -]\d{{4}}){{3}}(?:[ -]\d{{3}})?|[ -]\d{{6}}[ -]\d{{4,5}})
-        (?![ -]\d{{4}}))
-    | (?P<national_id>\d{{3}}-\d\d-\d{{4}}|\d{{3}}\.\d{{3}}\.\d{{3}}-\d\d)
-    | (?P<ip>(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){{3}}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?!\.\d))
-    | (?P<date>(?:19|20)\d\d[-./]\d\d?[-./]\d\d?|\d\d?[-./]\d\d?[-./](?:19|20)\d\d
-        |(?:19|20)\d\d-(?:19|20)\d\d|\d{{1,7}}[.,]\d\d(?![.,]\d))
-    | (?P<phone>(?:\(?\+\d(?:[ .()-]{{0,3}}\d){{6,14}}|(?:(?:00)?1[ .-])?{_NORTH_AMERICAN})
-        (?:[ ]?(?:x|ext\.?[ ]?)\d{{1,5}})?)
-    | (?P<zip>\d{{5}}(?:-\d{{4}}|(?=[ ]+{_NORTH_AMERICAN})))
-    | (?P<grouped>(?:\(\d{{1,5}}\)[ ]?\d{{2,8}}|\d{{1,6}}[ ./-]\d{{2,8}}|\d(?=[ ]\d))
-        (?:[ .-]\d{{2,6}}){{0,5}})
-    | (?P<bare>\d{{3,19}}(?:x\d{{3,5}})?)
-    )(?![A-Za-z\d_%])""",
-    re.VERBOSE,
+    r"(?<![A-Za-z\d_#$€£¥￥])(?<![A-Za-z\d][.,/-])"
+    r"(?:\(?\+|\(|[A-Z]{1,4} ?)?\d(?:[ ().-]{0,2}\d){5,18}+(?:[ -]?[A-Z][A-Z\d]{0,7}|x)?(?![A-Za-z\d_%])"
 )
-_NUMBER_START = re.compile(r"[\d(+]")
 _NOT_DIGIT = re.compile(r"\D")
 _ISSUED = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{17}")
-_CHINESE_MOBILE = re.compile(r"(?:86)?1[3-9]\d{9}")
-_LOCAL_PHONE = re.compile(r"[2-9]\d\d[ -]\d\d(?!00)\d\d")
-_PAIRS = re.compile(r"\d\d(?: \d\d)+")
-_CURRENCY = re.compile(r" ?(?:[€£$元]|(?:usd|eur|gbp|kr|dollars|euros|points)\b)", re.IGNORECASE)
-_STAND_IN_EMAIL = re.compile(r"\d{10}@example\.(?:com|net|org)$")
+_SENTENCE_END = re.compile(r"(?<![Nn][or])[.?!。？！\n](?:\s|$)|[。？！\0]|\d{3}")
 
-_PHONE, _ORDER, _POSTAL = LABELS["phone"], LABELS["order"], LABELS["postal_code"]
+# Layouts that are not met by chance, each with the stdnum module that checks it.
+_NATIONAL_IDS = {
+    r"\d{3}-\d\d-\d{4}": "us.ssn",
+    r"\d{3}\.\d{3}\.\d{3}-\d\d": "br.cpf",
+    r"\d{8}[ -]?[A-Z]": "es.dni",
+    r"[XYZ] ?\d{7}[ -]?[A-Z]": "es.nie",
+    r"[A-Z]{4}\d{6}[A-Z]{6}[A-Z\d]\d": "mx.curp",
+    r"[12](?: ?\d){14}": "fr.nir",
+    r"\d{17}[\dXx]": "cn.ric",
+    r"\d\d?\.\d{3}\.\d{3}-[\dK]": "cl.rut",
+    r"756(?:\.?\d){10}": "ch.ssn",
+}
+_REGIONS = {
+    "en": ("US", "GB", "AU", "IE"),
+    "de": ("DE", "AT", "CH"),
+    "es": ("ES", "MX"),
+    "fr": ("FR", "BE", "CA"),
+    "pt": ("BR", "PT"),
+    "zh": ("CN", "TW"),
+    "ja": ("JP",),
+}
 
 
 def emails(text: str) -> Iterator[Find]:
@@ -80,133 +84,85 @@ def spelled_emails(text: str) -> Iterator[Find]:
     return ((*match.span(), "email") for match in _SPELLED_EMAIL.finditer(text))
 
 
-def ipv6_addresses(text: str) -> Iterator[Find]:
-    for match in _IPV6.finditer(text):
+def ip_addresses(text: str) -> Iterator[Find]:
+    for match in _IP.finditer(text):
         try:
-            ipaddress.IPv6Address(match[0])
+            ipaddress.ip_address(match[0])
         except ValueError:
             continue
-        if len(match[0]) > 6:
+        before = text[max(0, match.start() - 16) : match.start()].lower()
+        if len(match[0]) > 6 and not ("versi" in before or "firmware" in before):
             yield *match.span(), "ip"
 
 
-def codes(text: str, expected: int = 0) -> Iterator[Find]:
-    """Details that mix letters and digits. `expected` holds the labels that are in the air."""
-    for match in _CODE.finditer(text):
-        kind, (start, end) = match.lastgroup or "", match.span()
-        label = label_before(text, start)
-        if kind == "iban":
-            # A spaced IBAN may have swallowed the short words after it.
-            while end > start + 14 and iban_remainder(text[start:end]) != 1:
-                end = text.rfind(" ", start, end)
-            if end > start + 14:
-                yield start, end, kind
-            elif "iban" in text[max(0, start - 20) : start].lower():
-                yield *match.span(), kind
-        elif kind == "document":
-            if label == "national_id":
-                yield start, end, label
-        elif label != "order" and (
-            expected & (_POSTAL | LABELS["address"]) or (match[0].isupper() and " " in match[0])
-            if kind == "postal_code"
-            else True
-        ):
-            yield start, end, kind
+def ibans(text: str) -> Iterator[Find]:
+    position = 0
+    while match := _IBAN.search(text, position):
+        position = match.start() + 2
+        # A spaced one may have swallowed the words after it.
+        for group in reversed(list(_GROUP_END.finditer(text, position + 12, match.end() + 1))):
+            if is_iban(text[match.start() : group.end()]):
+                yield match.start(), (position := group.end()), "iban"
+                break
 
 
-_SENTENCE_END = re.compile(r"(?<![Nn][or])[.?!。？！] *$")
+def is_iban(value: str) -> bool:
+    compact = "".join(filter(str.isalnum, value))
+    return sum(map(str.isdigit, compact)) > 8 and iban.is_valid(compact, check_country=False)
 
 
-def numbers(text: str, asked: int = 0, labelled: bool = True) -> Iterator[Find]:
-    """Numbers that are details, by their form, the label before them or what was asked for.
-
-    A long number that nothing explains has the kind `number`.
-    """
-    # `_NUMBER` is slow to rule out each letter, so it starts where a number first can.
-    first = _NUMBER_START.search(text)
-    for match in _NUMBER.finditer(text, first.start()) if first else ():
-        form, start = match.lastgroup or "", match.start()
-        if form == "date":
-            continue
-        label = label_before(text, start) if labelled else ""
-        if not label and text[start - 1 : start] == "#":
-            label = "order"
-        # A word of the sentence before is too weak a reason to keep what could be a card.
-        ended = label == "order" and _SENTENCE_END.search(text, max(0, start - 3), start)
-        if ended and _is_card(_NOT_DIGIT.sub("", match[0])):
-            label = ""
-        if form in ("bare", "grouped", "zip"):
-            kind = "" if _CURRENCY.match(text, match.end()) else _guess(match[0], label, asked)
-        else:
-            kind = _confirm(form, match[0], label, text[max(0, start - 16) : start].lower())
-        if kind:
-            yield start, match.end(), kind
+def numbers(text: str) -> Iterator[Find]:
+    """Every long number with the groups and letters that belong to it, of no kind yet."""
+    return ((*match.span(), "") for match in _NUMBER.finditer(text))
 
 
-def _confirm(form: str, value: str, label: str, before: str) -> str:
-    if form == "chinese_id":
-        checked = chinese_id_check(value) == value[-1].upper()
-        return "national_id" if label == "national_id" or (checked and label != "order") else ""
-    if form == "ip":
-        return "" if "version" in before or "firmware" in before else form
-    if label == "order" and value[0] not in "+(" and label_before(before, len(before)) == label:
-        return KEEP
-    return "national_id" if label == "national_id" and form == "phone" else form
-
-
-def _guess(value: str, label: str, asked: int) -> str:
+def kind_of_number(value: str, language: str) -> str:
+    """The kind of detail that a number's form and check digits show, if any."""
     digits = value if value.isdigit() else _NOT_DIGIT.sub("", value)
-    size = len(digits)
-    if label == "order":
-        return KEEP if size > 4 else ""
-    if size >= 12 and (label == "card" or asked & LABELS["card"] or _is_card(digits)):
-        return "card" if size <= 19 else ""
-    if label == "secret" and size <= 8:
-        return label
-    if size >= 6 and (label == "national_id" or (not label and asked == LABELS["national_id"])):
+    if (
+        _ISSUED.fullmatch(digits)
+        and value[-1].isdigit()
+        and value[0].isdigit()
+        and luhn.is_valid(digits)
+    ):
+        return "card"
+    if (layout := _layouts().fullmatch(value)) and _stdnum(layout.lastindex or 1).is_valid(value):
         return "national_id"
-    if label == "postal_code" and (size <= 7 or value[5:6] == "-"):
-        return label
-    if size == 5 or (size == 9 and value[5] == "-") or (size == 6 and asked & _POSTAL):
-        wanted = asked & _POSTAL or (asked & LABELS["address"] and not asked & _ORDER)
-        return "postal_code" if wanted and value[:5].isdigit() else ""
-    if not 7 <= size <= 15:
-        return ""
-    return "phone" if label == "phone" or _is_phone(value, digits, asked) else "number"
+    # Bare digits are more often an order's, and pairs with spaces between them are often sizes.
+    is_dialled = value[0] in "+(0" or (value != digits and len(digits) > 9) or language == "zh"
+    return "phone" if is_dialled and is_phone(value, language) else ""
 
 
-def _is_phone(value: str, digits: str, asked: int) -> bool:
-    if asked & _PHONE and not (asked & _ORDER and value == digits):
-        return True
-    if _CHINESE_MOBILE.fullmatch(digits):
-        return not asked & _ORDER
-    if value == digits or asked & _ORDER:
-        return False
-    if _LOCAL_PHONE.fullmatch(value):
-        return True
-    if value[0] in "0(":
-        return len(digits) >= 8
-    # Pairs with spaces between them are more often sizes.
-    return len(value) - len(digits) >= 2 and 8 <= len(digits) <= 12 and not _PAIRS.fullmatch(value)
+def is_phone(value: str, language: str) -> bool:
+    import phonenumbers
+
+    is_international = "+" in value[:2]
+    for region in ("US",) if is_international else _REGIONS.get(language, ()):
+        try:
+            number = phonenumbers.parse(value, region)
+        except phonenumbers.NumberParseException:
+            continue
+        if is_international and phonenumbers.is_possible_number(number):
+            return True
+        if phonenumbers.is_valid_number(number):
+            # Almost any digits are some German land line.
+            mobile = phonenumbers.number_type(number) == phonenumbers.PhoneNumberType.MOBILE
+            if mobile or not value.isdigit():
+                return True
+    return False
 
 
-def _is_card(digits: str) -> bool:
-    return bool(_ISSUED.fullmatch(digits)) and luhn_digit(digits[:-1]) == digits[-1]
+def follows_a_reference_label(text: str, start: int) -> bool:
+    """Whether a word such as `order` stands just before, in the same sentence."""
+    before = _SENTENCE_END.split(text[max(0, start - 30) : start])[-1].replace(MASK, " ")
+    return bool(topics_of(before) & TOPICS["order"])
 
 
-def luhn_digit(digits: str) -> str:
-    """The check digit that follows `digits` on a card."""
-    doubled = sum(sum(divmod(2 * int(digit), 10)) for digit in digits[::-2])
-    return str(-(doubled + sum(map(int, digits[-2::-2]))) % 10)
+@cache
+def _layouts() -> re.Pattern[str]:
+    return re.compile("|".join(f"({layout})" for layout in _NATIONAL_IDS))
 
 
-def iban_remainder(iban: str) -> int:
-    """1 for a valid IBAN."""
-    compact = "".join(filter(str.isalnum, iban))
-    return int("".join(str(int(char, 36)) for char in compact[4:] + compact[:4])) % 97
-
-
-def chinese_id_check(digits: str) -> str:
-    """The last character of a resident identity number (ISO 7064, MOD 11-2)."""
-    total = sum(int(digit) << (17 - place) for place, digit in enumerate(digits[:17]))
-    return "10X98765432"[total % 11]
+@cache
+def _stdnum(number: int) -> Any:
+    return import_module(f"stdnum.{list(_NATIONAL_IDS.values())[number - 1]}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from copy import copy
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -10,22 +11,26 @@ from urllib.parse import quote, unquote
 import msgspec
 from msgspec.structs import replace
 
-from shopcorpus.ingest.privacy.fields import Field, escape, fields, looks_like_json
-from shopcorpus.ingest.privacy.finder import Finder
+from shopcorpus.ingest.privacy.fields import fields, looks_like_json, topics_of_key
+from shopcorpus.ingest.privacy.finder import Finder, examine
+from shopcorpus.ingest.privacy.identifiers import holds_detail, id_kind
+from shopcorpus.ingest.privacy.language import language_of
 from shopcorpus.ingest.privacy.ner import NameModel
-from shopcorpus.ingest.privacy.rules import Rules, holds_detail, id_kind
+from shopcorpus.ingest.privacy.rules import Rules
 from shopcorpus.ingest.privacy.seal import Sealed
 from shopcorpus.ingest.privacy.shop import Shop
-from shopcorpus.ingest.privacy.stand_ins import StandIns
-from shopcorpus.ingest.privacy.text import KEEP, Text
+from shopcorpus.ingest.privacy.stand_ins import StandIns, language_of_country, language_of_stand_in
+from shopcorpus.ingest.privacy.standing import Standing, is_the_shops
+from shopcorpus.ingest.privacy.text import Text
+from shopcorpus.ingest.privacy.writing import Json, StandIn, written
 from shopcorpus.schemas.config import PrivacyConfig
-from shopcorpus.schemas.conversation import Dialogue, Message, Person, Span
+from shopcorpus.schemas.conversation import Dialogue, Message, Person
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.orders import Address, Customer, Order
 from shopcorpus.schemas.row import Reject, Row
 from shopcorpus.warehouse.snapshot import Snapshot
 
-_PERSON_FIELDS = ("name", "email", "phone", "username")
+_PERSON_FIELDS = ("name", "email", "phone", "username", "address")
 _ADDRESS_FIELDS = {
     "name": "name",
     "line1": "address",
@@ -34,14 +39,21 @@ _ADDRESS_FIELDS = {
     "phone": "phone",
 }
 _WORD = re.compile(r"[^\W\d_]+")
-# JSON inside a JSON string is common, as in a rejected record that holds a tool call.
+# JSON inside a JSON string is common, as in a call whose arguments were encoded twice.
 _MAX_NESTING = 3
 _JSON_STARTS = "{[ \t\r\n"
+_AT_ONCE = 64
+"""Dialogues that the tagger reads together."""
 
 
-class _Json(NamedTuple):
-    original: str
-    parts: list[tuple[Field, "Text | _Json"]]
+class _Draft(NamedTuple):
+    """Messages that have been given to a finder."""
+
+    finder: Finder
+    given: Sequence[Message]
+    contents: list[Text | Json]
+    extras: dict[int, list[Text | Json]]
+    people: list[dict[str, Text]]
 
 
 class Redactor:
@@ -54,7 +66,25 @@ class Redactor:
 
     def rows(self, rows: Sequence[Row]) -> list[Row]:
         """The same rows in the same order, fit to be stored."""
-        return [self._row(row) for row in rows]
+        done: list[Row] = []
+        for at in range(0, len(rows), _AT_ONCE):
+            batch = rows[at : at + _AT_ONCE]
+            drafts = [self._begin(row) for row in batch]
+            examine((draft.finder for draft in drafts if draft), self._rules)
+            done += map(self._row, batch, drafts)
+        return done
+
+    def again(self, messages: Sequence[Message], customer_id: str | None = None) -> list[Message]:
+        """Stored messages with what an earlier redaction missed replaced too.
+
+        Their stand-ins stay as they are, and so do results that came from the shop's records.
+        """
+        standing = Standing(self.key, messages)
+        said = [message for message in messages if not is_the_shops(message)]
+        draft = _read(Finder(self._rules, language_of(said), standing), said)
+        examine([draft.finder], self._rules)
+        new = iter(self._messages(draft, self._finish(draft.finder, customer_id, standing)))
+        return [message if is_the_shops(message) else next(new) for message in messages]
 
     def customer_id(self, identifier: str) -> str:
         """What is stored for a customer's id or e-mail address, as an export spells it."""
@@ -68,105 +98,95 @@ class Redactor:
         twin._rules = Rules(twin.shop, self._keep)
         return twin
 
-    def finder(self) -> Finder:
-        return Finder(self._rules)
+    def finder(self, language: str) -> Finder:
+        return Finder(self._rules, language)
 
     def messages(
         self, finder: Finder, given: Sequence[Message], customer_id: str | None
     ) -> list[Message]:
         """Messages with their stand-ins. `finder` knows what the dialogue showed before them."""
-        contents = [
-            self._read(finder, m.content, m.role)
-            if m.content[:1] in _JSON_STARTS
-            else finder.message(m.content, m.role)
-            for m in given
-        ]
-        extras = {
-            index: self._read_other_texts(finder, message)
-            for index, message in enumerate(given)
-            if message.thought or message.calls or message.media
-        }
-        if customer_id and (name := self.shop.name_of(customer_id)):
-            self._recognise(finder, name)
-        self._finish(finder)
+        draft = _read(finder, given)
+        examine([finder], self._rules)
+        return self._messages(draft, self._finish(finder, customer_id, self._stand_ins))
 
-        messages = list(given)
-        for index, text in enumerate(contents):
-            if isinstance(text, _Json) or text.finds:
-                content, spans = self._write(text)
-                messages[index] = replace(messages[index], content=content, stand_ins=tuple(spans))
-        for index, texts in extras.items():
-            messages[index] = _with_other_texts(messages[index], [self._write(t)[0] for t in texts])
-        return messages
+    def examined(self, text: str, language: str) -> Text:
+        """With the details that it shows by itself."""
+        finder = self.finder(language)
+        found = finder.message(text, "note")
+        examine([finder], self._rules)
+        return found
 
-    def _row(self, row: Row) -> Row:
-        if isinstance(row, Sealed):
-            dialogue = row.opened()
-            return dialogue if row.is_intact(self.key) else self._dialogue(dialogue)
+    def _begin(self, row: Row) -> _Draft | None:
+        if not isinstance(row, Dialogue) or (isinstance(row, Sealed) and row.is_intact(self.key)):
+            return None
+        finder = self.finder(language_of(row.messages))
+        if row.customer_id and (kind := id_kind(row.customer_id)):
+            finder.known.add(row.customer_id, kind)
+        return _read(finder, row.messages, row.people)
+
+    def _row(self, row: Row, draft: _Draft | None) -> Row:
         if isinstance(row, Dialogue):
-            return self._dialogue(row)
+            dialogue = row.opened() if isinstance(row, Sealed) else row
+            return self._dialogue(dialogue, draft) if draft else dialogue
         if isinstance(row, Customer):
             source_id = self.customer_id(row.source_id)
+            language = language_of_country(row.address.country if row.address else "")
             return replace(
                 row,
                 id=_keyed_id(row, source_id),
                 source_id=source_id,
-                name=self._value("name", row.name),
-                email=self._value("email", row.email),
-                phone=self._value("phone", row.phone),
+                name=self._value("name", row.name, language),
+                email=self._value("email", row.email, language),
+                phone=self._value("phone", row.phone, language),
                 address=self._address(row.address),
             )
         if isinstance(row, Order):
             customer_id = row.customer_id and self.customer_id(row.customer_id)
             return replace(row, customer_id=customer_id, address=self._address(row.address))
         if isinstance(row, Reject):
-            finder = Finder(self._rules)
-            text, reason = (self._read(finder, part, "any") for part in (row.text, row.reason))
-            self._finish(finder)
-            return replace(row, text=self._write(text)[0], reason=self._write(reason)[0])
+            text, reason = self.messages(
+                self.finder("en"), [Message("note", row.text), Message("note", row.reason)], None
+            )
+            return replace(row, text=text.content, reason=reason.content)
         return row
 
-    def _value(self, kind: str, value: str) -> str:
-        return value and self._write(self._rules.field(value, kind))[0]
+    def _value(self, kind: str, value: str, language: str) -> str:
+        if not value:
+            return value
+        finder = self.finder(language)
+        text = finder.field(value, kind)
+        examine([finder], self._rules)
+        return written(text, partial(self._stand_ins.of, language=language))[0]
 
     def _address(self, address: Address | None) -> Address | None:
         if address is None:
             return None
-        new = {f: self._value(kind, getattr(address, f)) for f, kind in _ADDRESS_FIELDS.items()}
+        language = language_of_country(address.country)
+        new = {
+            field: self._value(kind, getattr(address, field), language)
+            for field, kind in _ADDRESS_FIELDS.items()
+        }
         return replace(address, **new)
 
-    def _dialogue(self, row: Dialogue) -> Dialogue:
-        finder = Finder(self._rules)
+    def _dialogue(self, row: Dialogue, draft: _Draft) -> Dialogue:
         customer_id = row.customer_id and self.customer_id(row.customer_id)
-        private_id = row.customer_id if customer_id != row.customer_id else None
-        if private_id:
-            finder.known.add(private_id, id_kind(private_id))
-        people = [self._read_person(finder, person) for person in row.people]
-        messages = self.messages(finder, row.messages, customer_id)
-        source_id = self._source_id(row, private_id)
+        stand_in = self._finish(draft.finder, customer_id, self._stand_ins)
+        source_id = self._source_id(
+            row, row.customer_id if customer_id != row.customer_id else None
+        )
         return replace(
             row,
             id=_keyed_id(row, source_id),
             source_id=source_id,
             customer_id=customer_id,
-            messages=tuple(messages),
+            messages=tuple(self._messages(draft, stand_in)),
             people=tuple(
-                replace(person, **{name: self._write(text)[0] for name, text in texts.items()})
-                for person, texts in zip(row.people, people, strict=True)
+                replace(
+                    person, **{name: written(text, stand_in)[0] for name, text in texts.items()}
+                )
+                for person, texts in zip(row.people, draft.people, strict=True)
             ),
         )
-
-    def _read_other_texts(self, finder: Finder, message: Message) -> list[Text | _Json]:
-        texts: list[Text | _Json] = [finder.message(message.thought, "note")]
-        for call in message.calls:
-            texts.append(self._read(finder, msgspec.json.encode(call.arguments).decode(), "tool"))
-        for media in message.media:
-            texts += (finder.file_name(media.name), finder.file_name(unquote(media.url)))
-        return texts
-
-    def _read_person(self, finder: Finder, person: Person) -> dict[str, Text]:
-        kinds = (*_PERSON_FIELDS, "address")
-        return {k: finder.field(value, k) for k in kinds if (value := getattr(person, k))}
 
     def _source_id(self, row: Dialogue, private_id: str | None) -> str:
         """It never depends on the messages, or a dialogue that grew would become another one."""
@@ -182,79 +202,85 @@ class Redactor:
             return self._stand_ins.of("username", source_id)
         return source_id
 
+    def _finish(self, finder: Finder, customer_id: str | None, stand_ins: StandIns) -> StandIn:
+        """Claim the other mentions of what was found, and choose the stand-ins' language."""
+        if customer_id and (name := self.shop.name_of(customer_id)):
+            self._recognise(finder, name)
+        if self._model:
+            self._model.examine(finder.texts, self.shop)
+        finder.spread()
+        language = self.shop.language_of(customer_id, finder.full_names(), finder.language)
+        return lambda kind, value: stand_ins.of(kind, value, language)
+
     def _recognise(self, finder: Finder, stored_name: str) -> None:
         """Find a stored customer's real name: the pair of words with that stand-in."""
-        parts = _WORD.findall(stored_name.lower())
+        parts, language = _WORD.findall(stored_name.lower()), language_of_stand_in(stored_name)
         wanted = parts[:1] + parts[1:][-1:]
         for text in finder.texts:
             words = _WORD.findall(text.original.lower())
-            new = [self._stand_ins.word(word) for word in words]
+            new = [self.shop.stand_in_word(word, language) for word in words]
             for index, pair in enumerate(pairwise(new)):
                 if list(pair) == wanted:
                     finder.known.add(" ".join(words[index : index + 2]), "name")
 
-    def _read(self, finder: Finder, content: str, role: str, depth: int = 0) -> Text | _Json:
-        if depth > _MAX_NESTING or not looks_like_json(content):
-            return finder.message(content, role)
-        return _Json(
-            content,
-            [
-                (field, finder.field(field.value, field.kind))
-                if field.kind and not looks_like_json(field.value)
-                else (field, self._read(finder, field.value, role, depth + 1))
-                for field in fields(content)
-            ],
-        )
-
-    def _finish(self, finder: Finder) -> None:
-        if self._model:
-            self._model.examine(finder.texts, self.shop)
-        finder.spread()
-
-    def _write(self, text: Text | _Json) -> tuple[str, list[Span]]:
-        """The text with its stand-ins, and where they are."""
-        if isinstance(text, _Json):
-            return self._write_json(text)
-        original, done, length = text.original, 0, 0
-        parts: list[str] = []
-        spans = []
-        for start, end, kind in sorted(text.finds):
-            if kind != KEEP:
-                new = self._stand_ins.of(kind, original[start:end])
-                parts += (original[done:start], new)
-                length += start - done + len(new)
-                spans.append(Span(length - len(new), length, kind))
-                done = end
-        return "".join(parts) + original[done:], spans
-
-    def _write_json(self, text: _Json) -> tuple[str, list[Span]]:
-        parts: list[tuple[str, str]] = []
-        done = 0
-        for field, inner in text.parts:
-            if isinstance(inner, Text) and not inner.finds:
-                continue
-            value, inner_spans = self._write(inner)
-            if inner_spans:
-                spell = escape if field.quoted else str
-                parts.append((text.original[done : field.start], ""))
-                done = 0
-                for span in inner_spans:
-                    parts.append((spell(value[done : span.start]), ""))
-                    parts.append((spell(value[span.start : span.end]), span.kind))
-                    done = span.end
-                parts.append((spell(value[done:]), ""))
-                done = field.end
-        spans, length = [], 0
-        for part, kind in parts:
-            if kind:
-                spans.append(Span(length, length + len(part), kind))
-            length += len(part)
-        return "".join(part for part, _ in parts) + text.original[done:], spans
+    def _messages(self, draft: _Draft, stand_in: StandIn) -> list[Message]:
+        messages = list(draft.given)
+        for index, text in enumerate(draft.contents):
+            if isinstance(text, Json) or text.finds:
+                content, spans = written(text, stand_in)
+                messages[index] = replace(messages[index], content=content, stand_ins=tuple(spans))
+        for index, texts in draft.extras.items():
+            others = [written(text, stand_in)[0] for text in texts]
+            messages[index] = _with_other_texts(messages[index], others)
+        return messages
 
 
-def _keyed_id(row: Dialogue | Customer, source_id: str) -> str:
-    """A plain hash of an e-mail address would confirm a guess, so the stand-in is mixed in."""
-    return row.id if source_id == row.source_id else stable_id(row.id, source_id)
+def _read(finder: Finder, given: Sequence[Message], people: Sequence[Person] = ()) -> _Draft:
+    details = [
+        {
+            kind: finder.field(value, kind)
+            for kind in _PERSON_FIELDS
+            if (value := getattr(person, kind))
+        }
+        for person in people
+    ]
+    contents = [
+        _read_text(finder, m.content, m.role)
+        if m.content[:1] in _JSON_STARTS
+        else finder.message(m.content, m.role)
+        for m in given
+    ]
+    extras = {
+        index: _read_other_texts(finder, message)
+        for index, message in enumerate(given)
+        if message.thought or message.calls or message.media
+    }
+    return _Draft(finder, given, contents, extras, details)
+
+
+def _read_text(
+    finder: Finder, content: str, role: str, depth: int = 0, key: str = ""
+) -> Text | Json:
+    if depth > _MAX_NESTING or not looks_like_json(content):
+        return finder.message(content, role, topics_of_key(key))
+    return Json(
+        content,
+        [
+            (field, finder.field(field.value, field.kind))
+            if field.kind and not looks_like_json(field.value)
+            else (field, _read_text(finder, field.value, "tool", depth + 1, field.key))
+            for field in fields(content)
+        ],
+    )
+
+
+def _read_other_texts(finder: Finder, message: Message) -> list[Text | Json]:
+    texts: list[Text | Json] = [finder.message(message.thought, "note")]
+    for call in message.calls:
+        texts.append(_read_text(finder, msgspec.json.encode(call.arguments).decode(), "tool"))
+    for media in message.media:
+        texts += (finder.file_name(media.name), finder.file_name(unquote(media.url)))
+    return texts
 
 
 def _with_other_texts(message: Message, texts: list[str]) -> Message:
@@ -270,3 +296,8 @@ def _with_other_texts(message: Message, texts: list[str]) -> Message:
         url = item.url if url == unquote(item.url) else quote(url, safe=":/?&=#@+,;")
         media.append(replace(item, name=name, url=url))
     return replace(message, thought=thought, calls=calls, media=tuple(media))
+
+
+def _keyed_id(row: Dialogue | Customer, source_id: str) -> str:
+    """A plain hash of an e-mail address would confirm a guess, so the stand-in is mixed in."""
+    return row.id if source_id == row.source_id else stable_id(row.id, source_id)

@@ -11,24 +11,20 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from shopcorpus.ingest.privacy import chinese
-from shopcorpus.ingest.privacy.lexicon import HAN, WORDS
-from shopcorpus.ingest.privacy.stand_ins import (
-    ADDRESS_PART,
-    EXTENSION,
-    NAME_WORD,
-    fold,
-    plain_email,
-)
+from shopcorpus.ingest.privacy import birth_dates, cjk
+from shopcorpus.ingest.privacy.scrambling import refilled
+from shopcorpus.ingest.privacy.spelling import in_digits, plain_email
+from shopcorpus.ingest.privacy.stand_ins import ADDRESS_PART, EXTENSION, NAME_WORD, japanese_parts
 from shopcorpus.ingest.privacy.text import KEEP, MASK
+from shopcorpus.ingest.privacy.words import CJK, WORDS, fold
 
 FIRST_NAME, LAST_NAME, DIGITS = "first_name", "last_name", "digits"
 """Kinds of field besides the kinds of detail. The last holds part of a phone or card number."""
 
-_TOKEN = re.compile(rf"\d+(?:(?i:st|nd|rd|th)\b)?|[{HAN}#{MASK}]|[^\W\d_{HAN}]+")
+_TOKEN = re.compile(rf"\d+(?:(?i:st|nd|rd|th)\b)?|[{CJK}#{MASK}]|[^\W\d_{CJK}]+")
 _UNITS = WORDS["streets"]["units"] | WORDS["streets"]["weak_units"] | {"#"}
 _TITLES = tuple(WORDS["chinese"]["titles"])
-_CODES = ("phone", "card", "iban", "national_id", "postal_code", "secret")
+_CODES = ("phone", "card", "iban", "bank_account", "national_id", "postal_code", "secret")
 _START, _END = r"(?<![A-Za-z0-9#$€£¥])", r"(?![A-Za-z0-9]|\.\d\d\b)"
 _LAST_FOUR = (
     r"(?:end(?:s|ing)(?: in| with)?|last (?:4|four)(?: digits)?(?: are| of)?|[*•x]{2}|尾号)"
@@ -39,6 +35,7 @@ class Pair(NamedTuple):
     kind: str
     real: str
     stand_in: str
+    language: str = "en"
 
 
 class Mention(NamedTuple):
@@ -106,6 +103,7 @@ class Restorer:
             if letters in held
             for match in re.finditer(regex, text, re.IGNORECASE)
         ]
+        found = [m for m in found if m.kind != "birth_date" or m.real != text[m.start : m.end]]
         found += self._word_mentions(text, field)
         if field == DIGITS and not found:
             found += self._piece(text)
@@ -117,9 +115,9 @@ class Restorer:
 
     def _piece(self, text: str) -> Iterator[Mention]:
         """An area code or the last four digits, in a field of their own."""
-        for kind, real, stand_in in self._pairs if len(digits := squashed(text)) > 2 else ():
+        for kind, real, stand_in, _ in self._pairs if len(digits := squashed(text)) > 2 else ():
             if kind in ("phone", "card") and (at := squashed(stand_in).find(digits)) >= 0:
-                yield Mention(0, len(text), kind, _refilled(squashed(real)[at:], text))
+                yield Mention(0, len(text), kind, refilled(squashed(real)[at:], text))
 
     def _word_mentions(self, text: str, field: str) -> Iterator[Mention]:
         tokens = list(_TOKEN.finditer(text))
@@ -173,7 +171,7 @@ def _stands_alone(token: re.Match[str], field: str) -> bool:
         start = max(0, token.start() - 1)
         whole = re.compile(f"{_START}(?<![.,:/-]){word}{_END}(?![,:/-]\\d|%)")
         return len(word) > 2 and field != KEEP and bool(whole.search(text, start, token.end() + 4))
-    return len(word) > 1 or (chinese.is_chinese(word) and text.startswith(_TITLES, token.end()))
+    return len(word) > 1 or (cjk.is_cjk(word) and text.startswith(_TITLES, token.end()))
 
 
 def _cased(pair: Pair, written: str) -> str:
@@ -200,7 +198,9 @@ def _words(pair: Pair) -> Iterator[_Word]:
 
 def _aligned(pair: Pair) -> list[tuple[str, str]]:
     """Each part of the real value with the part that stands for it."""
-    kind, real, stand_in = pair
+    kind, real, stand_in, language = pair
+    if kind == "name" and language == "ja" and not real.isascii():
+        return []  # Its parts change their lengths, so each is found as a whole.
     if kind in ("email", "username"):
         # They are made of the stand-ins of the owner's names, by which a model may greet them.
         values = (plain_email(real).lower(), stand_in)
@@ -217,23 +217,32 @@ def _parts(value: str, kind: str) -> list[str]:
     for match in (NAME_WORD if kind == "name" else ADDRESS_PART).finditer(value):
         if value[match.start() - 1 : match.start()] == "#":
             parts.append("#")
-        if not chinese.is_chinese(part := match[0]):
+        if not cjk.is_cjk(part := match[0]):
             parts.append(part)
         else:
-            surname, rest = chinese.split_name(part) if kind == "name" else ("", part)
+            surname, rest = cjk.split_name(part) if kind == "name" else ("", part)
             parts += filter(None, [surname, *rest])
     return parts
 
 
 def _patterns(pair: Pair) -> Iterator[_Pattern]:
-    kind, real, stand_in = pair
-    if kind == "email":
+    kind, real, stand_in, language = pair
+    if kind == "birth_date":
+        yield _literal(kind, real, stand_in)
+        yield from _any_layout(pair)
+    elif kind == "name" and language == "ja" and not real.isascii():
+        yield _literal(kind, real, stand_in)
+        old, new = japanese_parts(real), japanese_parts(stand_in, made=True)
+        yield from (
+            _literal(kind, *part) for part in zip(old, new, strict=False) if len(old) == len(new)
+        )
+    elif kind == "email":
         real = plain_email(real)
         yield _literal(kind, real, stand_in)
         yield _literal(kind, real.partition("@")[0], stand_in.partition("@")[0])
     elif kind in _CODES and len(squashed(real)) > 2:
         yield _literal(kind, real, stand_in)
-        yield from _regrouped(pair)
+        yield from _regrouped(pair if kind == "secret" else pair._replace(real=in_digits(real)))
     elif kind in ("username", "ip") or (kind in ("name", "address") and not _aligned(pair)):
         yield _literal(kind, real.strip(), stand_in.strip())
 
@@ -246,7 +255,7 @@ def _literal(kind: str, real: str, stand_in: str) -> _Pattern:
 def _regrouped(pair: Pair) -> Iterator[_Pattern]:
     """The same letters and digits with other spacing, and the end of a phone or a card."""
     kind = pair.kind
-    real, new = (squashed(EXTENSION.split(v)[0] if kind == "phone" else v) for v in pair[1:])
+    real, new = (squashed(EXTENSION.split(v)[0] if kind == "phone" else v) for v in pair[1:3])
     gap = r"[ ()./\u00a0\u2010-\u2015-]{0,3}" if kind in ("phone", "national_id") else "[ -]?"
     forms = [(_START, len(new))]
     if kind == "phone":
@@ -256,9 +265,23 @@ def _regrouped(pair: Pair) -> Iterator[_Pattern]:
         forms.append((_LAST_FOUR + r"\W{0,3}", 4))
     for start, size in forms:
         regex = f"{start}({gap.join(new[-size:])})(?![0-9])"
-        yield _Pattern(kind, new[-size:].lower(), regex, partial(_refilled, real[-size:]))
+        yield _Pattern(kind, new[-size:].lower(), regex, partial(refilled, real[-size:]))
 
 
-def _refilled(characters: str, layout: str) -> str:
-    new = iter(characters)
-    return "".join(next(new, "") if char.isalnum() else char for char in layout)
+def _any_layout(pair: Pair) -> Iterator[_Pattern]:
+    """A date of birth that the model has put into a tool's layout, or into words."""
+    old, new = birth_dates.parts(pair.real), birth_dates.parts(pair.stand_in)
+    back = dict(zip(new, old, strict=False))
+    back |= {
+        century + n: century + o for n, o in back.items() if 31 < n < 100 for century in [1900]
+    }
+
+    def real(date: str) -> str:
+        parts = birth_dates.parts(date)
+        is_theirs = len(parts) == 3 and all(part in back for part in parts)
+        return birth_dates.changed(date, back.__getitem__, pair.language) if is_theirs else date
+
+    if len(old) == len(new) == 3:
+        yield _Pattern(
+            pair.kind, f"{max(new) % 100:02}", f"{_START}({birth_dates.ANY_LAYOUT})", real
+        )

@@ -1,7 +1,7 @@
 """What the warehouse already knows: the catalog's words, which stay, and its customers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import pairwise
@@ -11,12 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shopcorpus.ingest.privacy.stand_ins import StandIns
+from shopcorpus.ingest.privacy.stand_ins import LANGUAGES, StandIns, language_of_stand_in
+from shopcorpus.ingest.privacy.words import fold, listed
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.orders import Customer
 from shopcorpus.warehouse.snapshot import Snapshot
 
 _SEPARATORS = r"[^\pL\pN'-]+"
+_WORD = re.compile(r"[\w'-]+")
 _PHONE_TAIL = 9
 
 
@@ -37,7 +39,7 @@ class Shop:
         if self._has_products:
             _ = self._catalog
         if self.has_customers:
-            _ = self._names, self._phones
+            _ = self._names, self._phones, self._full_names
         twin = copy(self)
         twin._stand_ins = stand_ins
         return twin
@@ -60,6 +62,41 @@ class Shop:
         if len(words) == 1:
             return words[0] in self._catalog[0]
         return all(self.has_pair(*pair) for pair in pairwise(words))
+
+    def is_product(self, text: str, start: int, end: int) -> bool:
+        """Whether what looks like a name is part of a title or a brand.
+
+        One word is only if the word beside it goes with it, or a lamp called Nora would shield all.
+        """
+        words = _WORD.findall(text[start:end].lower())
+        if " ".join(map(fold, words)) in listed("person_brands"):
+            return True
+        if not self._has_products or not words:
+            return False
+        if len(words) > 1:
+            return self.sells(words)
+        before = _WORD.findall(text[max(0, start - 30) : start].lower())[-1:]
+        after = _WORD.findall(text[end : end + 30].lower())[:1]
+        return any(self.has_pair(*pair) for pair in pairwise([*before, *words, *after]))
+
+    def language_of(self, stored_id: str | None, names: Iterable[str], spoken: str) -> str:
+        """That of a dialogue's stand-ins: the one that its customer's record has, if there is one."""
+        if not self.has_customers:
+            return spoken
+        if name := self._names.get(stored_id or ""):
+            return language_of_stand_in(name)
+        for name in names:
+            for language in (spoken, *LANGUAGES):
+                if self._stand_ins.of("name", name, language).lower() in self._full_names:
+                    return language
+        return spoken
+
+    def stand_in_word(self, word: str, language: str) -> str:
+        return self._stand_ins.word(word, language)
+
+    def has_id(self, identifier: str) -> bool:
+        """Whether a customer's id is stored as it is, because it names no one."""
+        return self.has_customers and identifier in self._names
 
     def has_customer(self, identifier: str) -> bool:
         return self.has_customers and self._stand_ins.of("username", identifier) in self._names
@@ -90,6 +127,10 @@ class Shop:
     def _names(self) -> dict[str, str]:
         table = self._stored.columns(Customer, ["source_id", "name"])
         return dict(zip(table["source_id"].to_pylist(), table["name"].to_pylist(), strict=True))
+
+    @cached_property
+    def _full_names(self) -> set[str]:
+        return {name.lower() for name in self._names.values() if " " in name or not name.isascii()}
 
     @cached_property
     def _phones(self) -> set[str]:

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Container, Iterator, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import Any
 
 from msgspec.structs import replace
 
-from shopcorpus.ingest.privacy.chinese import is_chinese, split_name
+from shopcorpus.ingest.privacy.cjk import has_kana, is_cjk, split_name
 from shopcorpus.ingest.privacy.grounding import Grounds
 from shopcorpus.ingest.privacy.known import Known
+from shopcorpus.ingest.privacy.language import language_of
 from shopcorpus.ingest.privacy.redactor import Redactor
 from shopcorpus.ingest.privacy.restoring import Pair, Restorer
-from shopcorpus.ingest.privacy.stand_ins import NAME_WORD, StandIns
+from shopcorpus.ingest.privacy.stand_ins import LANGUAGES, NAME_WORD, StandIns
 from shopcorpus.ingest.privacy.text import KEEP, MASK, Text
+from shopcorpus.ingest.privacy.writing import StandIn
 from shopcorpus.schemas.conversation import Media, Message, Span
 
 _RECENT = 10
@@ -23,15 +26,20 @@ _MEDIA_TYPE = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,40})[;,]")
 
 
 class _Recording(StandIns):
-    def __init__(self, key: bytes, invented: Container[str]) -> None:
+    def __init__(self, key: bytes, invented: Container[str], earlier: Sequence[Pair]) -> None:
         super().__init__(key)
         self.pairs: list[Pair] = []
         self._invented = invented
+        self._languages = {(pair.kind, pair.real.casefold()): pair.language for pair in earlier}
 
-    def of(self, kind: str, value: str) -> str:
+    def of(self, kind: str, value: str, language: str = "en") -> str:
         if kind == "email" and value.casefold() in self._invented:
             return value
-        self.pairs.append(Pair(kind, value, super().of(kind, value)))
+        # A detail keeps its stand-in, even if the conversation turns out to be in another language.
+        language = self._languages.get((kind, value.casefold()), language)
+        if kind in ("name", "address") and has_kana(value):
+            language = "ja"
+        self.pairs.append(Pair(kind, value, super().of(kind, value, language), language))
         return self.pairs[-1].stand_in
 
 
@@ -44,18 +52,20 @@ class Veil:
         self._pairs: tuple[Pair, ...] = ()
         self._real: tuple[Message, ...] = ()
         self._plain: tuple[str, ...] = ()
+        self._language = "en"
 
     def fork(self) -> "Veil":
         return copy(self)
 
     def hide(self, messages: Sequence[Message], customer_id: str = "") -> list[Message]:
         """What came from outside, as the model may see it. Pictures pass as they are."""
-        recording = _Recording(self._redactor.key, self._invented)
+        recording = _Recording(self._redactor.key, self._invented, self._pairs)
         redactor = self._redactor.private(recording)
-        finder = redactor.finder()
-        for earlier in [m for m in self._real if m.role in ("user", "assistant")][-_RECENT:]:
-            finder.message(earlier.content, earlier.role)
-        finder.texts.clear()
+        recent = [m for m in self._real if m.role in ("user", "assistant")][-_RECENT:]
+        self._language = language_of([*recent, *messages])
+        finder = redactor.finder(self._language)
+        for earlier in recent:
+            finder.follow(earlier.content, earlier.role)
         finder.known = self._known()
         real = [replace(message, media=()) for message in messages]
         hidden = redactor.messages(finder, real, customer_id)
@@ -74,11 +84,11 @@ class Veil:
             m.content[s.start : s.end] for m in logged for s in m.stand_ins if s.kind == "name"
         )
         names = {word.lower() for span in spans for word in NAME_WORD.findall(span)}
-        names |= {split_name(name)[1] for name in names if is_chinese(name)}
+        names |= {split_name(name)[1] for name in names if is_cjk(name)}
         stand_ins = StandIns(self._redactor.key)
-        for word in dict.fromkeys(_possible_names(text)):
-            if (stand_in := stand_ins.word(word)).lower() in names:
-                self._pairs += (Pair("name", word, stand_in),)
+        for word, language in product(dict.fromkeys(_possible_names(text)), LANGUAGES):
+            if (stand_in := stand_ins.word(word, language)).lower() in names:
+                self._pairs += (Pair("name", word, stand_in, language),)
 
     def customer_id(self, identifier: str) -> str:
         """What the warehouse calls the customer whom the shop knows by this id."""
@@ -92,11 +102,14 @@ class Veil:
 
     def arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """A call's arguments with real values. Raises `UnrestorableError`."""
-        finder = self._redactor.private(StandIns(self._redactor.key)).finder()
+        redactor = self._redactor.private(StandIns(self._redactor.key))
         # The model's own earlier words vouch for nothing.
         given = [message for message in self._real if message.role != "assistant"]
         grounds = Grounds(
-            self._restorer, self._pairs, given, lambda text: finder.message(text, "note").finds
+            self._restorer,
+            self._pairs,
+            given,
+            lambda text: redactor.examined(text, self._language).finds,
         )
         restored: dict[str, Any] = grounds.restored(arguments)
         return restored
@@ -106,11 +119,13 @@ class Veil:
 
         A detail can be recognised only after its first mention, which is then replaced too.
         """
-        cover = _Cover(self._restorer, self._known(), StandIns(self._redactor.key))
+        stand_ins = _Recording(self._redactor.key, (), self._pairs)
+        spoken = next((p.language for p in reversed(self._pairs) if p.kind == "name"), "en")
+        cover = _Cover(self._restorer, self._known(), partial(stand_ins.of, language=spoken))
         return [cover.message(message) for message in messages]
 
     def _known(self) -> Known:
-        known = Known()
+        known = Known(self._language)
         for pair in self._pairs:
             known.add(pair.real, pair.kind)
         return known
@@ -121,8 +136,8 @@ class Veil:
 
 
 class _Cover:
-    def __init__(self, restorer: Restorer, known: Known, stand_ins: StandIns) -> None:
-        self._restorer, self._known, self._stand_ins = restorer, known, stand_ins
+    def __init__(self, restorer: Restorer, known: Known, stand_in: StandIn) -> None:
+        self._restorer, self._known, self._stand_in = restorer, known, stand_in
 
     def message(self, message: Message) -> Message:
         content, spans = self._text(message.content, message.stand_ins)
@@ -145,13 +160,13 @@ class _Cover:
 
     def _text(self, content: str, spans: Sequence[Span] = ()) -> tuple[str, tuple[Span, ...]]:
         kinds = {(m.start, m.end): m.kind for m in spans or self._restorer.mentions(content)}
-        text = Text(content, content.replace(MASK, " "))
+        text = Text.of(content)
         text.claim((start, end, KEEP) for start, end in kinds)
         self._known.spread([text])
         written, done, marked = "", 0, []
         for start, end, kind in sorted(text.finds):
             value = content[start:end]
-            value = value if kind == KEEP else self._stand_ins.of(kind, value)
+            value = value if kind == KEEP else self._stand_in(kind, value)
             written += content[done:start] + value
             marked.append(
                 Span(len(written) - len(value), len(written), kinds.get((start, end), kind))
@@ -162,7 +177,7 @@ class _Cover:
 
 def _possible_names(text: str) -> Iterator[str]:
     for word in NAME_WORD.findall(text):
-        if is_chinese(word):
+        if is_cjk(word):
             yield from (word[at : at + n] for n in (2, 3) for at in range(len(word) - n + 1))
         else:
             yield word

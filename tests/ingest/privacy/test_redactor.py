@@ -4,9 +4,8 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from stdnum import iban, luhn
 
-from shopcorpus.ingest.privacy import Redactor
-from shopcorpus.ingest.privacy.patterns import iban_remainder, luhn_digit
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.schemas.config import PrivacyConfig
 from shopcorpus.schemas.conversation import Dialogue, Message
@@ -14,12 +13,6 @@ from shopcorpus.schemas.orders import Customer
 from shopcorpus.schemas.row import Reject
 from shopcorpus.validators.texts import personal_details
 from shopcorpus.warehouse.workspace import Workspace
-
-
-@pytest.fixture(scope="module")
-def redactor(tmp_path_factory):
-    stored = Workspace.create(tmp_path_factory.mktemp("privacy")).warehouse.head()
-    return Redactor(b"key", PrivacyConfig(keep=("help@shop.com",)), stored)
 
 
 def answer(redactor, text, question="Hello."):
@@ -63,9 +56,9 @@ def test_a_detail_and_nothing_else_is_replaced(redactor, frame, value, kind):
     assert new != value
     assert leftover_details(message) == []
     if kind == "card":
-        assert luhn_digit(new.replace(" ", "")[:-1]) == new[-1]
+        assert luhn.is_valid(new.replace(" ", ""))
     if kind == "iban":
-        assert iban_remainder(new) == 1
+        assert iban.is_valid(new, check_country=False)
 
 
 @pytest.mark.parametrize(

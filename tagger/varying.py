@@ -1,0 +1,177 @@
+"""Makes new chats of the labelled ones, so that the tagger learns contexts and not values."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from random import Random
+from string import ascii_lowercase
+
+from faker import Faker
+from labelled import Chat, Piece, Turn
+
+from shopcorpus.ingest.privacy.cjk import has_kana, is_cjk
+from shopcorpus.ingest.privacy.words import dictionary, listed, names, zipf
+
+_OWN_LOCALES = {
+    "en": ["en_US", "en_GB", "en_IE", "en_IN", "en_CA", "en_AU", "en_NZ"],
+    "de": ["de_DE", "de_AT", "de_CH"],
+    "es": ["es_ES", "es_MX", "es_AR", "es_CO", "es_CL"],
+    "fr": ["fr_FR", "fr_CA", "fr_CH"],
+    "pt": ["pt_BR", "pt_PT"],
+    "zh": ["zh_CN", "zh_CN", "zh_TW"],
+    "ja": ["ja_JP"],
+}
+_OTHER_LOCALES = [
+    *("it_IT", "nl_NL", "pl_PL", "cs_CZ", "hu_HU", "fi_FI", "sv_SE", "no_NO", "da_DK", "tr_TR"),
+    *("hr_HR", "sl_SI", "ro_RO", "id_ID", "et_EE", "is_IS", "sk_SK", "de_DE", "es_ES", "fr_FR"),
+    *("pt_PT", "ru_RU", "el_GR"),
+]
+_SWAPPED = {"name": 0.7, "thing": 0.5, "place": 0.5, "address": 0.5, "reference": 0.4}
+_LISTS = (
+    *("first_names", "last_names", "word_names", "brands", "person_brands", "towns", "brands_cjk"),
+    *("zh_given", "ja_surnames", "ja_given", "ja_kana"),
+)
+_CODES = ("secret", "reference", "phone", "bank_account", "card", "national_id", "postal_code")
+_WORD = re.compile(r"[^\W\d_]{4,}")
+
+
+class Varier:
+    def __init__(self, chats: Sequence[Chat], seed: int) -> None:
+        self._rng = Random(seed)
+        Faker.seed(seed)
+        locales = {*_OTHER_LOCALES, *(name for own in _OWN_LOCALES.values() for name in own)}
+        self._fakers = {locale: Faker(locale, use_weighting=False) for locale in sorted(locales)}
+        self._values: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+        for chat in chats:
+            for piece in (piece for turn in chat.turns for piece in turn.pieces):
+                if piece.kind != "other":
+                    self._values[chat.language, piece.kind, _form(piece)].append(piece.text)
+        self._lists = {name: sorted(listed(name)) for name in _LISTS}
+        self._rare = {
+            language: [
+                word
+                for word in dictionary(language)
+                if 1.5 < zipf(word, language, rare=True) < 4.2 and word not in names()
+            ]
+            for language in _OWN_LOCALES
+        }
+
+    def vary(self, chat: Chat) -> Chat:
+        return Chat(chat.language, [self._turn(turn, chat.language) for turn in chat.turns])
+
+    def _turn(self, turn: Turn, language: str) -> Turn:
+        pieces = [piece._replace(text=self._text(piece, language)) for piece in turn.pieces]
+        hurried = 1.0 if turn.role == "user" else 0.4
+        for change, chance in ((str.lower, 0.2), (str.upper, 0.02), (_unaccented, 0.12)):
+            if self._rng.random() < chance * hurried and language not in ("zh", "ja"):
+                pieces = [piece._replace(text=change(piece.text)) for piece in pieces]
+        if self._rng.random() < 0.12 * hurried:
+            pieces = [_unpunctuated(piece) for piece in pieces]
+        return Turn(turn.role, pieces)
+
+    def _text(self, piece: Piece, language: str) -> str:
+        rng, (text, kind) = self._rng, piece
+        if kind == "other":
+            return _WORD.sub(lambda match: self._word(match[0], language), text)
+        if rng.random() < _SWAPPED.get(kind, 0.35):
+            invented = rng.random() < 0.5 and self._invented(piece, language)
+            text = invented or self._borrowed(piece, language)
+        if kind in _CODES and rng.random() < 0.6:
+            text = text[:1] + re.sub(r"\d", lambda _: str(rng.randrange(10)), text[1:])
+        return text
+
+    def _borrowed(self, piece: Piece, language: str) -> str:
+        """Names and brands travel between the languages that share an alphabet."""
+        if piece.kind in ("name", "thing", "username") and piece.text.isascii():
+            language = self._rng.choice([language, language, "en", "de", "es", "fr", "pt"])
+        return self._rng.choice(self._values[language, piece.kind, _form(piece)] or [piece.text])
+
+    def _invented(self, piece: Piece, language: str) -> str:
+        rng, (text, kind) = self._rng, piece
+        if language in ("zh", "ja") and kind == "thing":
+            return self._listed("brands_cjk")
+        if language in ("zh", "ja"):
+            return self._cjk_name(text, language) if kind == "name" and is_cjk(text) else ""
+        is_foreign = rng.random() < (0.4 if kind == "name" or language == "en" else 0.1)
+        fake = self._fakers[rng.choice(_OTHER_LOCALES if is_foreign else _OWN_LOCALES[language])]
+        if kind == "name":
+            middle = [rng.choice(ascii_lowercase).upper() + rng.choice([".", ""])] * (
+                rng.random() < 0.1
+            )
+            first = rng.choice([fake.first_name(), self._listed("first_names").title()])
+            last = rng.choice([fake.last_name(), self._listed("last_names").title()])
+            if rng.random() < 0.1:
+                last = rng.choice([self._listed("word_names"), _made_up(rng, first, last)]).title()
+            new = " ".join([first, *middle, last]) if " " in text else rng.choice([first, last])
+        elif kind == "address" and _form(piece) == "a0 ":
+            new = fake.street_address()
+        elif kind == "place":
+            new = rng.choice([fake.city(), self._listed("towns").title()])
+        elif kind == "thing":
+            brand = self._listed(rng.choice(["brands"] * 8 + ["person_brands"]))
+            words = rng.sample([brand, brand, *rng.choices(self._rare[language], k=1)], 2)
+            new = " ".join(dict.fromkeys(words[: len(text.split())])).title()
+        else:
+            return ""
+        return new.lower() if text.islower() else new
+
+    def _listed(self, name: str) -> str:
+        return self._rng.choice(self._lists[name])
+
+    def _cjk_name(self, name: str, language: str) -> str:
+        fake = self._fakers[self._rng.choice(_OWN_LOCALES[language])]
+        if language == "zh" and name[0] in "小阿老":
+            return name[0] + self._rng.choice([fake.last_name(), fake.first_name()[-1]])
+        if language == "zh":
+            given = self._rng.choice(self._values[language, "name", "c3"])[1:]
+            made = self._listed("zh_given") + self._listed("zh_given") * (len(name) > 2)
+            given = self._rng.choice([given, fake.first_name(), made])
+            return str(fake.last_name() + given * (len(name) > 1))
+        if has_kana(name[0]):
+            return self._listed("ja_kana") if name[0] < "\u30a0" else ""
+        surname, given = self._listed("ja_surnames"), self._listed("ja_given")
+        return surname + given if len(name) > 3 else self._rng.choice([surname, surname, given])
+
+    def _word(self, word: str, language: str) -> str:
+        """A word that nobody knows is more often a slip or a rare thing than a name."""
+        rng, chance = self._rng, self._rng.random()
+        if not self._rare[language] or chance > 0.05:
+            return word
+        if chance < 0.02:
+            at = rng.randrange(1, len(word) - 1)
+            slip = rng.choice(["", word[at] * 2, rng.choice(ascii_lowercase)])
+            return word[:at] + slip + word[at + 1 :]
+        if chance < 0.025:
+            return word.title()
+        if zipf(word.lower(), language) > 5:
+            return word
+        new = rng.choice(self._rare[language])
+        return new.title() if word.istitle() else new
+
+
+def _form(piece: Piece) -> str:
+    """Values of one form can take each other's places."""
+    text = piece.text
+    if not text.isascii() and is_cjk(text[0]):
+        return (
+            f"c{min(len(text), 3)}" if piece.kind == "name" else f"c{any(map(str.isdigit, text))}"
+        )
+    letters, digits = any(map(str.isalpha, text)), any(map(str.isdigit, text))
+    is_short = digits and not letters and len(text) < 7
+    return "a" * letters + "0" * digits + " " * (" " in text) + "s" * is_short
+
+
+def _made_up(rng: Random, first: str, last: str) -> str:
+    """A name that is in no list."""
+    return first[: rng.randint(3, 5)].strip() + last[-rng.randint(3, 5) :].strip().lower()
+
+
+def _unaccented(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c))
+
+
+def _unpunctuated(piece: Piece) -> Piece:
+    if piece.kind != "other":
+        return piece
+    return piece._replace(text=re.sub(r"[，。！？、]|[,.!?:](?= |$)", "", piece.text))
