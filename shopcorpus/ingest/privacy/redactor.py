@@ -16,7 +16,7 @@ from shopcorpus.ingest.privacy.finder import Finder, examine
 from shopcorpus.ingest.privacy.identifiers import holds_detail, id_kind
 from shopcorpus.ingest.privacy.language import language_of
 from shopcorpus.ingest.privacy.ner import NameModel
-from shopcorpus.ingest.privacy.rules import Rules
+from shopcorpus.ingest.privacy.rules import Rules, claim_forms
 from shopcorpus.ingest.privacy.seal import Sealed
 from shopcorpus.ingest.privacy.shop import Shop
 from shopcorpus.ingest.privacy.stand_ins import StandIns, language_of_country, language_of_stand_in
@@ -144,10 +144,10 @@ class Redactor:
             customer_id = row.customer_id and self.customer_id(row.customer_id)
             return replace(row, customer_id=customer_id, address=self._address(row.address))
         if isinstance(row, Reject):
-            text, reason = self.messages(
-                self.finder("en"), [Message("note", row.text), Message("note", row.reason)], None
-            )
-            return replace(row, text=text.content, reason=reason.content)
+            # Its values are dropped later, once it is known whether they are an erased customer's.
+            [text] = self.messages(self.finder("en"), [Message("note", row.text)], None)
+            claim_forms(reason := Text.of(row.reason))
+            return replace(row, text=text.content, reason=written(reason, self._stand_ins.of)[0])
         return row
 
     def _value(self, kind: str, value: str, language: str) -> str:
