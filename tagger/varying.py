@@ -5,13 +5,13 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from random import Random
-from string import ascii_lowercase
+from string import ascii_lowercase, ascii_uppercase
 
 from faker import Faker
 from labelled import Chat, Piece, Turn
 
 from shopcorpus.ingest.privacy.cjk import has_kana, is_cjk
-from shopcorpus.ingest.privacy.words import dictionary, listed, names, zipf
+from shopcorpus.ingest.privacy.words import dictionary, fold, listed, lists, names, zipf
 
 _OWN_LOCALES = {
     "en": ["en_US", "en_GB", "en_IE", "en_IN", "en_CA", "en_AU", "en_NZ"],
@@ -29,7 +29,7 @@ _OTHER_LOCALES = [
 ]
 _SWAPPED = {"name": 0.7, "thing": 0.5, "place": 0.5, "address": 0.5, "reference": 0.4}
 _LISTS = (
-    *("first_names", "last_names", "word_names", "brands", "person_brands", "towns", "brands_cjk"),
+    *("first_names", "last_names", "word_names", "brands", "towns", "brands_cjk"),
     *("zh_given", "ja_surnames", "ja_given", "ja_kana"),
 )
 _CODES = ("secret", "reference", "phone", "bank_account", "card", "national_id", "postal_code")
@@ -47,6 +47,12 @@ class Varier:
             for piece in (piece for turn in chat.turns for piece in turn.pieces):
                 if piece.kind != "other":
                     self._values[chat.language, piece.kind, _form(piece)].append(piece.text)
+        self._asides: dict[str, list[Turn]] = defaultdict(list)
+        for chat in chats:
+            for turn in chat.turns:
+                is_plain = [piece.kind for piece in turn.pieces] == ["other"]
+                if turn.role == "user" and is_plain and not re.search(r"\d|.{40}", turn.text):
+                    self._asides[chat.language].append(turn)
         self._lists = {name: sorted(listed(name)) for name in _LISTS}
         self._rare = {
             language: [
@@ -58,10 +64,18 @@ class Varier:
         }
 
     def vary(self, chat: Chat) -> Chat:
-        return Chat(chat.language, [self._turn(turn, chat.language) for turn in chat.turns])
+        turns = []
+        for turn in chat.turns:
+            # Not every question is answered at once.
+            if turn.role == "user" and turns and self._rng.random() < 0.15:
+                turns.append(self._rng.choice(self._asides[chat.language] or [turn]))
+            turns.append(turn)
+        return Chat(chat.language, [self._turn(turn, chat.language) for turn in turns])
 
     def _turn(self, turn: Turn, language: str) -> Turn:
         pieces = [piece._replace(text=self._text(piece, language)) for piece in turn.pieces]
+        if self._rng.random() < 0.15:
+            pieces = self._with_intruder(pieces, language)
         hurried = 1.0 if turn.role == "user" else 0.4
         for change, chance in ((str.lower, 0.2), (str.upper, 0.02), (_unaccented, 0.12)):
             if self._rng.random() < chance * hurried and language not in ("zh", "ja"):
@@ -69,6 +83,42 @@ class Varier:
         if self._rng.random() < 0.12 * hurried:
             pieces = [_unpunctuated(piece) for piece in pieces]
         return Turn(turn.role, pieces)
+
+    def _with_intruder(self, pieces: list[Piece], language: str) -> list[Piece]:
+        """What can only be a name is one wherever it stands, and a brand or a cry never is."""
+        rng, at = self._rng, self._rng.randrange(len(pieces))
+        text, gap = pieces[at].text, "" if language in ("zh", "ja") else " "
+        if gap:
+            cuts = [match.end() for match in re.finditer(" ", text)] + [0] * (at == 0) * 2
+            new = self._intruder(language)
+        else:
+            cuts = [match.end() for match in re.finditer("[，。、？！给让找和跟のはと]", text)]
+            name = rng.choice(self._values[language, "name", "c3"])
+            new = Piece(self._cjk_name(name, language) or name, "name")
+        if pieces[at].kind != "other" or not cuts or not new.text:
+            return pieces
+        cut = rng.choice(cuts)
+        return [*pieces[:at], Piece(text[:cut]), new, Piece(gap + text[cut:]), *pieces[at + 1 :]]
+
+    def _intruder(self, language: str) -> Piece:
+        rng = self._rng
+        if (chance := rng.random()) < 0.2:
+            return Piece(self._invented(Piece("Brand", "thing"), language), "thing")
+        if chance < 0.35:
+            word = rng.choice(self._asides[language]).text.split()[0].strip(",.!?")
+            return Piece(rng.choice([word, word + word[-1:] * 2, rng.choice(self._rare[language])]))
+        fake = self._fakers[rng.choice(_OWN_LOCALES[language])]
+        first = rng.choice([fake.first_name(), self._listed("first_names").title()])
+        if rng.random() < 0.4:
+            return Piece(f"{first} {fake.last_name()}", "name")
+        is_more = {"word_names", "brands", "towns", "goods"} & set(lists().get(fold(first), ()))
+        often = zipf(first.lower(), language) - zipf(
+            first.lower(), "de" if language == "en" else "en"
+        )
+        return Piece(
+            "" if is_more or (often > 1.2 and first.lower() in dictionary(language)) else first,
+            "name",
+        )
 
     def _text(self, piece: Piece, language: str) -> str:
         rng, (text, kind) = self._rng, piece
@@ -78,6 +128,8 @@ class Varier:
             invented = rng.random() < 0.5 and self._invented(piece, language)
             text = invented or self._borrowed(piece, language)
         if kind in _CODES and rng.random() < 0.6:
+            if text.isupper() and text.isalnum() and kind != "postal_code":
+                text = text[:2] + re.sub("[A-Z]", lambda _: rng.choice(ascii_uppercase), text[2:])
             text = text[:1] + re.sub(r"\d", lambda _: str(rng.randrange(10)), text[1:])
         return text
 
@@ -106,12 +158,23 @@ class Varier:
             new = " ".join([first, *middle, last]) if " " in text else rng.choice([first, last])
         elif kind == "address" and _form(piece) == "a0 ":
             new = fake.street_address()
+        elif kind == "card":
+            return str(fake.credit_card_number())
+        elif kind == "phone":
+            return str(fake.phone_number())
+        elif kind == "secret" and _form(piece) == "a ":
+            return " ".join(rng.choices(self._rare[language], k=rng.randint(2, 5)))
         elif kind == "place":
             new = rng.choice([fake.city(), self._listed("towns").title()])
         elif kind == "thing":
-            brand = self._listed(rng.choice(["brands"] * 8 + ["person_brands"]))
+            brand = self._listed("brands")
+            if brand in names():
+                return ""  # In doubt, a name is to be taken for a person's.
             words = rng.sample([brand, brand, *rng.choices(self._rare[language], k=1)], 2)
-            new = " ".join(dict.fromkeys(words[: len(text.split())])).title()
+            gap = rng.choices([" ", "", "_"], [20, 2, 1])[0]
+            new = gap.join(
+                dict.fromkeys(word.title() for word in words[: len(text.split()) + (gap != " ")])
+            )
         else:
             return ""
         return new.lower() if text.islower() else new

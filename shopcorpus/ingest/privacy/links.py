@@ -8,7 +8,7 @@ from shopcorpus.ingest.privacy.fields import SOME_NAME, kind_of
 from shopcorpus.ingest.privacy.text import KEEP, Find
 
 _LINK = re.compile(
-    r"(?P<site>(?:[a-z]{2,10}://|(?<![\w@.-])(?=[a-z\d.-]{1,80}/))"
+    r"(?P<site>(?:[a-z]{2,10}://|(?<![\w@.-])(?=www\.|[a-z\d.-]{1,80}/))"
     r"(?:[^\s/:@\0]{1,64}:(?P<password>[^\s/@\0]{1,64})@)?"
     r"(?:[a-z\d-]{1,63}\.){1,6}[a-z]{2,24}(?::\d{2,5})?)(?P<rest>(?:[/?#][!#-&*-;=?-~\0]*)?)",
     re.IGNORECASE,

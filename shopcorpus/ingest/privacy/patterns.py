@@ -133,6 +133,12 @@ def kind_of_number(value: str, language: str) -> str:
     return "phone" if is_dialled and is_phone(value, language) else ""
 
 
+def could_be_card(value: str) -> bool:
+    """Of any issuer. One number in ten passes, so it takes talk of a card as well."""
+    digits = value.replace(" ", "").replace("-", "")
+    return digits.isdigit() and 12 <= len(digits) <= 19 and luhn.is_valid(digits)
+
+
 def is_phone(value: str, language: str) -> bool:
     import phonenumbers
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from shopcorpus.ingest.privacy import links, patterns
 from shopcorpus.ingest.privacy.cues import TOPICS
 from shopcorpus.ingest.privacy.features import DOUBT, LONG_NUMBER
-from shopcorpus.ingest.privacy.identifiers import is_opaque
+from shopcorpus.ingest.privacy.judging import believed
 from shopcorpus.ingest.privacy.shop import Shop
 from shopcorpus.ingest.privacy.tagger import Context, Reading, tag
 from shopcorpus.ingest.privacy.text import KEEP, Find, Text
 from shopcorpus.ingest.privacy.tokens import plain_numbers
 
-_MAY_HAVE_FORM = re.compile(r"[@＠%&=/\\(\[]")
+_MAY_HAVE_FORM = re.compile(r"[@＠%&=\\(\[]")
 _MAY_BE_IP = re.compile(r"[.:](?:\d+\.\d+\.\d|[\da-fA-F]{0,4}:[\da-fA-F]{0,4}:|:)")
 _MAY_BE_IBAN = re.compile(r"\d(?:(?<=[A-Za-z]{2}\d)|(?<=[A-Za-z]{2}[ -]\d)) ?\d[\w\s./-]{11}")
 # Where one of these is in the air, even everyday words may be a detail.
@@ -68,17 +68,19 @@ class Rules:
         tag([(look.reading, context) for look, context in jobs])
         for look, context in jobs:
             finds = look.reading.finds[context]
+            topics = look.reading.signals | context.asked | context.open | context.recent
+            language = look.reading.language
             text = Text(look.text.original, look.text.rest, look.text.finds)
             if look.reading.signals & LONG_NUMBER:
-                text.claim(self._numbers(text.rest, look.reading.language, finds, context))
+                text.claim(self._numbers(text.rest, language, finds, context, topics))
                 if self.shop.has_customers:
                     text.claim(self._customers(text.rest))
             if finds:
-                text.claim_rest(self._believed(text.original, finds))
+                text.claim_rest(believed(text.original, finds, topics, language, self.shop))
             look.verdicts[context] = text
 
     def _numbers(
-        self, text: str, language: str, tagged: list[Find], context: Context
+        self, text: str, language: str, tagged: list[Find], context: Context, topics: int
     ) -> Iterator[Find]:
         """Check digits know the kind and the ends of a number better than the tagger does."""
         for start, end, _ in patterns.numbers(text):
@@ -88,6 +90,8 @@ class Rules:
             kind = (
                 "phone" if self.shop.has_phone(value) else patterns.kind_of_number(value, language)
             )
+            if not kind and topics & TOPICS["card"] and patterns.could_be_card(value):
+                kind = "card"
             is_tagged = any(first < end and start < last for first, last, _ in tagged)
             if kind == "phone" and is_tagged and value[0] != "+":
                 continue
@@ -103,23 +107,6 @@ class Rules:
         matches = _HANDLE.finditer(text)
         return ((*m.span(), "username") for m in matches if self.shop.has_customer(m[0]))
 
-    def _believed(self, text: str, finds: Iterable[Find]) -> Iterator[Find]:
-        """Without what the shop sells, and without ids that are stored as they are."""
-        for start, end, kind in finds:
-            value = text[start:end]
-            if kind == "name" and self.shop.is_product(text, start, end):
-                continue
-            if kind == "username" and (self.shop.has_id(value) or is_opaque(value)):
-                continue
-            if (
-                kind == "bank_account"
-                and value[:2].isalpha()
-                and value[2:4].isdigit()
-                and len(value) > 14
-            ):
-                kind = "iban"
-            yield start, end, kind
-
 
 def is_doubtful(signals: int, context: Context) -> bool:
     """Whether a text is worth the tagger's time."""
@@ -131,10 +118,10 @@ def claim_forms(text: Text) -> None:
     """Claim what is a detail, or is to be kept, whatever stands around it."""
     if _MAY_HAVE_FORM.search(text.rest):
         text.claim(patterns.emails(text.rest))
-        if "/" in text.rest:
-            text.claim(links.links(text.rest))
         if "(" in text.rest or "[" in text.rest:
             text.claim(patterns.spelled_emails(text.rest))
+    if "/" in text.rest or "www." in text.rest:
+        text.claim(links.links(text.rest))
     if _MAY_BE_IP.search(text.rest):
         text.claim(patterns.ip_addresses(text.rest))
     if _MAY_BE_IBAN.search(text.rest):

@@ -18,7 +18,7 @@ from shopcorpus.schemas.orders import Customer
 from shopcorpus.warehouse.snapshot import Snapshot
 
 _SEPARATORS = r"[^\pL\pN'-]+"
-_WORD = re.compile(r"[\w'-]+")
+_WORD = re.compile(r"(?:[^\W_]|['-])+")
 _PHONE_TAIL = 9
 
 
@@ -69,15 +69,14 @@ class Shop:
         One word is only if the word beside it goes with it, or a lamp called Nora would shield all.
         """
         words = _WORD.findall(text[start:end].lower())
-        if " ".join(map(fold, words)) in listed("person_brands"):
-            return True
-        if not self._has_products or not words:
-            return False
         if len(words) > 1:
-            return self.sells(words)
+            return " ".join(map(fold, words)) in listed("person_brands") or self.sells(words)
         before = _WORD.findall(text[max(0, start - 30) : start].lower())[-1:]
         after = _WORD.findall(text[end : end + 30].lower())[:1]
-        return any(self.has_pair(*pair) for pair in pairwise([*before, *words, *after]))
+        return any(
+            f"{first} {second}" in listed("person_brands") or self.has_pair(first, second)
+            for first, second in pairwise([*before, *words, *after])
+        )
 
     def language_of(self, stored_id: str | None, names: Iterable[str], spoken: str) -> str:
         """That of a dialogue's stand-ins: the one that its customer's record has, if there is one."""

@@ -21,6 +21,8 @@ from shopcorpus.ingest.privacy.tokens import Character, Token, tokens
 
 _LIKELY, _POSSIBLE = 0.35, 0.15
 """A detail needs one likely token, and takes in the possible ones beside it."""
+_SURE = 0.8
+"""What a detail needs in a text that has nothing but everyday words."""
 _CODES = frozenset(KINDS.index(k) for k in ("phone", "bank_account", "card", "national_id"))
 _TOKEN_BYTES = 4 * WIDTH
 _MOST_TOKENS = 500
@@ -124,7 +126,7 @@ def _details(reading: Reading, hits: list[tuple[int, int, float]], first: int) -
             runs.append((token, token + 1, kind, chance))
     spans, text, done = None, reading.text, 0
     for start, end, number, chance in runs:
-        if chance < _LIKELY:
+        if chance < (_LIKELY if reading.signals & features.DOUBT else _SURE):
             continue
         spans, kind = spans or reading.spans(), KINDS[number]
         start, end = max(done, spans[start - first][0]), spans[end - 1 - first][1]

@@ -3,7 +3,6 @@
 import gzip
 import math
 import pkgutil
-import re
 import tomllib
 import unicodedata
 from collections import defaultdict
@@ -107,21 +106,18 @@ def names() -> dict[str, set[str]]:
 
 @cache
 def lists() -> dict[str, tuple[str, ...]]:
-    """Folded words, each with the files in `lists/` that have it, whole or as part of a phrase."""
-    found: dict[str, dict[str, None]] = defaultdict(dict)
-    for name in (
-        "word_names",
-        "first_names",
-        "brands",
-        "last_names",
-        "towns",
-        "goods",
-        "person_brands",
-    ):
-        for entry in listed(name):
-            words = re.split("[ -]", entry)
-            for word in words:
-                found[fold(word)][name + " part" * (len(words) > 1)] = None
+    """Folded words, each with the files in `lists/` that have it."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for name in ("word_names", "first_names", "brands", "last_names", "towns", "goods"):
+        # A phrase vouches for its words, unless they are people's names too.
+        words = {
+            word
+            for entry in listed(name)
+            for word in entry.split()
+            if word == entry or (word not in names() and zipf(word, "en") < 4.5 and len(word) > 3)
+        }
+        for word in {fold(word) for word in words}:
+            found[word].append(name)
     return {word: tuple(where) for word, where in found.items()}
 
 
