@@ -61,8 +61,10 @@ def build(refresh: bool, preview: int | None, as_json: bool, **flags: object) ->
 def intents(as_json: bool) -> None:
     """Show what customers ask for in the logs, and which environments teach it."""
     workspace = open_workspace()
+    from shopcorpus.pipeline.renewing import renew
     from shopcorpus.pipeline.steering import steer
 
+    renew(workspace)
     found = steer(workspace, workspace.warehouse.head()).intents
     rows = (
         (

@@ -80,6 +80,7 @@ def _lineage(found: "Lineage") -> Iterator[tuple[str, str]]:
     yield "file", found.source + (f", line {found.line}" if found.line else "")
     yield "dialogue", found.dialogue_id or ""
     yield "source id", found.source_id or ""
+    yield "redaction", found.redaction
     if p := found.problem:
         place = f"{p.environment}, level {p.level}, {p.split}, seed {p.seed}, index {p.index}"
         yield "problem", f"{p.id}: {place}"

@@ -11,7 +11,8 @@ import duckdb
 
 from shopcorpus.dashboard.memo import Memo
 from shopcorpus.errors import InputError
-from shopcorpus.schemas.corpus import Version
+from shopcorpus.pipeline.old_versions import shareable
+from shopcorpus.schemas.corpus import Example, Version
 from shopcorpus.schemas.evaluation import Evaluation
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -65,6 +66,18 @@ class Visit:
     @cached_property
     def snapshot(self) -> Snapshot:
         return self.workspace.warehouse.at(self.version)
+
+    @cached_property
+    def shown(self) -> Snapshot:
+        """Pages are shared, so they take the text of examples from here."""
+        return shareable(self.workspace, self.version, self.snapshot, shown=True)
+
+    def redacted(self, rows: list[Context], column: str = "opening") -> list[Context]:
+        """A query's rows, where this column has the opening of those that are examples."""
+        if self.shown is self.snapshot:
+            return rows
+        new = {e.id: e.opening for e in self.shown.where(Example, "id", [r["id"] for r in rows])}
+        return [row | {column: new.get(row["id"], row[column])} for row in rows]
 
     @cached_property
     def evaluations(self) -> list[Evaluation]:

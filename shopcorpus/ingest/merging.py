@@ -6,10 +6,10 @@ copies of it are weighed together and a second run over the same files writes no
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cache
+from functools import cache, cached_property
 from typing import IO
 
 import msgspec
@@ -17,9 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shopcorpus.ingest.editions import Editions
-from shopcorpus.ingest.overlap import combine
+from shopcorpus.ingest.overlap import combine, is_outdone
+from shopcorpus.ingest.renewing import carried
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.labels import Label, by_subject
 from shopcorpus.schemas.row import Reject, Row
 from shopcorpus.warehouse import tables
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -54,7 +56,15 @@ class Unread:
 
 
 class Merger:
-    def __init__(self, transaction: Transaction, spool: IO[bytes], today: date) -> None:
+    def __init__(
+        self,
+        transaction: Transaction,
+        spool: IO[bytes],
+        today: date,
+        renew: Callable[[Dialogue], Dialogue],
+    ) -> None:
+        """`renew` brings a dialogue that an earlier release stored up to today's redaction."""
+        self._renew = renew
         self.changes: dict[type[Row], Counter[str]] = defaultdict(Counter)
         """How many input rows were `added`, `updated` or `unchanged`."""
         self.overruled = 0
@@ -122,6 +132,8 @@ class Merger:
             result: Row | None = copy
             if isinstance(merged, Dialogue) and isinstance(copy, Dialogue):
                 result = combine(merged, copy)
+                if result and result.redaction < copy.redaction:  # Some old messages stay.
+                    result = combine(self._renew(merged), copy)
             if result is None:
                 text = f"id {getattr(copy, 'source_id', '')}"
                 reject = Reject.of("ingest", _REUSED_ID, copy.source, copy.line, text, copy.id)
@@ -129,12 +141,19 @@ class Merger:
                 yield reject
             else:
                 merged, accepted = result, accepted + 1
+        if isinstance(old, Dialogue) and isinstance(merged, Dialogue) and is_outdone(old, merged):
+            for label in carried(self._labels.get(old.id, ()), old, merged):
+                self._transaction.put(label)
         is_updated = self._transaction.put(merged) == "updated"
         self.changes[type(old)].update(updated=is_updated, unchanged=accepted - is_updated)
         if not isinstance(old, Dialogue):
             is_new = old.id not in self._stored(type(old))
             rivals = [old, *copies] if is_new else copies
             self.overruled += sum(row.content_hash() != merged.content_hash() for row in rivals)
+
+    @cached_property
+    def _labels(self) -> dict[str, list[Label]]:
+        return by_subject(self._transaction.base.rows(Label))
 
     def _earlier_copies(self, record: type[R], ids: Collection[str]) -> Iterator[R]:
         stored = self._stored(record)

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from shopcorpus.schemas.conversation import Dialogue, Message
+from shopcorpus.schemas.conversation import REDACTION, Dialogue, Message
 
 _DETAILS = ("people", "started_at", "brand", "channel", "rating", "reward")
 _EDITED_SHARE = 0.25
@@ -17,7 +17,7 @@ def combine(old: Dialogue, new: Dialogue) -> Dialogue | None:
     if old.updated_at and new.updated_at:
         merged: Dialogue | None = new if new.updated_at >= old.updated_at else old
     else:
-        merged = _fuller(old, new)
+        merged = _fuller(_repaired(old, new) if is_outdone(old, new) else old, new)
     if merged is None:
         return None
     merged = replace(merged, known_by=tuple(sorted({*old.known_by, *new.known_by})))
@@ -26,14 +26,49 @@ def combine(old: Dialogue, new: Dialogue) -> Dialogue | None:
     return merged
 
 
+def is_outdone(old: Dialogue, new: Dialogue) -> bool:
+    """Whether the new copy's redaction counts, wherever the two have the same message."""
+    return old.redaction < new.redaction or (old.provisional and new.redaction == REDACTION)
+
+
+def aligned(one: Sequence[Message], other: Sequence[Message], *, loosely: bool) -> dict[int, int]:
+    """Where `other` has the messages of `one`, in the same order.
+
+    `loosely` is for two redactions, each of which may have replaced what the other left.
+    """
+    places, start = {}, 0
+    for at, message in enumerate(one):
+        found = (i for i in range(start, len(other)) if _is_same(message, other[i], loosely))
+        if (index := next(found, None)) is not None:
+            places[at], start = index, index + 1
+    return places
+
+
+def _repaired(old: Dialogue, new: Dialogue) -> Dialogue:
+    places = aligned(old.messages, new.messages, loosely=True)
+    messages = (
+        new.messages[places[at]] if at in places else m for at, m in enumerate(old.messages)
+    )
+    old = replace(old, messages=tuple(messages))
+    if len(places) < len(old.messages):
+        return old
+    return replace(old, redaction=new.redaction, provisional=new.provisional)
+
+
 def _fuller(old: Dialogue, new: Dialogue) -> Dialogue | None:
     # Of two copies of one length, the later counts, unless it has had less redacted.
-    short, long = sorted((old, new), key=lambda d: (len(d.messages), _stand_ins(d)))
-    missing = _missing(short.messages, long.messages)
+    short, long = sorted(
+        (old, new), key=lambda d: (len(d.messages), d.redaction, not d.provisional, _stand_ins(d))
+    )
+    places = aligned(short.messages, long.messages, loosely=False)
+    missing = [message for at, message in enumerate(short.messages) if at not in places]
     if not _is_same_chat(short, long, missing):
         return None
     messages = _joined(long.messages, missing)
     details = {name: getattr(short, name) for name in _DETAILS if getattr(long, name) in (None, ())}
+    if len(messages) > len(long.messages):
+        details["redaction"] = min(short.redaction, long.redaction)
+        details["provisional"] = short.provisional or long.provisional
     starts = [dialogue.started_at for dialogue in (old, new) if dialogue.started_at]
     return replace(
         long, **details | {"messages": messages, "started_at": min(starts, default=None)}
@@ -44,21 +79,14 @@ def _stand_ins(dialogue: Dialogue) -> int:
     return sum(len(message.stand_ins) for message in dialogue.messages)
 
 
-def _missing(short: Sequence[Message], long: Sequence[Message]) -> list[Message]:
-    """The messages of `short` that `long` does not have in the same order."""
-    missing, start = [], 0
-    for message in short:
-        found = (i for i in range(start, len(long)) if _is_same_message(message, long[i]))
-        if (index := next(found, None)) is None:
-            missing.append(message)
-        else:
-            start = index + 1
-    return missing
-
-
-def _is_same_message(one: Message, other: Message) -> bool:
+def _is_same(one: Message, other: Message, loosely: bool) -> bool:
     if one.role != other.role or (one.time and other.time and one.time != other.time):
         return False
+    if loosely and one.stand_ins and other.stand_ins:
+        # Between the first stand-in and the last, either may hide anything that the other says.
+        heads = sorted((m.content[: m.stand_ins[0].start] for m in (one, other)), key=len)
+        tails = sorted((m.content[m.stand_ins[-1].end :] for m in (one, other)), key=len)
+        return heads[1].startswith(heads[0]) and tails[1].endswith(tails[0])
     return one.content == other.content or _fits(one, other) or _fits(other, one)
 
 

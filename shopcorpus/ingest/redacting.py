@@ -8,7 +8,9 @@ from itertools import chain, islice
 
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.privacy.memo import forget
+from shopcorpus.ingest.renewing import renewed
 from shopcorpus.schemas.catalog import Product
+from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Customer
 from shopcorpus.schemas.row import Row
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -22,13 +24,18 @@ Batches = Iterable[Sequence[Row]]
 
 
 def redacted_here(batches: Batches, workspace: Workspace, stored: Snapshot) -> Batches:
-    return map(Redactor(workspace.key, workspace.config.privacy, stored).rows, batches)
+    return map(partial(_new, Redactor(workspace.key, workspace.config.privacy, stored)), batches)
 
 
 @contextmanager
-def redacted(batches: Batches, workspace: Workspace, stored: Snapshot) -> Iterator[Batches]:
-    """The same, on the cluster, or on every core if there are enough of them to be worth it."""
-    config = workspace.config
+def redacted(
+    batches: Batches, workspace: Workspace, stored: Snapshot, *, again: bool = False
+) -> Iterator[Batches]:
+    """The same, on the cluster, or on every core if there are enough of them to be worth it.
+
+    `again` is for rows that are stored already.
+    """
+    config, work = workspace.config, _stored if again else _new
     spread = bool(config.cluster.scheduler)
     # A model that finds names uses every core as it is, and each process would load a copy.
     if not spread and processes(workspace) > 1 and not config.privacy.ner_model:
@@ -36,11 +43,20 @@ def redacted(batches: Batches, workspace: Workspace, stored: Snapshot) -> Iterat
         spread, batches = len(first) == WORTH_WORKERS, chain(iter(first), batches)
         del first
     if not spread:
-        yield redacted_here(batches, workspace, stored)
+        yield map(partial(work, Redactor(workspace.key, config.privacy, stored)), batches)
         return
     start, needs = partial(_start, workspace.key), partial(Needs, (Product, Customer))
     with open_workers(workspace, stored, start, needs) as workers:
-        yield workers.map(Redactor.rows, batches)
+        yield workers.map(work, batches)
+
+
+def _new(redactor: Redactor, rows: Sequence[Row]) -> list[Row]:
+    """A log that an earlier release sealed passes the redactor as it is, and is then old."""
+    return _stored(redactor, redactor.rows(rows))
+
+
+def _stored(redactor: Redactor, rows: Sequence[Row]) -> list[Row]:
+    return [renewed(row, redactor) if isinstance(row, Dialogue) else row for row in rows]
 
 
 def _start(key: bytes, workspace: Workspace, stored: Snapshot) -> Redactor:

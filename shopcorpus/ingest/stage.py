@@ -1,21 +1,28 @@
 """The ingest stage: detect, read, screen, redact, store."""
 
+import json
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.detection import Plan, make_plan
+from shopcorpus.ingest.languages import barred_language
 from shopcorpus.ingest.merging import Merger, Unread
+from shopcorpus.ingest.privacy import Redactor
+from shopcorpus.ingest.privacy.language import name_of
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.orders.linking import link
 from shopcorpus.ingest.redacting import redacted, redacted_here
+from shopcorpus.ingest.renewing import renewed
 from shopcorpus.ingest.screening import FILTER_STAGE, Filter, screen, without_values
+from shopcorpus.plurals import counted
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue
@@ -60,6 +67,8 @@ class IngestReport(Record, kw_only=True, frozen=True):
     formats: dict[str, int]
     """How many files each format read."""
     skipped: list[str]
+    unmeasured: dict[str, int] = {}
+    """The dialogues that their language will keep out of versions, by its code."""
 
 
 class FilePreview(Record, frozen=True):
@@ -102,10 +111,16 @@ def ingest(
         _storable(read, only, workspace, transaction.base, spread=kind in _PERSONAL) as storable,
     ):
         _refuse_unfinished(transaction.base)
-        merger = Merger(transaction, spool, datetime.now(UTC).date())
+        privacy = workspace.config.privacy
+        redactor = cache(lambda: Redactor(workspace.key, privacy, transaction.base))
+        today, barred = datetime.now(UTC).date(), defaultdict[str, set[str]](set)
+        merger = Merger(transaction, spool, today, lambda old: renewed(old, redactor()))
         fruitful, currencies = set(), Counter[str]()
         for row in storable:
             merger.put(_fit_to_keep(row))
+            # The others are mostly in a measured language, and a build looks at them more closely.
+            if isinstance(row, Dialogue) and row.provisional:
+                barred[barred_language(row, privacy.already_redacted)].add(row.id)
             if isinstance(row, Product):
                 currencies.update(v.currency for v in row.variants if v.price_minor is not None)
             if isinstance(row, Reject):
@@ -124,6 +139,8 @@ def ingest(
         log.warning("Found no rows in %s, read as %s.", ", ".join(map(str, paths)), names)
     if merger.overruled:
         log.warning("%s rows gave way to a later row with the same id.", f"{merger.overruled:,}")
+    unmeasured = {code: len(ids) for code, ids in sorted(barred.items()) if code}
+    _warn_of_languages(unmeasured)
     _check_currency(currencies, workspace.config.shop.currency)
     if kind == "orders" and not changes:
         changes = merger.changes[Shipment]  # They can come in a table of their own.
@@ -138,6 +155,7 @@ def ingest(
         also={TABLES[r]: c.total() for r, c in merger.changes.items() if c and c is not changes},
         formats={reader.name: len(group) for reader, group in plan.groups.items()},
         skipped=list(plan.skipped.values()),
+        unmeasured=unmeasured,
     )
 
 
@@ -183,6 +201,18 @@ def _refuse_unfinished(stored: Snapshot) -> None:
         raise InputError(
             "An erasure is not finished, and the inbox may still hold that customer. "
             "Run the same `shopcorpus erase` again, which names the files."
+        )
+
+
+def _warn_of_languages(amounts: dict[str, int]) -> None:
+    if amounts:
+        log.warning(
+            "Redaction has not been measured on the language of %s, which will stay out of "
+            "versions: %s. If the export is already redacted, set privacy.already_redacted = %s "
+            "in shopcorpus.toml, and ingest it again.",
+            counted(sum(amounts.values()), "dialogue"),
+            ", ".join(f"{amount:,} in {name_of(code)}" for code, amount in amounts.items()),
+            json.dumps(list(amounts)),
         )
 
 

@@ -35,15 +35,18 @@ def pinned_lessons(
     workspace: Workspace, snapshot: Snapshot, entries: Sequence[Entry], vectors: Vectors
 ) -> Lessons:
     """What was learnt of these current policy passages, or of an earlier set much like them."""
-    limit = workspace.config.knowledge.learn_from
+    limit, stated = workspace.config.knowledge.learn_from, workspace.config.privacy.already_redacted
     # A name for each model, so that one run without the network does not displace the other pin.
     name = f"knowledge-{vectors.model}"
     generation = _generation([snapshot, workspace.warehouse.head()], name, entries)
 
     def learn_now() -> tuple[Lessons, set[str]]:
+        from shopcorpus.ingest.languages import barred_language
         from shopcorpus.knowledge_base.learning import Case, learn  # SciPy is slow to import.
 
-        dialogues = [d for d in _sample(snapshot, limit) if _opening(d)]
+        dialogues = [
+            d for d in _sample(snapshot, limit) if _opening(d) and not barred_language(d, stated)
+        ]
         if dialogues:
             log.info("Learning from %d dialogues which policy an opening needs.", len(dialogues))
         openings = list(map(_opening, dialogues))
@@ -52,7 +55,7 @@ def pinned_lessons(
         lessons = replace(learn(entries, cases), generation=generation)
         return lessons, {d.customer_id or d.id for d in dialogues}
 
-    method = _FORMAT, limit, generation
+    method = _FORMAT, limit, generation, *stated
     return pinned(workspace.warehouse, snapshot, name, Lessons, learn_now, method)
 
 

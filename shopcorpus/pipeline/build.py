@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from shopcorpus.errors import InputError
 from shopcorpus.pipeline.gate import open_gate
 from shopcorpus.pipeline.logs import summary
 from shopcorpus.pipeline.making import Making
 from shopcorpus.pipeline.mix import aim_in_force
 from shopcorpus.pipeline.recipe import logged_tools, recipe
+from shopcorpus.pipeline.renewing import renew
 from shopcorpus.pipeline.study import require_inputs, study
 from shopcorpus.pipeline.workshop import Shard
 from shopcorpus.progress import progress
-from shopcorpus.schemas.conversation import SERVED, Dialogue
+from shopcorpus.schemas.conversation import REDACTION, SERVED, Dialogue
 from shopcorpus.schemas.corpus import Example, Pair, Problem, Version
 from shopcorpus.schemas.ids import SPLITS, stable_id
 from shopcorpus.schemas.row import BuildReject, Row
@@ -51,9 +53,14 @@ def build(workspace: Workspace) -> Version:
 
 def _build(workspace: Workspace) -> Version:
     require_inputs(workspace)
+    renewal = renew(workspace)
     gate = open_gate(workspace, workspace.warehouse.head())  # Early, as it refuses bad settings.
     studied = study(workspace)
     with workspace.warehouse.transaction() as transaction, ExitStack() as stack:
+        if transaction.base.redaction() < REDACTION:
+            raise InputError(
+                "An earlier release stored dialogues meanwhile. Upgrade it, and build again."
+            )
         # The version records this snapshot's aim, which may have come during the study.
         mix = replace(studied.mix, aim=aim_in_force(workspace, transaction.base))
         store, studied = _Store(transaction, gate), replace(studied, mix=mix)
@@ -65,13 +72,14 @@ def _build(workspace: Workspace) -> Version:
         else:
             _add_problems(store, making, workspace.config.build.problems)
         store.put([logged_tools(store.logged_tools)])
-        notes = [*summary(store.counts), *studied.mix.notes(), *_judge_notes(store, making)]
+        notes = [*renewal, *summary(store.counts), *studied.mix.notes()]
+        notes += _judge_notes(store, making)
         if store.failed:
             by_check = ", ".join(f"{rows:,} by {id_}" for id_, rows in store.failed.most_common())
             notes.append(f"Rejected at the gate: {by_check}.")
         verdict = store.gate.verdict()
         version = Version(
-            id=stable_id(*(transaction.hashes(kind) for kind in _IDENTIFYING)),
+            id=stable_id(REDACTION, *(transaction.hashes(kind) for kind in _IDENTIFYING)),
             created_at=datetime.now(UTC),
             seed=workspace.config.build.seed,
             examples=dict(store.examples),
@@ -83,6 +91,7 @@ def _build(workspace: Workspace) -> Version:
             redactions=dict(store.redactions.most_common()),
             teacher=making.teaching.result() if making.teaching else None,
             notes=tuple(notes),
+            redaction=REDACTION,
         )
         transaction.publish(version)
     return version

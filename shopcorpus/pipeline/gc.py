@@ -4,7 +4,9 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from shopcorpus.schemas.row import Record
+from shopcorpus.schemas.conversation import REDACTION
+from shopcorpus.schemas.corpus import Pin
+from shopcorpus.schemas.row import Record, Reject
 from shopcorpus.warehouse.manifest import data_name
 from shopcorpus.warehouse.tables import TABLES
 from shopcorpus.warehouse.upkeep import History, Places, being_read, sweep
@@ -12,6 +14,8 @@ from shopcorpus.warehouse.workspace import Workspace
 
 _WORTH_REWRITING = 0.25
 """The share of a file's rows that nothing needs."""
+_OLD_TEXT = (Reject, Pin)
+"""Small tables that may hold what an earlier redaction left, though no version does."""
 
 
 class Collection(Record, kw_only=True, frozen=True):
@@ -32,7 +36,14 @@ def collect(workspace: Workspace, *, keep: int = 1, preview: bool = False) -> Co
         kept = _needed(workspace, keep)
         removed = [version.id for version in warehouse.versions() if version.id not in kept]
         history = History(warehouse, without=removed)
-        superseded = {record: history.superseded(record, _WORTH_REWRITING) for record in TABLES}
+        # What an earlier redaction left must go, however little of a file it is.
+        is_old = any(v.redaction < REDACTION for v in warehouse.versions() if v.id in removed)
+        superseded = {
+            record: history.superseded(
+                record, 0 if is_old or record in _OLD_TEXT else _WORTH_REWRITING
+            )
+            for record in TABLES
+        }
         if preview:
             sizes = sweep(warehouse, history, preview=True) | _savings(
                 workspace, history, superseded

@@ -15,12 +15,13 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.languages import barred_language
 from shopcorpus.knowledge_base.index import KnowledgeBase
 from shopcorpus.llm.request import Engine
 from shopcorpus.pipeline.shops import load_toolbox
 from shopcorpus.schemas.catalog import Document
 from shopcorpus.schemas.conversation import SERVED, Dialogue
-from shopcorpus.schemas.labels import Label
+from shopcorpus.schemas.labels import Label, anonymous
 from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.shop.state import Shop
 from shopcorpus.shop.toolbox import Toolbox
@@ -29,7 +30,7 @@ from shopcorpus.synthetic.logs.events import SHIPPED, EventTable
 from shopcorpus.synthetic.logs.examples import Converter, Survey
 from shopcorpus.synthetic.logs.judge import Judge
 from shopcorpus.synthetic.logs.judging import Judging
-from shopcorpus.synthetic.logs.labels import anonymous, indexed
+from shopcorpus.synthetic.logs.labels import indexed
 from shopcorpus.synthetic.logs.records import Records
 from shopcorpus.synthetic.logs.turns import events_of
 from shopcorpus.warehouse.pins import pinned
@@ -51,17 +52,20 @@ def write_events(workspace: Workspace) -> None:
 
 
 def survey_logs(workspace: Workspace, snapshot: Snapshot) -> Survey:
-    config = workspace.config.logs
-    _events(workspace, load_toolbox(workspace))  # A bad table is refused before any work is done.
+    config, stated = workspace.config.logs, workspace.config.privacy.already_redacted
+    event_table(
+        workspace, load_toolbox(workspace)
+    )  # A bad table is refused before any work is done.
     ages = Survey({}, _oldest(snapshot, config.max_age_days))
     if not config.max_repeats or not snapshot.count(Dialogue):
         return ages
 
     def learn() -> tuple[Ceilings, tuple[()]]:
         train = (d for d in snapshot.rows(Dialogue) if d.split == "train")
-        return ceilings((d for d in train if not ages.is_too_old(d)), config.max_repeats), ()
+        fit = (d for d in train if not ages.is_too_old(d) and not barred_language(d, stated))
+        return ceilings(fit, config.max_repeats), ()
 
-    method = (1, config.max_repeats, config.max_age_days)
+    method = (1, config.max_repeats, config.max_age_days, *stated)
     found = pinned(workspace.warehouse, snapshot, "canned", Ceilings, learn, method)
     return Survey(found, ages.oldest)
 
@@ -74,11 +78,12 @@ def open_converter(
         shop=workspace.config.shop.name,
         config=workspace.config.logs,
         survey=survey,
-        events=_events(workspace, toolbox),
+        events=event_table(workspace, toolbox),
         labels=indexed(snapshot.rows(Label)),
         knowledge=knowledge,
         toolbox=toolbox,
         state_of=lambda dialogue: records().state_of(dialogue),
+        already_redacted=workspace.config.privacy.already_redacted,
     )
 
 
@@ -122,7 +127,7 @@ def summary(counts: Mapping[str, int]) -> list[str]:
 
 def unmatched_events(workspace: Workspace) -> list[Unmatched]:
     """The events that the table does not know, by shape, commonest first."""
-    table = _events(workspace, load_toolbox(workspace))
+    table = event_table(workspace, load_toolbox(workspace))
     shapes: Counter[str] = Counter()
     examples: dict[str, str] = {}
     for dialogue in workspace.warehouse.head().rows(Dialogue):
@@ -134,7 +139,7 @@ def unmatched_events(workspace: Workspace) -> list[Unmatched]:
     return [Unmatched(count, examples[shape]) for shape, count in shapes.most_common()]
 
 
-def _events(workspace: Workspace, toolbox: Toolbox) -> EventTable:
+def event_table(workspace: Workspace, toolbox: Toolbox) -> EventTable:
     path = workspace.root / EVENTS_FILE
     taken = {toolbox.public_name(name) for name in toolbox.tools}
     if path.exists():

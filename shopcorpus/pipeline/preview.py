@@ -7,6 +7,7 @@ from itertools import chain, islice, zip_longest
 
 from shopcorpus.pipeline.gate import open_gate
 from shopcorpus.pipeline.making import Making
+from shopcorpus.pipeline.renewing import renew
 from shopcorpus.pipeline.study import require_inputs, study
 from shopcorpus.pipeline.workshop import Shard
 from shopcorpus.schemas.conversation import Dialogue
@@ -33,6 +34,7 @@ class Preview(Record, kw_only=True, frozen=True, omit_defaults=False):
 def preview(workspace: Workspace, amount: int) -> Preview:
     started = time.perf_counter()
     require_inputs(workspace)
+    renew(workspace)
     config, studied, head = workspace.config.build, study(workspace), workspace.warehouse.head()
     gate = open_gate(workspace, head)
 

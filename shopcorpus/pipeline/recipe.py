@@ -26,7 +26,7 @@ from shopcorpus.warehouse.workspace import Workspace
 # The others do not bear on a version. [models] could also hold an address with a secret in it.
 _SECTIONS = (
     *("shop", "tools", "environments", "knowledge", "agent", "media"),
-    *("logs", "build", "teacher", "gate", "aim"),
+    *("logs", "build", "teacher", "gate", "aim", "privacy"),
 )
 _MOST_LOGGED_TOOLS = 30
 

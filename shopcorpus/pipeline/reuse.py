@@ -20,7 +20,7 @@ from shopcorpus.pipeline.logs import load_records
 from shopcorpus.pipeline.recipe import fingerprints
 from shopcorpus.pipeline.workshop import Shard
 from shopcorpus.schemas.catalog import Document, Product
-from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.conversation import REDACTION, Dialogue
 from shopcorpus.schemas.corpus import Example, Pin
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.labels import Label
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 Convert = Callable[[Iterable[list[Dialogue]]], Iterator[list[Shard]]]
 """For each batch, in order, a shard for each of its dialogues."""
 
-_FILE = Path("cache", "dialogues-1.sqlite")
+_FILE = Path("cache", f"dialogues-{REDACTION}.sqlite")
 _SCHEMA = "CREATE TABLE IF NOT EXISTS made (id TEXT PRIMARY KEY, key TEXT, shard BLOB)"
 # Any other section counts, so that a new one cannot be forgotten.
 _UNRELATED = (
@@ -64,6 +64,8 @@ class Reuse:
         self, workspace: Workspace, snapshot: Snapshot, survey: Survey, arena: Arena
     ) -> None:
         self._path = workspace.root / _FILE
+        for edition in range(1, REDACTION):  # Every host that built from a bucket has its own.
+            erase_prepared(workspace, str(edition))
         self._survey = survey
         self._context = _context(workspace, snapshot, arena)
         self._labels = indexed(snapshot.rows(Label))
@@ -93,7 +95,7 @@ class Reuse:
 
     def _key(self, dialogue: Dialogue) -> str:
         """New orders and labels concern one dialogue or a few, so they are not in the context."""
-        labels = [self._labels.get(id_) for id_ in (dialogue.id, example_id(dialogue))]
+        labels = [self._labels.get(id_) for id_ in (dialogue.id, example_id(dialogue.id))]
         own = self._records.behind(dialogue), self._survey.is_too_old(dialogue), labels
         return stable_id(self._context, dialogue, own)
 
@@ -104,9 +106,9 @@ class Reuse:
             return {id_: shard for id_, key, shard in rows if key == keys[id_]}
 
 
-def erase_prepared(workspace: Workspace) -> None:
+def erase_prepared(workspace: Workspace, edition: str = "*") -> None:
     """All of it, since others' dialogues may name the customer too."""
-    for path in (workspace.root / _FILE.parent).glob(f"{_FILE.name}*"):
+    for path in (workspace.root / _FILE.parent).glob(f"dialogues-{edition}.sqlite*"):
         path.unlink(missing_ok=True)
 
 

@@ -2,15 +2,19 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
+from shopcorpus.ingest.languages import barred_language
+from shopcorpus.ingest.privacy import Redactor
+from shopcorpus.ingest.renewing import renewed
 from shopcorpus.knowledge_base.vectors import Vectors
-from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.conversation import REDACTION, Dialogue
+from shopcorpus.schemas.corpus import Pin
 from shopcorpus.schemas.ids import split_of
 from shopcorpus.schemas.row import Record
 from shopcorpus.synthetic.steering.intents import Intent, mine
-from shopcorpus.synthetic.steering.openings import environment_for, opening_of
+from shopcorpus.synthetic.steering.openings import Opening, environment_for, opening_of
 from shopcorpus.synthetic.steering.phrases import Phrase, phrases_in
 from shopcorpus.warehouse.pins import pinned, store, stored
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -33,11 +37,13 @@ class Steering(Record, frozen=True):
 
 
 def steer(workspace: Workspace, snapshot: Snapshot) -> Steering:
+    stated = workspace.config.privacy.already_redacted
+
     def learn() -> tuple[Steering, set[str]]:
         train = (dialogue for dialogue in snapshot.rows(Dialogue) if dialogue.split == "train")
         # Ids are hashes, so the smallest are a random sample, whatever the order of ingest.
         sample = heapq.nsmallest(_SAMPLE, train, key=lambda dialogue: dialogue.id)
-        openings = list(filter(None, map(opening_of, sample)))
+        openings = _openings(workspace, sample)
         if len(openings) < _FEWEST:
             return Steering(), set()
         owners = [opening.owner for opening in openings]
@@ -46,14 +52,13 @@ def steer(workspace: Workspace, snapshot: Snapshot) -> Steering:
 
     if not snapshot.count(Dialogue):
         return Steering()
-    method = (1, workspace.config.knowledge.embedding_model)
+    method = (1, workspace.config.knowledge.embedding_model, *stated)
     return pinned(workspace.warehouse, snapshot, _PIN, Steering, learn, method)
 
 
 def recent_demand(workspace: Workspace, snapshot: Snapshot) -> dict[str, float]:
     """How the newest train dialogues divide among the environments. Pinned until that moves."""
-    ids = _newest(snapshot)
-    openings = filter(None, map(opening_of, snapshot.where(Dialogue, "id", ids)))
+    openings = _openings(workspace, snapshot.where(Dialogue, "id", _newest(snapshot)))
     asked = Counter(filter(None, (environment_for(opening.text) for opening in openings)))
     if asked.total() < _FEWEST:
         return {}
@@ -64,6 +69,12 @@ def recent_demand(workspace: Workspace, snapshot: Snapshot) -> dict[str, float]:
         return before
     store(workspace.warehouse, _RECENT_PIN, now)
     return now
+
+
+def _openings(workspace: Workspace, dialogues: Iterable[Dialogue]) -> list[Opening]:
+    stated = workspace.config.privacy.already_redacted
+    fit = (dialogue for dialogue in dialogues if not barred_language(dialogue, stated))
+    return list(filter(None, map(opening_of, fit)))
 
 
 def _newest(snapshot: Snapshot) -> list[str]:
@@ -78,9 +89,34 @@ def _newest(snapshot: Snapshot) -> list[str]:
     return [id_ for _, _, id_ in heapq.nlargest(amount, train)]
 
 
-def pinned_steering(snapshot: Snapshot) -> Steering:
+def pinned_phrases(workspace: Workspace, snapshot: Snapshot) -> list[Phrase]:
     """What a build has learnt by now, if any has."""
+    unfit = unfit_phrases(workspace, snapshot)
+    return [phrase for phrase in _pinned(snapshot).phrases if phrase not in unfit]
+
+
+def pinned_intents(snapshot: Snapshot) -> Sequence[Intent]:
+    """None that were learnt under an earlier redaction, since they quote the logs."""
+    return () if _is_old(snapshot) else _pinned(snapshot).intents
+
+
+def unfit_phrases(workspace: Workspace, snapshot: Snapshot) -> set[Phrase]:
+    """Those learnt under an earlier redaction that their dialogues would not give today."""
+    if not _is_old(snapshot) or not (phrases := _pinned(snapshot).phrases):
+        return set()
+    owners = [phrase.owner for phrase in phrases]
+    theirs = (d for by in ("id", "customer_id") for d in snapshot.where(Dialogue, by, owners))
+    redactor = Redactor(workspace.key, workspace.config.privacy, snapshot)
+    openings = _openings(workspace, (renewed(dialogue, redactor) for dialogue in theirs))
+    return set(phrases).difference(*(phrases_in([opening]) for opening in openings))
+
+
+def _pinned(snapshot: Snapshot) -> Steering:
     return stored(snapshot, _PIN, Steering) or Steering()
+
+
+def _is_old(snapshot: Snapshot) -> bool:
+    return any(pin.redaction < REDACTION for pin in snapshot.where(Pin, "id", [_PIN]))
 
 
 def uncovered(intents: Sequence[Intent]) -> list[str]:

@@ -14,6 +14,7 @@ from shopcorpus.errors import InputError
 from shopcorpus.llm.chat import chat_template
 from shopcorpus.llm.loading import require_train_extra
 from shopcorpus.llm.weights import identify
+from shopcorpus.pipeline.old_versions import shareable
 from shopcorpus.pipeline.recipe import rows_of
 from shopcorpus.pipeline.world import environment_names
 from shopcorpus.schemas.config import TrainConfig
@@ -140,7 +141,7 @@ def _course(
     workspace: Workspace, version: Version, method: Method, config: TrainConfig
 ) -> Callable[["Learner"], "Course"]:
     """The data is chosen at once, so that a mistake is told before torch takes seconds to load."""
-    snapshot, prompt = workspace.warehouse.at(version), Prompt(config.profile, config.knowledge)
+    snapshot, prompt = shareable(workspace, version), Prompt(config.profile, config.knowledge)
     shapes = rows_of(workspace, snapshot, prompt, markers=config.marker != "none")
     past = history(workspace, version, config.model)
     pairs = select(snapshot, Pair, config, past) if method == "dpo" else []

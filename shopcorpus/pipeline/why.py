@@ -11,7 +11,7 @@ from shopcorpus.ingest.screening import without_values
 from shopcorpus.knowledge_base.passages import policy_passages, product_passage
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.checks import Check
-from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.conversation import REDACTION, Dialogue
 from shopcorpus.schemas.corpus import Example, Pair, Passage, Problem, Recipe, Version
 from shopcorpus.schemas.history import Export
 from shopcorpus.schemas.labels import Label
@@ -51,6 +51,8 @@ class Lineage(Record, kw_only=True, frozen=True, omit_defaults=False):
     dialogue_id: str | None = None
     source_id: str | None = None
     """The export's own id for it, or for its dialogue."""
+    redaction: str = ""
+    """What there is to say of its dialogue's, if anything."""
     problem: Problem | None = None
     knowledge: tuple[Passage, ...] = ()
     rules: tuple[RuleUse, ...] = ()
@@ -113,6 +115,7 @@ def _lineage(workspace: Workspace, row: Row, found: Version | None, snapshot: Sn
         model=getattr(row, "model", None),
         dialogue_id=dialogue.id if dialogue else None,
         source_id=getattr(dialogue or row, "source_id", None),
+        redaction=_redaction(dialogue) if dialogue else "",
         problem=problem,
         knowledge=tuple(_knowledge(snapshot, row, recipe)) if isinstance(row, Example) else (),
         rules=tuple(_rules(getattr(row, "rules", ()), problem, recipe)),
@@ -128,6 +131,14 @@ def _lineage(workspace: Workspace, row: Row, found: Version | None, snapshot: Sn
             if export.version in exported and _exports(export, record, bool(pairs))
         ),
     )
+
+
+def _redaction(dialogue: Dialogue) -> str:
+    if dialogue.redaction < REDACTION:
+        return "an earlier release's; it is redacted again when it is built, exported or trained on"
+    if dialogue.provisional:
+        return "redacted again after an earlier release, or by another language's rules"
+    return ""
 
 
 def _exports(export: Export, record: type[Row], has_pairs: bool) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from shopcorpus.errors import InputError, nearest
 from shopcorpus.pipeline.rules import load_rulebook
 from shopcorpus.pipeline.shops import load_shop, load_toolbox
-from shopcorpus.pipeline.steering import pinned_steering
+from shopcorpus.pipeline.steering import pinned_phrases
 from shopcorpus.shop.rules import Rulebook
 from shopcorpus.synthetic.environments import standard_environments
 from shopcorpus.synthetic.environments.photo_claims import PHOTO_CLAIMS, added_to
@@ -26,7 +26,7 @@ def load_world(workspace: Workspace, snapshot: Snapshot, rulebook: Rulebook | No
         toolbox=load_toolbox(workspace),
         rulebook=rulebook or load_rulebook(workspace),
         environments=load_environments(workspace),
-        phrases=Phrasebook(pinned_steering(snapshot).phrases),
+        phrases=Phrasebook(pinned_phrases(workspace, snapshot)),
     )
     return added_to(world) if workspace.config.media.photo_claims else world
 

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal, get_args
 
+from msgspec.structs import replace
+
 from shopcorpus.schemas.ids import Split, split_of
 from shopcorpus.schemas.row import Record, Row
 
@@ -11,6 +13,9 @@ RewardSource = Literal["verifier", "rating", "label", "judge", "assumed"]
 ServedChannel = Literal["serve", "simulation"]
 SERVED: tuple[str, ...] = get_args(ServedChannel)
 """The channels of the dialogues that a model of ours had."""
+REDACTION = 2
+"""Today's edition of redaction. What names none has had the first, which found far less."""
+GARBLED = "words may have become names: ingest the export again"
 
 
 class Call(Record, frozen=True):
@@ -57,6 +62,12 @@ class Message(Record, frozen=True):
     stand_ins: tuple[Span, ...] = ()
 
 
+def garbled(message: Message) -> Message:
+    """Flagged if it is a reply with a name's stand-in, which may have been an ordinary word."""
+    has_name = any(span.kind == "name" for span in message.stand_ins)
+    return replace(message, flag=GARBLED) if has_name and message.role == "assistant" else message
+
+
 class Person(Record, frozen=True):
     """Someone who takes part in a dialogue, as the export's own fields describe them."""
 
@@ -87,6 +98,11 @@ class Dialogue(Row, kw_only=True, frozen=True):
     known_by: tuple[str, ...] = ()
     """Keyed hashes of whom it concerns without saying so, for `erase`: a served chat's `user`, and
     the addresses in signatures, quoted mail and headers. A reader gives those unhashed."""
+    redaction: int = 1
+    """The edition of redaction that it has had."""
+    provisional: bool = False
+    """Whether its words were first judged by rules that did not suit them: an earlier edition's,
+    or another language's. A fresh copy from the export then takes its place."""
 
     @property
     def split(self) -> Split:

@@ -104,6 +104,8 @@ class Pin(Row, kw_only=True, frozen=True):
     customers: tuple[str, ...]
     value: str
     """JSON."""
+    redaction: int = 1
+    """The oldest edition of redaction among those dialogues."""
 
 
 class Recipe(Row, kw_only=True, frozen=True):
@@ -150,6 +152,8 @@ class Version(Record, kw_only=True, frozen=True):
     """What the build found in the logs, in words."""
     amended_at: datetime | None = None
     """When an erasure last took rows from it. Its id is still that of what was published."""
+    redaction: int = 1
+    """The edition of redaction that its rows have had."""
 
     @property
     def example_count(self) -> int:

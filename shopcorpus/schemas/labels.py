@@ -1,5 +1,10 @@
 """What a person thought of one assistant turn."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Row
 
 
@@ -14,3 +19,32 @@ class Label(Row, kw_only=True, frozen=True):
     """Where the turn stood when it was labelled."""
     good: bool
     customer_id: str | None = None
+
+
+def by_subject(labels: Iterable[Label]) -> dict[str, list[Label]]:
+    found: dict[str, list[Label]] = {}
+    for label in labels:
+        found.setdefault(label.subject, []).append(label)
+    return found
+
+
+def anonymous(message: Message) -> str:
+    """Its text without its stand-ins."""
+    text = message.content
+    for span in sorted(message.stand_ins, key=lambda span: -span.start):
+        text = text[: span.start] + text[span.end :]
+    return text
+
+
+def fingerprints(messages: Sequence[Message]) -> dict[int, str]:
+    """Of each assistant turn: what it says and does, when, and in answer to what."""
+    found, asked, seen = {}, "", Counter[str]()
+    for position, message in enumerate(messages):
+        if message.role == "user":
+            asked = anonymous(message)
+        elif message.role == "assistant":
+            calls = [(call.name, call.arguments) for call in message.calls]
+            turn = stable_id(asked, anonymous(message), calls, message.time)
+            found[position] = stable_id(turn, seen[turn])
+            seen[turn] += 1
+    return found

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import yaml
 
 from shopcorpus.schemas.catalog import Document, Product
-from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.conversation import REDACTION, Dialogue
 from shopcorpus.schemas.corpus import Example, Problem, Version
 from shopcorpus.schemas.ids import SPLITS, Split
 from shopcorpus.schemas.orders import Order
@@ -56,6 +56,7 @@ def card(
     body = Template(_TEXT["body"]).substitute(
         version=version.id,
         form=form,
+        again=_TEXT["again"] * (version.redaction < REDACTION),
         usage=_TEXT["usage"].get(form) or _TEXT["usage"][form.partition("-")[0]],
         notes="\n".join(_TEXT["notes"][name] for name in notes if name != "default"),
         rows=_table(

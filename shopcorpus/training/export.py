@@ -44,14 +44,13 @@ class Form(Record, frozen=True):
 
 
 def write_export(
-    workspace: Workspace, version: Version, rows: Rows, form: Form, folder: Path
+    workspace: Workspace, version: Version, snapshot: Snapshot, rows: Rows, form: Form, folder: Path
 ) -> dict[Split, int]:
     """Returns the rows of each split. A failed export leaves an earlier one as it was."""
     earlier = [path for path in (folder / CARD, folder / _VISION / CARD) if path.exists()]
     if foreign := next((path for path in earlier if not is_ours(path)), None):
         raise InputError(f"The export would overwrite {foreign}. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    snapshot = workspace.warehouse.at(version)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         draft = Path(scratch)
         labelled = _labelled(snapshot, form.format, shape_of(rows, form))
@@ -62,7 +61,7 @@ def write_export(
                 f"Version {version.id} has nothing to export as {form.format}. dpo and rl need "
                 "generated problems, and kto needs rewards. Choose another format or version."
             )
-        if form.format == "sft" and _has_media(snapshot):
+        if form.format == "sft" and _has_media(workspace.warehouse.at(version)):
             shape = picture_shape(workspace, rows, drawn_only=not form.share_customer_pictures)
             pictured = _labelled(snapshot, "sft", shape)
             (draft / _VISION).mkdir()

@@ -44,6 +44,7 @@ def pinned(
         dialogues=dialogues,
         customers=tuple(sorted(customers)),
         value=msgspec.json.encode(value).decode(),
+        redaction=snapshot.redaction(),
     )
     # What an old version's logs teach must not displace what today's do.
     with warehouse.transaction() as transaction:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shopcorpus.errors import InputError
+from shopcorpus.schemas.conversation import REDACTION, Dialogue
 from shopcorpus.schemas.corpus import Version
 from shopcorpus.schemas.row import Row
 from shopcorpus.warehouse import tables
@@ -36,6 +37,11 @@ class Snapshot:
     def newest_version(self) -> Version | None:
         files = list(self.manifest.versions.values())
         return CommitLog(self.files).published(files[-1]).version if files else None
+
+    def redaction(self) -> int:
+        """The oldest edition of redaction among its dialogues."""
+        editions = self.columns(Dialogue, ["redaction"])["redaction"].fill_null(1)
+        return int(pc.min(editions).as_py() or REDACTION)
 
     def count(self, record: type[Row]) -> int:
         table = self.table(record)

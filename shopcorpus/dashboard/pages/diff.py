@@ -35,7 +35,8 @@ def diff(visit: Visit) -> Context:
 
 def change(visit: Visit) -> Context:
     before, after = _ends(visit)
-    example = compare_example(visit.workspace, before.id, after.id, visit.asked.get("id", ""))
+    id_ = visit.asked.get("id", "")
+    example = compare_example(visit.workspace, before.id, after.id, id_, as_stored=False)
     return {"before": before, "after": after, "example": example}
 
 
@@ -71,5 +72,8 @@ def _listed(visit: Visit, found: Comparison, before: Version, after: Version) ->
     openings: dict[str, str] = {}
     for version, is_gone in ((before, True), (after, False)):
         if ids := [row.id for row in rows if (row.change == "removed") == is_gone]:
-            openings |= {r["id"]: r["opening"] for r in visit.at(version).rows("openings", ids=ids)}
+            side = visit.at(version)
+            openings |= {
+                r["id"]: r["opening"] for r in side.redacted(side.rows("openings", ids=ids))
+            }
     return {"rows": rows, "openings": openings, "cause": cause, "total": sum(counts.values())}

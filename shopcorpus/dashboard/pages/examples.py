@@ -51,7 +51,7 @@ def example(visit: Visit) -> Context:
     given = indexed(visit.head.where(Label, "subject", [found.id])).get(found.id, {})
     turns = (at for at, m in enumerate(found.messages) if given and m.role == "assistant")
     return {
-        "example": found,
+        "example": visit.shown.where(Example, "id", [found.id])[0],
         "terms": _terms(visit),
         "labels": {at: given.get(label_of(found, at, True).turn) for at in turns},
         "lineage": visit.slow(
@@ -112,4 +112,4 @@ def _found(visit: Visit) -> list[Context]:
 def _with_problems(visit: Visit, rows: list[Context]) -> list[Context]:
     ids = [row["problem_id"] for row in rows if row["problem_id"]]
     found = {row["problem_id"]: row for row in visit.rows("problems", ids=ids)} if ids else {}
-    return [row | found.get(row["problem_id"], _NO_PROBLEM) for row in rows]
+    return [row | found.get(row["problem_id"], _NO_PROBLEM) for row in visit.redacted(rows)]

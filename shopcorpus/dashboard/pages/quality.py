@@ -12,7 +12,7 @@ from shopcorpus.dashboard.sheets import sheet
 from shopcorpus.dashboard.visit import MOST_ROWS, PAGE_ROWS, Context, Visit
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.screening import without_values
-from shopcorpus.pipeline.steering import pinned_steering
+from shopcorpus.pipeline.steering import pinned_intents
 from shopcorpus.schemas.checks import Check
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Recipe, Version
@@ -61,7 +61,7 @@ def quality(visit: Visit) -> Context:
         "cells": cells,
         "environments": sorted({*standard_environments(), *(name for name, _ in cells)}),
         "levels": sorted({level for _, level in cells}),
-        "intents": pinned_steering(visit.snapshot).intents,
+        "intents": pinned_intents(visit.snapshot),
         "rules": _rules(visit),
     }
 
@@ -80,7 +80,8 @@ def check(visit: Visit) -> Context:
         "history": history,
         "chart": Chart("Its number in each version", "line", [Series(id_, values)], labels),
         "rejects": _rejects(visit, {"check": id_}, PAGE_ROWS, 0) if is_rejecting else [],
-        "failing": failing and visit.rows("failing", suite=found.suite, ids=failing),
+        "failing": failing
+        and visit.redacted(visit.rows("failing", suite=found.suite, ids=failing), "about"),
     }
 
 

@@ -57,6 +57,8 @@ class Finder:
 
     def __init__(self, rules: Rules, language: str, standing: Standing | None = None) -> None:
         self.language = language
+        self.tags = True
+        """Whether the tagger judges the words. Sure forms and fields are found in any case."""
         self.texts: list[Text] = []
         self.known = Known(language)
         self._rules, self._standing, self._thread = rules, standing, Thread()
@@ -69,9 +71,9 @@ class Finder:
         look = self._rules.look(content, self.language, claimed)
         signals = look.reading.signals
         context = Context("user", topics) if topics else self._thread.context(role, signals)
-        seen = look.verdicts.get(context, look.text)
+        seen = look.verdicts.get(context, look.text) if self.tags else look.text
         text = Text(content, seen.rest, seen.finds)
-        if seen is look.text and is_doubtful(signals, context):
+        if self.tags and seen is look.text and is_doubtful(signals, context):
             self._waiting.append((text, look, context))
         self.texts.append(text)
         return text

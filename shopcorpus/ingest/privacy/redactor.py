@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from shopcorpus.ingest.privacy.fields import fields, looks_like_json, topics_of_key
 from shopcorpus.ingest.privacy.finder import Finder, examine
 from shopcorpus.ingest.privacy.identifiers import holds_detail, id_kind
-from shopcorpus.ingest.privacy.language import language_of
+from shopcorpus.ingest.privacy.language import MEASURED, UNKNOWN, language_of, unmeasured_language
 from shopcorpus.ingest.privacy.ner import NameModel
 from shopcorpus.ingest.privacy.rules import Rules, claim_forms
 from shopcorpus.ingest.privacy.seal import Sealed
@@ -24,7 +24,7 @@ from shopcorpus.ingest.privacy.standing import Standing, is_the_shops
 from shopcorpus.ingest.privacy.text import Text
 from shopcorpus.ingest.privacy.writing import Json, StandIn, written
 from shopcorpus.schemas.config import PrivacyConfig
-from shopcorpus.schemas.conversation import Dialogue, Message, Person
+from shopcorpus.schemas.conversation import REDACTION, Dialogue, Message, Person, garbled
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.orders import Address, Customer, Order
 from shopcorpus.schemas.row import Reject, Row
@@ -61,6 +61,7 @@ class Redactor:
         self._stand_ins = StandIns(key)
         self.shop = Shop(stored, self._stand_ins)
         self.key, self._keep = key, config.keep
+        self._already_redacted = config.already_redacted
         self._model = NameModel(config.ner_model) if config.ner_model else None
         self._rules = Rules(self.shop, config.keep)
 
@@ -120,9 +121,17 @@ class Redactor:
         if not isinstance(row, Dialogue) or (isinstance(row, Sealed) and row.is_intact(self.key)):
             return None
         finder = self.finder(language_of(row.messages))
+        finder.tags = not (self._already_redacted and self._is_stated(row, finder.language))
         if row.customer_id and (kind := id_kind(row.customer_id)):
             finder.known.add(row.customer_id, kind)
         return _read(finder, row.messages, row.people)
+
+    def _is_stated(self, row: Dialogue, language: str) -> bool:
+        """Whether it is mostly in a language that the user says is already redacted."""
+        if (code := unmeasured_language(row.messages)) not in self._already_redacted:
+            return False
+        customer = language_of(message for message in row.messages if message.role == "user")
+        return code in (language, customer, UNKNOWN)
 
     def _row(self, row: Row, draft: _Draft | None) -> Row:
         if isinstance(row, Dialogue):
@@ -174,12 +183,17 @@ class Redactor:
         source_id = self._source_id(
             row, row.customer_id if customer_id != row.customer_id else None
         )
+        messages = self._messages(draft, stand_in)
+        is_foreign = draft.finder.tags and draft.finder.language not in MEASURED
+        is_foreign = is_foreign and bool(unmeasured_language(messages))
         return replace(
             row,
             id=_keyed_id(row, source_id),
             source_id=source_id,
             customer_id=customer_id,
-            messages=tuple(self._messages(draft, stand_in)),
+            redaction=REDACTION,
+            provisional=is_foreign,
+            messages=tuple(map(garbled, messages) if is_foreign else messages),
             people=tuple(
                 replace(
                     person, **{name: written(text, stand_in)[0] for name, text in texts.items()}
@@ -206,7 +220,7 @@ class Redactor:
         """Claim the other mentions of what was found, and choose the stand-ins' language."""
         if customer_id and (name := self.shop.name_of(customer_id)):
             self._recognise(finder, name)
-        if self._model:
+        if self._model and finder.tags:
             self._model.examine(finder.texts, self.shop)
         finder.spread()
         language = self.shop.language_of(customer_id, finder.full_names(), finder.language)

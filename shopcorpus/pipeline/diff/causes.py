@@ -83,7 +83,12 @@ def _named(rows: pl.DataFrame, kind: Kind, name: pl.Expr) -> pl.DataFrame:
 def _from_logs(sides: Sides, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
     dialogues = sides.changes(Dialogue, ["source"]).rename({"id": "dialogue_id", "change": "how"})
     how = {"added": "new dialogues in ", "changed": "updated dialogues in "}
-    name = pl.col("how").replace_strict(how, default="dialogues no longer in ") + pl.col("source")
+    name = pl.col("how").replace_strict(how, default="dialogues no longer in ")
+    editions = sides.forms(Dialogue, ["redaction"]).with_columns(pl.col("redaction").fill_null(1))
+    again = editions.filter(pl.col("redaction").n_unique().over("id") > 1)["id"]
+    is_again = pl.col("dialogue_id").is_in(again.to_list())
+    name = pl.when(is_again).then(pl.lit("dialogues redacted again in ")).otherwise(name)
+    name += pl.col("source")
     yield _named(rows.join(dialogues, on="dialogue_id"), "logs", name)
 
 

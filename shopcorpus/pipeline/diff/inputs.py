@@ -86,6 +86,8 @@ class Inputs:
 
     def general(self) -> Iterator[Input]:
         for key, old, new in _differences(*map(_flat, self._part("settings"))):
+            if old is None and not new:
+                continue  # The earlier release had no such setting.
             kind: Kind = "teacher" if key.startswith("teacher.") else "setting"
             yield Input(key, kind, f"{key}: {_shown(old)} → {_shown(new)}")
         for name, _, _ in _differences(*self._part("files")):

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Literal
 
 import msgspec
 
 from shopcorpus.errors import InputError
+from shopcorpus.pipeline.old_versions import shareable
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.row import Record
@@ -28,10 +30,13 @@ class ExampleDiff(Record, kw_only=True, frozen=True, omit_defaults=False):
     turns: tuple[Turn, ...]
 
 
-def compare_example(workspace: Workspace, before: str, after: str, id_: str) -> ExampleDiff:
+def compare_example(
+    workspace: Workspace, before: str, after: str, id_: str, *, as_stored: bool = True
+) -> ExampleDiff:
     warehouse = workspace.warehouse
+    opened = warehouse.at if as_stored else partial(shareable, workspace, shown=True)
     old, new = (
-        next(iter(warehouse.at(warehouse.version(name)).where(Example, "id", [id_])), None)
+        next(iter(opened(warehouse.version(name)).where(Example, "id", [id_])), None)
         for name in (before, after)
     )
     if not old and not new:

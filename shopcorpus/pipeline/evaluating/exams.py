@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.pipeline.arena import Arena
+from shopcorpus.pipeline.old_versions import shareable
 from shopcorpus.pipeline.world import environment_names
 from shopcorpus.progress import progress
 from shopcorpus.schemas.config import Config, EvalConfig
@@ -32,7 +33,7 @@ from shopcorpus.warehouse.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_PINNED_SETTINGS = ("shop", "tools", "environments", "knowledge")
+_PINNED_SETTINGS = ("shop", "tools", "environments", "knowledge", "privacy")
 _TRIES = 10
 """Problems in a row that cannot be used, after which an environment's level is given up."""
 _TRIES_FOR_WANTED = 200
@@ -76,9 +77,10 @@ def pinned_exam(
 ) -> Exam:
     """A version's problems, which no later edit to the shop, its rules or its settings changes."""
     found = shop.warehouse.version(version)
-    snapshot = shop.warehouse.at(found)
+    snapshot = shareable(shop, found)
     recipe = recipe_of(snapshot)
-    built = msgspec.convert({name: recipe["settings"][name] for name in _PINNED_SETTINGS}, Config)
+    recorded = {name: recipe["settings"].get(name, {}) for name in _PINNED_SETTINGS}
+    built = msgspec.convert(recorded, Config)
     settings = {name: getattr(built, name) for name in _PINNED_SETTINGS}
     shop = Workspace(shop.root, replace(shop.config, **settings))
     pinned = (Rule.parse(id_, entry) for id_, entry in recipe["rules"].items())
@@ -91,9 +93,10 @@ def fresh_exam(
     shop: Workspace, seed: int, config: EvalConfig, wanted: Wanted | None = None
 ) -> Exam:
     """Validation problems from this seed, in today's shop under today's rules."""
-    version, head = shop.warehouse.version().id, shop.warehouse.head()
+    version = shop.warehouse.version()
+    head = shareable(shop, version, shop.warehouse.head())
     blank = ProblemSet(id="", split="validation", seed=seed, rules="today")
-    return _set(Exam(shop, head, version, Arena(shop, head), [], blank), config, wanted)
+    return _set(Exam(shop, head, version.id, Arena(shop, head), [], blank), config, wanted)
 
 
 def fresh_seed(shop: Workspace, *key: object) -> int:

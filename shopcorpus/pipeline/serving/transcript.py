@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from shopcorpus.ingest.readers.logs.served import Served
 from shopcorpus.pipeline.serving.conversation import ServedConversation
-from shopcorpus.schemas.conversation import Message
+from shopcorpus.schemas.conversation import REDACTION, Message
 from shopcorpus.warehouse.erasures import keyed
 
 
@@ -48,6 +48,7 @@ def transcript(id_: str, conversation: ServedConversation, past: Past, simulated
         updated_at=now,
         customer_id=conversation.customer_id or None,
         messages=tuple(map(_as_logged, covered)),
+        redaction=REDACTION,
     )
 
 
@@ -61,6 +62,7 @@ def continued(old: Served, new: Served) -> Served:
         started_at=old.started_at,
         customer_id=new.customer_id or old.customer_id,
         rating=old.rating,
+        redaction=min(old.redaction, new.redaction),
         messages=(*messages, *(message for message in old.messages if message.role == "note")),
     )
 

@@ -7,6 +7,18 @@ from msgspec import Meta
 from shopcorpus.schemas.config.section import Section
 
 
+def _language_codes() -> set[str]:
+    """CLD2's, with the three that redaction spells as ISO 639 does, and `und` for an unknown."""
+    import pycld2
+
+    return {code for _, code in pycld2.LANGUAGES} - {"iw", "no", "nn", "tl"} | {
+        "he",
+        "nb",
+        "fil",
+        "und",
+    }
+
+
 class ShopConfig(Section, frozen=True):
     name: str = ""
     currency: Annotated[str, Meta(pattern="^[A-Z]{3}$")] = "USD"
@@ -15,6 +27,15 @@ class ShopConfig(Section, frozen=True):
 class PrivacyConfig(Section, frozen=True):
     keep: tuple[str, ...] = ()
     ner_model: str = ""
+    already_redacted: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for code in self.already_redacted:
+            if code not in _language_codes():
+                raise ValueError(
+                    f"`{code}` in already_redacted is no language's code. Give the one that "
+                    '`shopcorpus rejects` shows, such as "it" for Italian'
+                )
 
 
 class ToolsConfig(Section, frozen=True):

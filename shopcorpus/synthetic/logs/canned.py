@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.ids import stable_id
-from shopcorpus.synthetic.logs.labels import anonymous
+from shopcorpus.schemas.labels import anonymous
 
 Ceilings = dict[int, int]
 """For each reply that is over the cap, the highest rank that keeps its loss. It holds no text."""
@@ -37,7 +37,7 @@ def ceilings(dialogues: Iterable[Dialogue], cap: int) -> Ceilings:
 
 def capped(message: Message, dialogue: Dialogue, limits: Mapping[int, int]) -> Message:
     """The message, flagged if it is a use past the cap."""
-    reply = _reply(message) if limits else 0
+    reply = _reply(message) if limits and not message.flag else 0
     is_over = reply in limits and _rank(reply, dialogue) > limits[reply]
     return replace(message, flag="canned") if is_over else message
 

@@ -9,12 +9,14 @@ from functools import cache
 from msgspec.structs import replace
 
 from shopcorpus.agent.prompt import Briefing, language_of
+from shopcorpus.ingest.languages import why_barred
 from shopcorpus.knowledge_base.index import KnowledgeBase
 from shopcorpus.knowledge_base.query import Query
 from shopcorpus.schemas.config import LogsConfig
-from shopcorpus.schemas.conversation import Dialogue, Message
+from shopcorpus.schemas.conversation import GARBLED, Dialogue, Message
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.ids import stable_id
+from shopcorpus.schemas.labels import fingerprints
 from shopcorpus.schemas.row import BuildReject, Record
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox
@@ -23,7 +25,7 @@ from shopcorpus.synthetic.logs.canned import Ceilings, capped
 from shopcorpus.synthetic.logs.events import OTHER_TOOL, EventTable, is_event
 from shopcorpus.synthetic.logs.flags import flagged
 from shopcorpus.synthetic.logs.grounding import Grounder
-from shopcorpus.synthetic.logs.labels import Labels, fingerprints, labelled
+from shopcorpus.synthetic.logs.labels import Labels, labelled
 from shopcorpus.synthetic.logs.rewards import overall, rewarded
 from shopcorpus.synthetic.logs.turns import turns_of
 
@@ -76,6 +78,7 @@ class Converter:
     toolbox: Toolbox
     state_of: Callable[[Dialogue], State]
     """The state in which a dialogue's executed observations were run, and replay."""
+    already_redacted: tuple[str, ...]
 
     def convert(self, dialogues: Sequence[Dialogue]) -> list[Converted]:
         """One for each, in their order. None depends on the others."""
@@ -87,6 +90,8 @@ class Converter:
         counts = Counter[str]()
         if self.survey.is_too_old(dialogue):
             return _rejected(dialogue, "older than logs.max_age_days", counts)
+        if reason := why_barred(dialogue, self.already_redacted):
+            return _rejected(dialogue, reason, counts)
         bare = list(map(_as_given, dialogue.messages))
         messages = labelled(dialogue.id, bare, self.labels)
         if own := self.labels.get(dialogue.id):
@@ -117,7 +122,7 @@ class Converter:
             round_ += 1
 
     def _finish(self, draft: _Draft) -> Converted:
-        dialogue, id_, counts = draft.dialogue, example_id(draft.dialogue), draft.counts
+        dialogue, id_, counts = draft.dialogue, example_id(draft.dialogue.id), draft.counts
         messages = [m for at, t in enumerate(draft.turns) for m in (*draft.system.get(at, ()), t)]
 
         @cache
@@ -151,14 +156,16 @@ class Converter:
         return Converted(example, counts)
 
 
-def example_id(dialogue: Dialogue) -> str:
-    return stable_id("log", dialogue.id)
+def example_id(dialogue_id: str) -> str:
+    return stable_id("log", dialogue_id)
 
 
 def _as_given(message: Message) -> Message:
     """A log may hold the marker that a model was run with, which is no one's verdict."""
     if message.automated != "bot":
-        return replace(message, reward=None, reward_source=None, flag="")
+        return replace(
+            message, reward=None, reward_source=None, flag=GARBLED * (message.flag == GARBLED)
+        )
     # It keeps a client's label, and the flag of what `serve` blocked or said in the model's place.
     is_labelled = message.reward_source == "label" and message.reward in (0, 1)
     return message if is_labelled else replace(message, reward=None, reward_source=None)

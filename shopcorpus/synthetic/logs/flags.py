@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from shopcorpus.schemas.conversation import Message
+from shopcorpus.schemas.conversation import GARBLED, Message
 from shopcorpus.shop.rules.speech import asks_for_secret
 from shopcorpus.synthetic.logs.events import is_event
 from shopcorpus.synthetic.logs.evidence import Evidence
@@ -42,6 +42,8 @@ def flagged(
 
 
 def _unfit(reply: Message, is_verified: bool) -> str:
+    if reply.flag == GARBLED:
+        return GARBLED
     if reply.automated == "bot" and reply.reward is None and not is_verified:
         return "bot"
     if reply.media:

@@ -1,6 +1,5 @@
 """How a person's label finds its turn again."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.ids import stable_id
-from shopcorpus.schemas.labels import Label
+from shopcorpus.schemas.labels import Label, fingerprints
 
 Labels = Mapping[str, Mapping[str, bool]]
 """Whether a turn is good, by subject and fingerprint."""
@@ -48,25 +47,3 @@ def labelled(subject: str, messages: Sequence[Message], labels: Labels) -> list[
                 reward = float(own[turn])
                 marked[position] = replace(marked[position], reward=reward, reward_source="label")
     return marked
-
-
-def anonymous(message: Message) -> str:
-    """Its text without its stand-ins."""
-    text = message.content
-    for span in sorted(message.stand_ins, key=lambda span: -span.start):
-        text = text[: span.start] + text[span.end :]
-    return text
-
-
-def fingerprints(messages: Sequence[Message]) -> dict[int, str]:
-    """Of each assistant turn: what it says and does, when, and in answer to what."""
-    found, asked, seen = {}, "", Counter[str]()
-    for position, message in enumerate(messages):
-        if message.role == "user":
-            asked = anonymous(message)
-        elif message.role == "assistant":
-            calls = [(call.name, call.arguments) for call in message.calls]
-            turn = stable_id(asked, anonymous(message), calls, message.time)
-            found[position] = stable_id(turn, seen[turn])
-            seen[turn] += 1
-    return found

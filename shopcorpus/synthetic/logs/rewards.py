@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from shopcorpus.schemas.config import LogsConfig
-from shopcorpus.schemas.conversation import Dialogue, Message, RewardSource
+from shopcorpus.schemas.conversation import GARBLED, Dialogue, Message, RewardSource
 from shopcorpus.synthetic.logs.events import changes_something
 from shopcorpus.synthetic.logs.evidence import failed, statements
 from shopcorpus.synthetic.logs.words import READING, WORDS, hanzi_pairs, lowered, stems
@@ -54,6 +54,8 @@ def rewarded(messages: Sequence[Message], dialogue: Dialogue, config: LogsConfig
                 message = replace(message, flag="customer objected" if good else WENT_BADLY)
             elif source:
                 message = replace(message, reward=1.0, reward_source=source)
+        if message.flag == GARBLED:  # A label was given for what the agent meant.
+            message = replace(message, reward=None, reward_source=None)
         is_fit = message.role == "assistant" and not message.flag
         marked.append(replace(message, train=is_fit))
     return marked

@@ -9,7 +9,7 @@ from itertools import groupby
 import msgspec
 from msgspec.structs import replace
 
-from shopcorpus.schemas.conversation import Call, Message, Span
+from shopcorpus.schemas.conversation import GARBLED, Call, Message, Span
 from shopcorpus.synthetic.logs.events import (
     ID_PREFIX,
     OTHER_TOOL,
@@ -247,6 +247,7 @@ def _join(run: list[Message]) -> Message:
         worst = Message("assistant", "")  # A label on one of a bot's messages vouches for no other.
     canned = sum(len(message.content) for message in run if message.flag == "canned")
     is_canned = canned > 0.8 * len(text) and not run[-1].calls
+    flag = run[-1].flag if run[-1].calls else "canned" if is_canned else ""
     return replace(
         run[0],
         content=text,
@@ -257,5 +258,5 @@ def _join(run: list[Message]) -> Message:
         automated="bot" if is_bot else run[0].automated,
         reward=worst.reward,
         reward_source=worst.reward_source,
-        flag=run[-1].flag if run[-1].calls else "canned" if is_canned else "",
+        flag=GARBLED if any(message.flag == GARBLED for message in run) else flag,
     )

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from shopcorpus.knowledge_base.words import OPENING_MESSAGES, amount_said, without_noise
 from shopcorpus.schemas.conversation import Dialogue, Message
+from shopcorpus.schemas.labels import anonymous
 from shopcorpus.schemas.row import Record
-from shopcorpus.synthetic.logs.labels import anonymous
 
 WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
 

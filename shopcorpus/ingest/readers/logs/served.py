@@ -30,6 +30,7 @@ class Served(Struct, kw_only=True, frozen=True):
     """Keyed hashes, as of the request's `user`, by which an erasure finds it."""
     rating: str | None = None
     messages: tuple[Message, ...]
+    redaction: int = 1
     seal: str = ""
 
     def dialogue(self) -> Dialogue:
@@ -44,6 +45,7 @@ class Served(Struct, kw_only=True, frozen=True):
             channel=self.channel,
             rating=self.rating,
             known_by=self.known_by,
+            redaction=self.redaction,
         )
 
     def sealed(self, key: bytes) -> "Served":
