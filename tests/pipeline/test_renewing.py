@@ -34,7 +34,7 @@ CHATS = {
     "bank": (f"Please send the refund to my IBAN {ACCOUNT}, thanks.", "Which order is it about?"),
     "german": (
         "Guten Tag, mein Paket ist leider noch immer nicht angekommen.",
-        "Das tut mir leid. Wann haben Sie denn bestellt?",
+        "Wann haben Sie denn Ihr Paket bestellt?",
     ),
     "italian": (
         "Buongiorno, il mio ordine non è ancora arrivato e sono molto preoccupata, mi aiutate?",
@@ -91,14 +91,14 @@ def shop(tmp_path):
 
 @pytest.fixture
 def old(shop):
-    """As the first release left it: an account number missed, and "mir leid" taken for a name."""
+    """As the first release left it: an account number missed, and "Ihr Paket" taken for a name."""
     add(shop, CHATS)
     version, dialogues = build(shop), []
     for name, dialogue in stored(shop).items():
         asked, reply = Message("user", CHATS[name][0]), Message("assistant", CHATS[name][1])
         if name == "german":
-            text = reply.content.replace("mir leid", "radley palmer")
-            reply = replace(reply, content=text, stand_ins=(Span(8, 21, "name"),))
+            text = reply.content.replace("Ihr Paket", "radley palmer")
+            reply = replace(reply, content=text, stand_ins=(Span(20, 33, "name"),))
         dialogues.append(replace(dialogue, messages=(asked, reply), redaction=1, provisional=False))
     with shop.warehouse.transaction() as transaction:
         for dialogue in dialogues:
