@@ -1,4 +1,4 @@
-"""Read, redact and deduplicate the same 1 KB dialogues with shopcorpus and with datatrove.
+"""Read, redact and deduplicate the same 1 KB dialogues with shopcorpus and with its peers.
 
     python benchmarks/ingest.py --dialogues 20000
     python benchmarks/ingest.py --dialogues 1000000 --memory [--table]
@@ -17,7 +17,6 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from operator import truediv
 from pathlib import Path
 
 from chats import generate
@@ -67,9 +66,9 @@ def run_shopcorpus(logs, folder, workers):
     }
 
 
-def run_datatrove(logs, folder):
-    python, script = python_of("datatrove"), Path(__file__).with_name("datatrove_pipeline.py")
-    done = subprocess.run([python, script, logs, folder], capture_output=True, text=True)
+def run_peer(peer, *arguments):
+    python, script = python_of(peer), Path(__file__).with_name(f"{peer}_pipeline.py")
+    done = subprocess.run([python, script, *arguments], capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     return json.loads(done.stdout)
@@ -95,21 +94,28 @@ def ours(folder, count, workers=1, table=False):
 
 
 def rates(count):
-    """Ours and datatrove's."""
+    """Ours, datatrove's and Presidio's, which is so slow that it gets only the first dialogues."""
     with tempfile.TemporaryDirectory() as name:
         logs, result = ours(Path(name), count)
-        return show("shopcorpus", result), show("datatrove", run_datatrove(logs, name))
+        return (
+            show("shopcorpus", result),
+            show("datatrove", run_peer("datatrove", logs, name)),
+            show("Presidio", run_peer("presidio", logs, "500")),
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dialogues", type=int, default=20_000)
-    parser.add_argument("--memory", action="store_true", help="report our peak; skip datatrove")
+    parser.add_argument("--memory", action="store_true", help="report our peak; skip the peers")
     parser.add_argument("--table", action="store_true", help="like --memory, on an ungrouped CSV")
     parser.add_argument("--workers", type=int, default=1, help="report how they share the work")
     options = parser.parse_args()
     if not (options.memory or options.table or options.workers != 1):
-        print(f"ratio {truediv(*rates(options.dialogues)):.1f}")
+        own, datatrove, presidio = rates(options.dialogues)
+        print(
+            f"{own / datatrove:.2f} times datatrove's rate, {own / presidio:.0f} times Presidio's"
+        )
         return
     with tempfile.TemporaryDirectory() as name:
         _, result = ours(Path(name), options.dialogues, options.workers, options.table)

@@ -8,6 +8,7 @@ from shutil import which
 ROOT = Path(__file__).parents[1]
 PEERS = {
     "datatrove": ["datatrove==0.10.1", "orjson", "regex", "tokenizers", "xxhash<4"],
+    "presidio": ["presidio-analyzer", "presidio-anonymizer", "pip"],  # It fetches its model by pip.
     "curator": ["bespokelabs-curator==0.1.31"],
 }
 

@@ -114,17 +114,10 @@ def pieces(value: str, kind: str, language: str) -> list[str]:
     if kind == "name":
         return pairs + [word for word in words if len(word) > 1 and word.lower() not in PARTICLES]
     if kind == "address":
-        rare = [
-            w
-            for w in words
-            if len(w) > 4
-            and zipf_frequency(w, language[:2].replace("zh", "en").replace("ja", "en")) < 3.5
-        ]
-        return (
-            re.findall(r"\d{3,}", value)
-            + rare
-            + pairs[:1] * (len(pairs) > 2 and not words[:1] == [value[:1]])
-        )
+        alphabetic = "en" if language in ("zh", "ja") else language
+        rare = [word for word in words if len(word) > 4 and zipf_frequency(word, alphabetic) < 3.5]
+        opening = [pair for pair in pairs[:1] if value.startswith(pair) and len(pairs) > 2]
+        return re.findall(r"\d{3,}", value) + rare + opening
     if kind == "email":
         return [word for word in words[:1] if len(word) > 3]
     if kind == "birth_date":

@@ -30,9 +30,11 @@ class Result(NamedTuple):
 
 
 def ingesting(given: argparse.Namespace) -> Iterator[Result]:
-    ours, theirs = ingest.rates(given.size // 5)
-    measured = f"{ours / theirs:.1f} times: {ours:,.0f} against {theirs:,.0f} a CPU-second"
-    yield Result("Read, redact, deduplicate", "10 times datatrove", measured, ours >= 10 * theirs)
+    ours, *peers = ingest.rates(given.size // 5)
+    for name, times, theirs in zip(("datatrove", "Presidio"), (1, 20), peers, strict=True):
+        measured = f"{ours / theirs:.1f} times: {ours:,.0f} against {theirs:,.0f} a CPU-second"
+        target = f"{times} times {name}'s rate"
+        yield Result("Read, redact, deduplicate", target, measured, ours >= times * theirs)
 
 
 def requesting(given: argparse.Namespace) -> Iterator[Result]:

@@ -38,13 +38,19 @@ def stand_in(date: str, language: str, scrambler: Scrambler) -> str:
         return changed(day, other, language) + "".join(time)
     seed = scrambler.hash(date.lower())  # It is spelled out.
     month = MONTHS.get(language, MONTHS["en"])[seed % 12]
-    return f"{1 + seed // 12 % 28} {month.title() if language in ('en', 'de') else month} {1950 + seed // 336 % 55}"
+    month = month.title() if language in ("en", "de") else month
+    return f"{1 + seed // 12 % 28} {month} {1950 + seed // 336 % 55}"
 
 
 def parts(date: str) -> list[int]:
     """Its day, month and year as numbers, in the order given."""
     found: list[int] = []
-    changed(_TIME.split(in_digits(date), 1)[0], lambda number: found.append(number) or number)  # type: ignore[func-returns-value]
+
+    def noted(number: int) -> int:
+        found.append(number)
+        return number
+
+    changed(_TIME.split(in_digits(date), 1)[0], noted)
     return found
 
 

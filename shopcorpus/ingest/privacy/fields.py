@@ -16,6 +16,7 @@ KEY = "key"
 SOME_NAME = "some_name"
 """The kind of a bare `name`, which may be a product's."""
 
+_NAME_INSIDE = {"people": "name", "things": "things"}
 _OPENING = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[\d])')
 _TOKEN = re.compile(
     r'"(?P<string>[^"\\]*+(?:\\.[^"\\]*+)*+)(?:"(?P<colon>\s*+:)?|\\?\Z)'
@@ -64,10 +65,8 @@ def fields(text: str) -> Iterator[Field]:
                 yield Field(*match.span(1), value, kind, True, key)
                 continue
             kind, key = _KIND_OF[value], value
-            if kind == SOME_NAME and owners[-1] == "people":
-                kind = "name"
-            elif kind == SOME_NAME and owners[-1] == "things":
-                kind = "things"
+            if kind == SOME_NAME:
+                kind = _NAME_INSIDE.get(owners[-1], kind)
             elif not kind and not (value.isidentifier() and value.islower() and value[-1] > "9"):
                 # Records are often keyed by a customer's id or e-mail address.
                 yield Field(*match.span(1), value, KEY, quoted=True)
@@ -96,7 +95,6 @@ def kind_of(key: str) -> str:
 
 
 def topics_of_key(key: str) -> int:
-    """A key such as `lockbox` asks for its value as a question would."""
     return _TOPICS_OF[key] if key else 0
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from shopcorpus.ingest.privacy.cues import ANY_TOPIC, TOPICS
-from shopcorpus.ingest.privacy.fields import KEY, SOME_NAME
+from shopcorpus.ingest.privacy.fields import KEY, SOME_NAME, topics_of_key
 from shopcorpus.ingest.privacy.identifiers import id_kind
 from shopcorpus.ingest.privacy.known import Known
 from shopcorpus.ingest.privacy.rules import Look, Rules, is_doubtful
@@ -46,6 +46,8 @@ class Thread:
             return context
         if role != "assistant":
             return _PLAIN["tool"]
+        if topics == TOPICS["number"]:  # `The best number?`
+            topics |= TOPICS["phone"]
         if topics:
             self._asked = topics if self._answers else self._asked | topics
             self._answers = 0
@@ -77,6 +79,16 @@ class Finder:
             self._waiting.append((text, look, context))
         self.texts.append(text)
         return text
+
+    def value(self, content: str, role: str, key: str) -> Text:
+        """A value in JSON, whose key asks for it as a question would."""
+        topics = topics_of_key(key)
+        if key and not topics and content.isdigit() and len(content) < 13:
+            self.texts.append(text := Text.of(content))  # Only its key could make it a detail.
+            if self._rules.shop.has_phone(content):
+                text.claim([(0, len(content), "phone")])
+            return text
+        return self.message(content, role, topics)
 
     def follow(self, content: str, role: str) -> None:
         """A message that has been dealt with, which the next ones may answer."""
@@ -163,7 +175,7 @@ def _may_name_someone(text: Text, kind: str) -> bool:
 
 
 def _claim_street(text: Text) -> None:
-    """A whole address keeps its town, as in free text. What precedes its first comma never stays."""
+    """A whole address keeps its town, as in free text. What is before a comma is a street."""
     text.claim_rest([(0, text.original.index(","), "address")])
     if not any(kind == "postal_code" for _, _, kind in text.finds):
         text.claim_rest([(0, len(text.original), "address")])

@@ -17,11 +17,19 @@ _KATAKANA = re.compile("[ァ-ヺー]+")
 _HOLE = re.compile(f"[{CJK}]{{1,3}}")
 _WORDS = re.compile(rf"(?:{_LATIN}[a-z\u00df-\u024f]*+ ?)+")
 _LABEL = re.compile(rf"\b{_LATIN}+(?: {_LATIN}{{1,7}})?(?: is)?[ :#=-]{{1,4}}\Z")
+_STATED = re.compile(
+    rf"\b({_LATIN}+)(?: is| ist| lautet| es| est| é| ?:) ((?:{_LATIN}+ ){{1,4}})\Z"
+)
 _OF_SECRETS = sum(TOPICS[topic] for topic in ("secret", "code", "door", "gift", "username"))
 _REFERENCE = TOPICS["order"] | TOPICS["promo"]
+_ALSO_WORDS = ("am", "pm", "business", "size", "miles", "star")
 _VAGUE = TOPICS["number"] | TOPICS["code"]
-_IBAN = re.compile(r"[A-Za-z]{2}\d\d.{11}", re.DOTALL)
-_FEWEST = {"username": 3, "email": 5, "phone": 3, "postal_code": 3, "secret": 2, "national_id": 3}
+# An IBAN with a typing error is still one.
+_FORMS = re.compile(
+    r"(?P<iban>[A-Za-z]{2}\d\d(?: ?\w{4}){3,}(?: \w{1,3})?)|(?P<postal_code>\d{5}-\d{4})"
+)
+_AMOUNT = re.compile(rf"\d{{1,6}}(?:[.,]\d\d?)? ?({_LATIN}{{2,9}})(?![A-Za-z\d])")
+_FEWEST = {"email": 5, "card": 5, "secret": 2, "address": 1, "birth_date": 1}
 
 
 def believed(
@@ -32,23 +40,43 @@ def believed(
         value = text[start:end]
         if kind == "name":
             # An answer such as `Grace Hill` outranks a lamp of that name.
-            is_answer = topics & TOPICS["name"] and len(text) < len(value) + 30
-            if not is_answer and shop.is_product(text, start, end):
+            is_named = bool(topics & TOPICS["name"])
+            is_answer = is_named and len(text) < len(value) + 30
+            if _is_acronym(value) or (not is_answer and shop.is_product(text, start, end)):
                 continue
-            if len(value) == 1 and value.isascii():
-                continue
-            start, end = _whole_name(text, start, end, language)
-        elif not _is_plausible(text, start, value, kind, topics):
-            continue
+            if is_named or not _is_a_word(text, start, value, language):
+                yield *_whole_name(text, start, end, language, is_named), kind
         elif kind == "username" and (
             shop.has_id(value) or is_opaque(value) or shop.is_product(text, start, end)
         ):
             continue
-        yield start, end, "iban" if kind == "bank_account" and _IBAN.match(value) else kind
+        elif _is_plausible(text, start, value, kind, topics):
+            form = _FORMS.fullmatch(value) if kind in ("bank_account", "phone") else None
+            if kind == "secret" and _WORDS.fullmatch(value):
+                start = _whole_phrase(text, start)
+            yield start, end, (form and form.lastgroup) or kind
+
+
+def _is_acronym(name: str) -> bool:
+    """Or a lone letter."""
+    if not name.isascii() or len(name) > 4:
+        return False
+    word = name.lower()
+    is_listed = word in names() or word in lists()
+    return len(name) == 1 or (name.isupper() and not is_listed and zipf(word, "en", rare=True) > 2)
+
+
+def _is_a_word(text: str, start: int, name: str, language: str) -> bool:
+    """In lower case, in no list of names, after no `aunt` or `Mr`, and spelled almost as a word."""
+    if not (name.islower() and name.isalpha()) or name in names() or fold(name) in lists():
+        return False
+    is_spelled = name in dictionary(language) or (len(name) > 6 and is_typo(name, language))
+    before = text[max(0, start - 20) : start].split()[-1:]
+    return is_spelled and not any(classes(word) for word in before)
 
 
 def _is_plausible(text: str, start: int, value: str, kind: str, topics: int) -> bool:
-    if len(value) < _FEWEST.get(kind, 1) and value.isascii():
+    if len(value) < _FEWEST.get(kind, 3) and value.isascii():
         return False
     # With no talk of secrets, words are just words, and two digits are a count.
     if (
@@ -57,11 +85,24 @@ def _is_plausible(text: str, start: int, value: str, kind: str, topics: int) -> 
         and (len(value) < 3 or _WORDS.fullmatch(value))
     ):
         return False
+    if kind == "birth_date" and len(value) < 3 and not topics & TOPICS[kind]:
+        return False
+    amount = _AMOUNT.match(text, start)
+    if amount and amount.end() >= start + len(value) and "measure" in classes(amount[1]):
+        return amount[1].lower() in _ALSO_WORDS
     if kind in ("address", "email") or not value.isalnum() or not value.isascii():
         return True
     label = _LABEL.search(text, max(0, start - 30), start)
     named = topics_of(label[0]) if label else 0
+    if named == TOPICS["account"] | TOPICS["number"]:
+        return value.isdigit()  # An account's number may be a bank's, and its id is the shop's.
     return not (named & _REFERENCE) or bool(named & ~(_REFERENCE | _VAGUE))
+
+
+def _whole_phrase(text: str, start: int) -> int:
+    """A passphrase begins right after `password is`, however everyday its first words are."""
+    stated = _STATED.search(text, max(0, start - 60), start)
+    return stated.start(2) if stated and "secret" in classes(stated[1]) else start
 
 
 def _whole_words(text: str, finds: Iterable[Find]) -> list[Find]:
@@ -92,27 +133,32 @@ def _run(text: str, start: int, end: int) -> tuple[int, int]:
     return start - (before.end() if before else 0), after.end() if after else end
 
 
-def _whole_name(text: str, start: int, end: int, language: str) -> tuple[int, int]:
+def _whole_name(text: str, start: int, end: int, language: str, is_named: bool) -> tuple[int, int]:
     """The tagger judges each word by itself, and half a name is still a leak."""
     is_lower = text[start].islower()
-    if (after := _NEXT.match(text, end)) and _GOES_WITH[after[1], is_lower, False, language]:
+    # A first name is followed by a last one, which may be any uncommon word.
+    lacks_one = (is_named or not is_lower) and text[start:end].isalpha() and language != "de"
+    after = _NEXT.match(text, end)
+    if after and _GOES_WITH[after[1], is_lower, "last" if lacks_one else "after", language]:
         end = after.end()
-    if start > 2 and (before := _NEXT.match(text[max(0, start - 32) : start][::-1])):
-        word = before[1][::-1]
-        if _GOES_WITH[word, is_lower, True, language]:
-            start -= before.end()
+    before = _NEXT.match(text[max(0, start - 32) : start][::-1]) if start > 2 else None
+    if before and _GOES_WITH[before[1][::-1], is_lower, "before", language]:
+        start -= before.end()
     return start, end
 
 
-def _goes_with(key: tuple[str, bool, bool, str]) -> bool:
+def _goes_with(key: tuple[str, bool, str, str]) -> bool:
     """Whether a word beside a name is more of it."""
-    word, is_lower, is_before, language = key
+    word, is_lower, place, language = key
+    is_before = place == "before"
     language = language if language in ALPHABETIC else "en"
     lower, listed = word.lower(), lists().get(fold(word), ())
     if word.islower() != is_lower or classes(lower) or {"brands", "towns", "goods"} & set(listed):
         return False
     often, is_word = zipf(lower, language, rare=True), lower in dictionary(language)
     sorts = "".join([*names().get(lower, ()), *listed])
+    if place == "last" and is_word and often < (3.5 if is_lower else 4.2):
+        return True
     if not sorts:
         return not is_word and often < 3 and not (is_lower and is_typo(lower, language))
     if is_lower or is_before or language == "de":
@@ -120,4 +166,4 @@ def _goes_with(key: tuple[str, bool, bool, str]) -> bool:
     return often < 5.7
 
 
-_GOES_WITH: Memo[tuple[str, bool, bool, str], bool] = Memo(_goes_with, size=30_000)
+_GOES_WITH: Memo[tuple[str, bool, str, str], bool] = Memo(_goes_with, size=30_000)

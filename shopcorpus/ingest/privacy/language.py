@@ -79,6 +79,9 @@ def _checked(code: str, text: str, usual: str = "") -> str:
         return usual if usual == "ja" else "zh"
     if code == "zh" and usual == "ja":
         return usual
+    if code in ALPHABETIC[1:] and not usual:  # Names alone can sway it.
+        words = _words(text[:120])
+        return max((code, "en"), key=lambda language: sum(zipf(word, language) for word in words))
     if code in MEASURED or (code and _shows(code, text)):
         return code
     if usual or _HAS_HAN.search(text):

@@ -49,7 +49,7 @@ def _kind(key: str | None, value: str, path: str) -> str:
         return "secret"
     if key and (kind := kind_of(key)) not in ("", "people", "things", "customer_id", SOME_NAME):
         return kind
-    if key and _PUBLIC_KEY.search(key):
+    if _PUBLIC_KEY.search(key) if key else value.isdigit() and len(value) < 6:
         return KEEP
     is_opaque = len(value) > 4 and bool(_OPAQUE.match(value)) and not _SLUG.match(value)
     if key and _SECRET_KEY.search(key) and (is_opaque or (len(key) > 2 and len(value) > 3)):

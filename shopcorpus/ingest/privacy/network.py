@@ -76,7 +76,8 @@ def neighbours(lengths: list[int]) -> NDArray[np.int64]:
     ends = np.cumsum(lengths)
     last, first = ends.repeat(lengths)[:, None], (ends - lengths).repeat(lengths)[:, None]
     near = np.arange(ends[-1])[:, None] + _STEPS
-    return np.where((first <= near) & (near < last), near, ends[-1])
+    rows: NDArray[np.int64] = np.where((first <= near) & (near < last), near, ends[-1])
+    return rows
 
 
 @cache

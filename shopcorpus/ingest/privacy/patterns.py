@@ -31,18 +31,20 @@ _SPELLED_EMAIL = re.compile(
     rf"(?:(?:\.| ?[(\[ ]{_DOT_WORD}[)\] ] ?)[a-z]{{2,10}}){{1,3}}\b",
     re.IGNORECASE | re.ASCII,
 )
+_LOGIN_IN_LINK = re.compile(r"://[^\s/]+:\Z")
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
 _IP = re.compile(
     r"(?<![\w:.])(?:(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}(?![\w:])|\d{1,3}(?:\.\d{1,3}){3}(?!\.?\w))",
     re.IGNORECASE | re.ASCII,
 )
 _IBAN = re.compile(
-    r"(?<![A-Za-z0-9])[A-Za-z]{2}[ -]?\d ?\d(?:[\s._/-]{0,3}[A-Za-z0-9]){11,30}", re.ASCII
+    r"(?<![A-Za-z0-9])[A-Za-z]{2}(?:[\s.-]{0,3}\d){2}(?:[\s._/-]{0,3}[A-Za-z0-9]){11,30}", re.ASCII
 )
 _GROUP_END = re.compile(r"[A-Za-z0-9](?![A-Za-z0-9])")
 _NUMBER = re.compile(
     r"(?<![A-Za-z\d_#$€£¥￥])(?<![A-Za-z\d][.,/-])"
-    r"(?:\(?\+|\(|[A-Z]{1,4} ?)?\d(?:[ ().-]{0,2}\d){5,18}+(?:[ -]?[A-Z][A-Z\d]{0,7}|x)?(?![A-Za-z\d_%])"
+    r"(?:\(?\+|\(|[A-Z]{1,4} ?)?\d(?:[ ().-]{0,2}\d){5,18}+"
+    r"(?:[ -]?[A-Z][A-Z\d]{0,7}|x)?(?![A-Za-z\d_%])"
 )
 _NOT_DIGIT = re.compile(r"\D")
 _ISSUED = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{17}")
@@ -76,7 +78,9 @@ def emails(text: str) -> Iterator[Find]:
     for match in _AT_DOMAIN.finditer(text):
         at = match.start()
         local = _LOCAL_BACKWARDS.match(text[max(0, at - 64) : at][::-1])
-        if local and not match[0].lower().endswith(_IMAGE_SUFFIXES):
+        if not local or match[0].lower().endswith(_IMAGE_SUFFIXES):
+            continue
+        if not _LOGIN_IN_LINK.search(text, max(0, at - 140), at - local.end()):
             yield at - local.end(), match.end(), "email"
 
 

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 import msgspec
 from msgspec.structs import replace
 
-from shopcorpus.ingest.privacy.fields import fields, looks_like_json, topics_of_key
+from shopcorpus.ingest.privacy.fields import fields, looks_like_json
 from shopcorpus.ingest.privacy.finder import Finder, examine
 from shopcorpus.ingest.privacy.identifiers import holds_detail, id_kind
 from shopcorpus.ingest.privacy.language import MEASURED, UNKNOWN, language_of, unmeasured_language
@@ -276,7 +276,7 @@ def _read_text(
     finder: Finder, content: str, role: str, depth: int = 0, key: str = ""
 ) -> Text | Json:
     if depth > _MAX_NESTING or not looks_like_json(content):
-        return finder.message(content, role, topics_of_key(key))
+        return finder.value(content, role, key)
     return Json(
         content,
         [

@@ -1,7 +1,7 @@
 """Finds the details in single texts: sure forms first, then the tagger, then check digits."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from shopcorpus.ingest.privacy import links, patterns
@@ -15,7 +15,8 @@ from shopcorpus.ingest.privacy.tokens import plain_numbers
 
 _MAY_HAVE_FORM = re.compile(r"[@＠%&=\\(\[]")
 _MAY_BE_IP = re.compile(r"[.:](?:\d+\.\d+\.\d|[\da-fA-F]{0,4}:[\da-fA-F]{0,4}:|:)")
-_MAY_BE_IBAN = re.compile(r"\d(?:(?<=[A-Za-z]{2}\d)|(?<=[A-Za-z]{2}[ -]\d)) ?\d[\w\s./-]{11}")
+_AFTER_COUNTRY = "|".join(rf"(?<=\b[A-Za-z]{{2}}[\s.-]{{{gap}}}\d)" for gap in range(4))
+_MAY_BE_IBAN = re.compile(rf"\d(?:{_AFTER_COUNTRY})[\w\s./-]{{12}}", re.ASCII)
 # Where one of these is in the air, even everyday words may be a detail.
 _TELLING = sum(TOPICS[topic] for topic in ("name", "username", "secret", "birth_date", "street"))
 _ASKED = _TELLING | TOPICS["address"] | TOPICS["email"]

@@ -79,7 +79,7 @@ class Shop:
         )
 
     def language_of(self, stored_id: str | None, names: Iterable[str], spoken: str) -> str:
-        """That of a dialogue's stand-ins: the one that its customer's record has, if there is one."""
+        """That of a dialogue's stand-ins. They must agree with its customer's record."""
         if not self.has_customers:
             return spoken
         if name := self._names.get(stored_id or ""):

@@ -116,7 +116,25 @@ def _tag(batch: list[tuple[Reading, Context, bytes]]) -> None:
 
 
 def _details(reading: Reading, hits: list[tuple[int, int, float]], first: int) -> Iterator[Find]:
-    """Runs of tokens of one kind. A number's groups go together, and the surest says what it is."""
+    """`hits` are tokens with their kinds and chances. `first` is the number of the text's first."""
+    least = _LIKELY if reading.signals & features.DOUBT else _SURE
+    likely = [run for run in _runs(hits) if run[3] >= least]
+    spans, text, done = reading.spans() if likely else [], reading.text, 0
+    for start, end, number, _ in likely:
+        kind = KINDS[number]
+        start, end = max(done, spans[start - first][0]), spans[end - 1 - first][1]
+        if kind in ("secret", "username") and text[end - 1].isascii():
+            # Half a password is still a leak.
+            end += _unbroken(text[end : end + 60])
+            start -= _unbroken(text[max(done, start - 60) : start][::-1].partition("=")[0])
+        value, edge = text[start:end], _EDGES.get(kind, _ANY_EDGE)
+        start, end = end - len(value.lstrip(edge)), start + len(value.rstrip(edge))
+        if start < end:
+            yield start, (done := end), kind
+
+
+def _runs(hits: list[tuple[int, int, float]]) -> list[tuple[int, int, int, float]]:
+    """Of tokens of one kind. A number's groups go together, and the surest says what it is."""
     runs: list[tuple[int, int, int, float]] = []
     for token, kind, chance in hits:
         start, end, old, best = runs[-1] if runs else (0, -1, 0, 0.0)
@@ -124,23 +142,10 @@ def _details(reading: Reading, hits: list[tuple[int, int, float]], first: int) -
             runs[-1] = start, token + 1, old if best >= chance else kind, max(best, chance)
         else:
             runs.append((token, token + 1, kind, chance))
-    spans, text, done = None, reading.text, 0
-    for start, end, number, chance in runs:
-        if chance < (_LIKELY if reading.signals & features.DOUBT else _SURE):
-            continue
-        spans, kind = spans or reading.spans(), KINDS[number]
-        start, end = max(done, spans[start - first][0]), spans[end - 1 - first][1]
-        if kind in ("secret", "username") and text[end - 1].isascii():
-            # Half a password is still a leak.
-            end += _run(text[end : end + 60])
-            start -= _run(text[max(done, start - 60) : start][::-1].partition("=")[0])
-        value, edge = text[start:end], _EDGES.get(kind, _ANY_EDGE)
-        start, end = end - len(value.lstrip(edge)), start + len(value.rstrip(edge))
-        if start < end:
-            yield start, (done := end), kind
+    return runs
 
 
-def _run(text: str) -> int:
+def _unbroken(text: str) -> int:
     match = _UNBROKEN.match(text)
     return match.end() if match else 0
 

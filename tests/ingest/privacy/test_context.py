@@ -5,10 +5,11 @@ import json
 import pytest
 
 from shopcorpus.ingest.privacy import Redactor
+from shopcorpus.ingest.privacy.stand_ins import language_of_stand_in
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.config import PrivacyConfig
 from shopcorpus.schemas.conversation import Call, Dialogue, Media, Message, Person
-from shopcorpus.schemas.orders import Address, Order
+from shopcorpus.schemas.orders import Address, Customer, Order
 
 
 @pytest.fixture
@@ -32,24 +33,24 @@ def test_an_attachment_is_named_after_the_stand_in(redact):
 
 
 def test_people_give_away_details_that_the_text_alone_does_not(redact):
-    message = Message("user", "leave it with rajesh or try 6135550182, also known as bluefalcon")
-    person = Person("user", name="Rajesh Iyer", phone="613-555-0182", username="bluefalcon")
+    message = Message("user", "the quorvane kettle is order 6135550182, from bluefalcon")
+    person = Person("user", name="Quorvane Iyer", phone="613-555-0182", username="bluefalcon")
     assert redact(chat(message)).messages == (message,)
     row = redact(chat(message, people=(person,)))
     (new,) = row.people
     name, phone = new.name.split()[0].lower(), new.phone.replace("-", "")
-    expected = f"leave it with {name} or try {phone}, also known as {new.username}"
+    expected = f"the {name} kettle is order {phone}, from {new.username}"
     assert row.messages[0].content == expected
-    assert not any(detail in repr(row).lower() for detail in ("rajesh", "iyer", "0182", "falcon"))
+    assert not any(detail in repr(row).lower() for detail in ("quorvane", "iyer", "0182", "falcon"))
 
 
 def test_a_product_named_like_a_person_stays_once_it_is_in_the_catalog(workspace, redact):
-    message = Message("user", "Is the Clara Whitfield in stock? Ask Nora Lindgren.")
+    message = Message("user", "Clara Whitfield was late. Ask Nora Lindgren.")
     assert len(redact(chat(message)).messages[0].stand_ins) == 2
     with workspace.warehouse.transaction() as transaction:
         transaction.put(Product(id="p", source_id="p", title="Clara Whitfield Vase", variants=()))
     content = redact(chat(message)).messages[0].content
-    assert content.startswith("Is the Clara Whitfield in stock? Ask ")
+    assert content.startswith("Clara Whitfield was late. Ask ")
     assert "Lindgren" not in content
 
 
@@ -72,3 +73,13 @@ def test_an_address_change_agrees_with_the_stored_address(redact):
     expected = f"Please send it to {new.line1}, {new.line2}, Dover, DE {new.postal_code}."
     assert said.content == expected
     assert called.calls[0].arguments == json.loads(result.content)["address"] == arguments(new)
+
+
+def test_a_chat_in_any_language_agrees_with_its_customers_record(workspace, redact):
+    real = Customer(id="c", source_id="7", name="Annegret Pfeiffer", address=Address(country="DE"))
+    stored = redact(real)
+    assert language_of_stand_in(stored.name) == "de"
+    with workspace.warehouse.transaction() as transaction:
+        transaction.put(stored)
+    said = redact(chat(Message("user", "Hello, my name is Annegret Pfeiffer. Where is my order?")))
+    assert stored.name in said.messages[0].content

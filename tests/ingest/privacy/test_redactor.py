@@ -7,12 +7,10 @@ from hypothesis import strategies as st
 from stdnum import iban, luhn
 
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.schemas.config import PrivacyConfig
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.orders import Customer
 from shopcorpus.schemas.row import Reject
 from shopcorpus.validators.texts import personal_details
-from shopcorpus.warehouse.workspace import Workspace
 
 
 def answer(redactor, text, question="Hello."):
@@ -32,8 +30,8 @@ def answer(redactor, text, question="Hello."):
         ("ship my order to Springfield {}, thanks", "62704-1234", "postal_code"),
         ("boston ma {} pls", "02118", "postal_code"),
         ("Reno, NV {}", "89501", "postal_code"),
-        ("杭州市西湖区{}华星时代广场", "文三路 478 号", "address"),
-        ("现代城{}", "A座1203室", "address"),
+        ("杭州市西湖区{}", "文三路 478 号华星时代广场", "address"),
+        ("寄到{}", "锦绣花园A座1203室", "address"),
         ("paid with {}", "4111 1111 1111 1111", "card"),
         ("refund {} and thanks", "DE89 3704 0044 0532 0130 00", "iban"),
         ("it is {}", "123-45-6789", "national_id"),

@@ -203,7 +203,7 @@ def test_a_fork_and_another_conversation_learn_nothing_from_this_one(told):
 
 
 def test_a_name_that_was_recognised_late_is_covered_in_the_log(told):
-    veil = told("order for quorvane, thanks", "My name is Quorvane Minh")
+    veil = told("is the quorvane kettle in stock", "My name is Quorvane Minh")
     assert "quorvane" in veil.seen[0]
     echo = Message("assistant", f"Hi {LAST}", "quorvane asks", (Call("f", {"a": ["Quorvane"]}),))
     photo = Message("user", veil.seen[0], media=(Media("data:image/png;base64,AAAA"),))
@@ -229,3 +229,32 @@ def test_any_address_that_the_model_copies_arrives_as_it_was_given(
     copied = {key: case(value) for key, value in json.loads(seen.content).items()}
     restored = veil.arguments(copied)
     assert [v.lower() for v in restored.values()] == [v.lower() for v in real.values()]
+
+
+def test_a_birth_date_reaches_a_tool_in_the_tools_own_layout(told):
+    veil = told("My date of birth is 14 March 1987.")
+    born = NEW("birth_date", "1987-03-14")
+    assert "1987" not in veil.seen[0]
+    assert veil.arguments({"dob": born, "since": "2024-03-14"}) == {
+        "dob": "1987-03-14",
+        "since": "2024-03-14",
+    }
+
+
+@pytest.mark.parametrize(
+    ("said", "hidden"),
+    [
+        ("My gift card code is 7GHK-29PL-QW81-ZX44.", "29PL"),
+        ("Ich heiße Annegret Pfeiffer und wohne im Lindenweg 14, 50667 Köln.", "Pfeiffer"),
+        ("五十嵐太郎と申します。住所は東京都世田谷区三軒茶屋2-14-7です。", "茶屋"),
+    ],
+)
+def test_secrets_and_other_languages_make_the_round_trip(told, said, hidden):
+    veil = told(said)
+    assert hidden not in veil.seen[0]
+    assert veil.show(veil.seen[0]) == said
+
+
+def test_a_japanese_surname_is_put_back_by_itself(told):
+    veil = told("五十嵐太郎と申します。")
+    assert veil.show(f"{NEW('name', '五十嵐', 'ja')}様") == "五十嵐様"
