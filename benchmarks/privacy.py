@@ -120,6 +120,8 @@ def pieces(value: str, kind: str, language: str) -> list[str]:
         return re.findall(r"\d{3,}", value) + rare + opening
     if kind == "email":
         return [word for word in words[:1] if len(word) > 3]
+    if kind == "ip":
+        return []
     if kind == "birth_date":
         return re.findall(r"\d{4}", value)
     return [word for word in words[kind in ("phone", "bank_account", "card") :] if len(word) > 3]

@@ -141,10 +141,16 @@ class Varier:
 
     def _invented(self, piece: Piece, language: str) -> str:
         rng, (text, kind) = self._rng, piece
-        if language in ("zh", "ja") and kind == "thing":
+        if kind == "reference" and text.lstrip("#").isdigit():
+            return rng.choice(["", "#"]) + str(rng.randrange(1000, 10 ** rng.randint(4, 6)))
+        if language not in ("zh", "ja"):
+            return self._alphabetic(piece, language)
+        if kind == "thing":
             return self._listed("brands_cjk")
-        if language in ("zh", "ja"):
-            return self._cjk_name(text, language) if kind == "name" and is_cjk(text) else ""
+        return self._cjk_name(text, language) if kind == "name" and is_cjk(text) else ""
+
+    def _alphabetic(self, piece: Piece, language: str) -> str:
+        rng, (text, kind) = self._rng, piece
         is_foreign = rng.random() < (0.4 if kind == "name" or language == "en" else 0.1)
         fake = self._fakers[rng.choice(_OTHER_LOCALES if is_foreign else _OWN_LOCALES[language])]
         if kind == "name":

@@ -16,12 +16,16 @@ _NEXT = re.compile(rf"[ -]({_LATIN}{{2,30}})(?![\w:@]|\.\w)")
 _KATAKANA = re.compile("[ァ-ヺー]+")
 _HOLE = re.compile(f"[{CJK}]{{1,3}}")
 _WORDS = re.compile(rf"(?:{_LATIN}[a-z\u00df-\u024f]*+ ?)+")
-_LABEL = re.compile(rf"\b{_LATIN}+(?: {_LATIN}{{1,7}})?(?: is)?[ :#=-]{{1,4}}\Z")
+_LABEL = re.compile(rf"\b(?:{_LATIN}+ )??(?P<last>(?!is\b){_LATIN}+)(?: is)?[ :#=-]{{1,4}}\Z")
 _STATED = re.compile(
     rf"\b({_LATIN}+)(?: is| ist| lautet| es| est| é| ?:) ((?:{_LATIN}+ ){{1,4}})\Z"
 )
 _OF_SECRETS = sum(TOPICS[topic] for topic in ("secret", "code", "door", "gift", "username"))
+_OF_NUMBERS = _OF_SECRETS | sum(TOPICS[t] for t in ("phone", "card", "bank_account", "national_id"))
+_COUNTING = re.compile(r"\d(?: \d){1,7}")
+_IDENTIFIER = re.compile(r"[a-z]+(?:_[a-z]+)+")
 _REFERENCE = TOPICS["order"] | TOPICS["promo"]
+# After a number, these need not be its unit.
 _ALSO_WORDS = ("am", "pm", "business", "size", "miles", "star")
 _VAGUE = TOPICS["number"] | TOPICS["code"]
 # An IBAN with a typing error is still one.
@@ -39,8 +43,8 @@ def believed(
     for start, end, kind in finds if text.isascii() else _whole_words(text, finds):
         value = text[start:end]
         if kind == "name":
-            # An answer such as `Grace Hill` outranks a lamp of that name.
             is_named = bool(topics & TOPICS["name"])
+            # An answer such as `Grace Hill` outranks a lamp of that name.
             is_answer = is_named and len(text) < len(value) + 30
             if _is_acronym(value) or (not is_answer and shop.is_product(text, start, end)):
                 continue
@@ -67,12 +71,16 @@ def _is_acronym(name: str) -> bool:
 
 
 def _is_a_word(text: str, start: int, name: str, language: str) -> bool:
-    """In lower case, in no list of names, after no `aunt` or `Mr`, and spelled almost as a word."""
-    if not (name.islower() and name.isalpha()) or name in names() or fold(name) in lists():
+    """Whether it reads as an ordinary word, and follows no `aunt` or `Mr`."""
+    before, word = text[max(0, start - 20) : start].split()[-1:], name.lower()
+    if not name.isalpha() or any(map(classes, before)):
         return False
+    if name.istitle() and before and before[0].islower():  # `the column Price`, not `ask for Price`
+        sorts = [listing.split()[0] for listing in names().get(word, ())]
+        is_first = 2 * sorts.count("last") < len(sorts)
+        return not is_first and zipf(word, language) > 5 and 0 < zipf(before[0], language) < 5
     is_spelled = name in dictionary(language) or (len(name) > 6 and is_typo(name, language))
-    before = text[max(0, start - 20) : start].split()[-1:]
-    return is_spelled and not any(classes(word) for word in before)
+    return is_spelled and name.islower() and name not in names() and fold(name) not in lists()
 
 
 def _is_plausible(text: str, start: int, value: str, kind: str, topics: int) -> bool:
@@ -85,6 +93,14 @@ def _is_plausible(text: str, start: int, value: str, kind: str, topics: int) -> 
         and (len(value) < 3 or _WORDS.fullmatch(value))
     ):
         return False
+    if text[start - 1 : start] == "#" and kind != "address" and not topics & _OF_NUMBERS:
+        return False
+    if kind == "username" and _IDENTIFIER.fullmatch(value) and not topics & TOPICS[kind]:
+        return text[start - 1 : start] == "@" or any(
+            (len(w) > 3 and w in names()) or not zipf(w, "en") for w in value.split("_")
+        )
+    if _COUNTING.fullmatch(value) and not topics & _OF_NUMBERS:
+        return False
     if kind == "birth_date" and len(value) < 3 and not topics & TOPICS[kind]:
         return False
     amount = _AMOUNT.match(text, start)
@@ -92,11 +108,18 @@ def _is_plausible(text: str, start: int, value: str, kind: str, topics: int) -> 
         return amount[1].lower() in _ALSO_WORDS
     if kind in ("address", "email") or not value.isalnum() or not value.isascii():
         return True
+    return not _is_labelled_as_reference(text, start, value)
+
+
+def _is_labelled_as_reference(text: str, start: int, value: str) -> bool:
+    """`Order no. 5325396741` is, and `parcel to 94110` is not."""
     label = _LABEL.search(text, max(0, start - 30), start)
-    named = topics_of(label[0]) if label else 0
+    if not label or not topics_of(label["last"]):
+        return False
+    named = topics_of(label[0])
     if named == TOPICS["account"] | TOPICS["number"]:
-        return value.isdigit()  # An account's number may be a bank's, and its id is the shop's.
-    return not (named & _REFERENCE) or bool(named & ~(_REFERENCE | _VAGUE))
+        return value.isupper()  # Digits alone may be a bank's, and small letters a user name.
+    return bool(named & _REFERENCE) and not named & ~(_REFERENCE | _VAGUE)
 
 
 def _whole_phrase(text: str, start: int) -> int:
@@ -126,10 +149,8 @@ def _whole_words(text: str, finds: Iterable[Find]) -> list[Find]:
 
 def _run(text: str, start: int, end: int) -> tuple[int, int]:
     """The katakana word around a stretch of one."""
-    before, after = (
-        _KATAKANA.match(text[max(0, start - 20) : start][::-1]),
-        _KATAKANA.match(text, end),
-    )
+    before = _KATAKANA.match(text[max(0, start - 20) : start][::-1])
+    after = _KATAKANA.match(text, end, end + 20)
     return start - (before.end() if before else 0), after.end() if after else end
 
 

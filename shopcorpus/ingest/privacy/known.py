@@ -7,14 +7,18 @@ from shopcorpus.ingest.privacy import cjk
 from shopcorpus.ingest.privacy.language import ALPHABETIC
 from shopcorpus.ingest.privacy.memo import Memo
 from shopcorpus.ingest.privacy.text import KEEP, Find, Text
-from shopcorpus.ingest.privacy.words import CJK, WORDS, dictionary, names, zipf
+from shopcorpus.ingest.privacy.words import CJK, WORDS, dictionary, fold, lists, names, zipf
 
 _WORD = re.compile(rf"[{CJK}]+|[^\W\d_{CJK}]{{2,}}")
 _PIECE = re.compile(rf"[^\W{CJK}]+")
 _TOKEN_AFTER = re.compile(rf"[^\W{CJK}]{{0,40}}")
 _NOT_DIGIT = re.compile(r"\D")
 _INITIALS_AND_DIGITS = re.compile(r"\b([a-z]{2,3})\d{3,8}\b")
-_GREETING = re.compile(r"(?:hi|hello|hey|dear|thanks|thank you|mrs?|ms|is|i'?m)[,. ]{1,2}$")
+_BEFORE_A_NAME = re.compile(
+    r"\b(?:hi|hello|hey|dear|thanks|thank you|mrs?|ms|is|i'?m|or|and|for|with|from|ask|to"
+    r"|hallo|danke|herr|frau|bei|hola|gracias|con|para|bonjour|merci|chez"
+    r"|olá|obrigad[oa]|com)[,. ]{1,2}$"
+)
 _CLAUSE_END = re.compile(r" ?(?:[,.!?\n\0]|$)")
 # With more values than this, each text is searched only for those among its own words.
 _FEW = 50
@@ -172,6 +176,8 @@ _NAME_PARTS: Memo[tuple[str, str], dict[str, str]] = Memo(_name_parts, size=20_0
 def _is_ordinary(word: str, language: str) -> bool:
     """Whether a name is also a word. Only a word is far more common in one language than in all."""
     often = zipf(word, language)
+    if often > _COMMON and "word_names" in lists().get(fold(word), ()):
+        return word in dictionary(language)
     elsewhere = min(zipf(word, other) or 2.8 for other in ALPHABETIC)
     return (
         often > _COMMON
@@ -192,4 +198,6 @@ def _is_meant_as_name(word: str, text: str, start: int, end: int, language: str)
     is_inside = before.strip() and before.rstrip()[-1] not in ".!?"
     if text[start].isupper() and is_inside and language != "de":
         return True
-    return bool((not before or _GREETING.search(before.lower())) and _CLAUSE_END.match(text, end))
+    return bool(
+        (not before or _BEFORE_A_NAME.search(before.lower())) and _CLAUSE_END.match(text, end)
+    )

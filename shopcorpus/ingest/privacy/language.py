@@ -80,14 +80,18 @@ def _checked(code: str, text: str, usual: str = "") -> str:
     if code == "zh" and usual == "ja":
         return usual
     if code in ALPHABETIC[1:] and not usual:  # Names alone can sway it.
-        words = _words(text[:120])
-        return max((code, "en"), key=lambda language: sum(zipf(word, language) for word in words))
+        return _likeliest((code, "en"), text[:120])
     if code in MEASURED or (code and _shows(code, text)):
         return code
     if usual or _HAS_HAN.search(text):
         return usual or "zh"
+    return _likeliest(ALPHABETIC, text)
+
+
+def _likeliest(languages: Iterable[str], text: str) -> str:
+    """By how common its words are in each. English wins what is close."""
     words = _words(text)
-    return max(ALPHABETIC, key=lambda language: sum(zipf(word, language) for word in words))
+    return max(languages, key=lambda code: sum(zipf(w, code) for w in words) + (code == "en"))
 
 
 def _words(text: str) -> list[str]:

@@ -5,17 +5,19 @@ import re
 from collections.abc import Iterator
 
 from shopcorpus.ingest.privacy.fields import SOME_NAME, kind_of
-from shopcorpus.ingest.privacy.text import KEEP, Find
+from shopcorpus.ingest.privacy.text import KEEP, MASK, Find
 
 _LINK = re.compile(
     r"(?P<site>(?:[a-z]{2,10}://|(?<![\w@.-])(?=www\.|[a-z\d.-]{1,80}/))"
     r"(?:[^\s/:@\0]{1,64}:(?P<password>[^\s/@\0]{1,64})@)?"
-    r"(?:[a-z\d-]{1,63}\.){1,6}[a-z]{2,24}(?::\d{2,5})?)(?P<rest>(?:[/?#][!#-&*-;=?-~\0]*)?)",
+    r"(?:(?:[a-z\d-]{1,63}\.){1,6}[a-z]{2,24}|(?<=//)(?:\0+|localhost))"
+    r"(?::\d{2,5})?)(?P<rest>(?:[/?#][!#-&*-;=?-~\0]*)?)",
     re.IGNORECASE,
 )
 _PART = re.compile(r"(?:(?P<key>[\w.\[\]-]{1,60})=)?(?P<value>[^/?#&;]+)")
 _SECRET_KEY = re.compile(
     r"(?i)tok|key|secret|pass|pwd|auth|sess|sig|hash|otp|jwt|nonce|reset|verif|magic|credential|invite"
+    r"|acces|acesso|zugang|ticket"
     r"|^(?:t|k|c|s|h|sid|tk|pw|code|codigo|chave|clave|cle|jeton)$"
 )
 _PRIVATE_PATH = re.compile(
@@ -35,12 +37,14 @@ def links(text: str) -> Iterator[Find]:
         if link["password"]:
             yield link.start(), link.start("password"), "username"
             yield *link.span("password"), "secret"
-        else:
-            yield *link.span("site"), KEEP
+        else:  # A host that is already claimed leaves its port.
+            yield link.start() + link["site"].rfind(MASK) + 1, link.end("site"), KEEP
         end = link.start("rest") + len(link["rest"].rstrip(".,:;!?*]"))
         for part in _PART.finditer(text, link.start("rest"), end):
-            if kind := _kind(part["key"], part["value"], text[link.start("rest") : part.start()]):
+            kind = _kind(part["key"], part["value"], text[link.start("rest") : part.start()])
+            if kind or part["key"]:
                 yield part.start() - 1, part.start("value"), KEEP
+            if kind:
                 yield *part.span("value"), kind
 
 
@@ -54,8 +58,9 @@ def _kind(key: str | None, value: str, path: str) -> str:
     is_opaque = len(value) > 4 and bool(_OPAQUE.match(value)) and not _SLUG.match(value)
     if key and _SECRET_KEY.search(key) and (is_opaque or (len(key) > 2 and len(value) > 3)):
         return "secret"
-    is_long = len(value) >= 20 and not value.isupper() and not value.isdigit()
-    return "secret" if is_opaque and ((is_long and key) or _PRIVATE_PATH.search(path)) else ""
+    is_mixed = value not in (value.lower(), value.upper())
+    is_long = len(value) >= (12 if is_mixed else 24) and value != value.upper()
+    return "secret" if is_opaque and (is_long or _PRIVATE_PATH.search(path)) else ""
 
 
 def _hides_an_address(value: str) -> bool:

@@ -90,7 +90,7 @@ def _kind(name: str, text: str, is_number: bool) -> str:
     if kind == "customer":
         is_id = has_digit or re.search("(?:ids?|name|login|key)$", name)
         return "email" if "@" in text else "customer" if is_id and " " not in text else "name"
-    if kind in ("order", "record") and not has_digit:
+    if kind in ("order", "record") and (not has_digit or "_since_" in name):
         return ""  # As in `sort_order = "newest"`.
     if kind == "sum" and "amount" not in name and not is_number and re.match("[A-Za-z]{4}", text):
         return ""  # As in `discount = "SAVE10"`.

@@ -208,6 +208,13 @@ def test_a_japanese_surname_agrees_with_the_full_name(chat):
     assert "五十嵐" not in first.content + second.content
 
 
+@pytest.mark.parametrize(
+    "text", ["#1001", "Cancel 5005", "Where is 10482?", "Is <file_sep> a tag?"]
+)
+def test_an_order_number_or_an_identifier_with_no_label_stays(chat, text):
+    assert chat(text)[0].stand_ins == ()
+
+
 def test_values_in_json_go_by_their_keys(chat):
     private = {"dob": "1987-03-14", "door_code": 4471, "iban": "DE00 1234", "lockboxCode": "88213"}
     public = {"delivered": "2026-03-14", "order_id": "88214", "code": "SPRING20", "quantity": 4472}

@@ -26,6 +26,8 @@ def answer(redactor, text, question="Hello."):
         ("try {} tonight", "+33 6 12 34 56 78", "phone"),
         ("I moved to {}", "742 evergreen terrace apt 4b", "address"),
         ("my zip is {}", "94110", "postal_code"),
+        ("send the parcel to Reno {}", "89501", "postal_code"),
+        ("my account id is {}", "jsmith_84", "username"),
         ("New York, {}", "10108", "postal_code"),
         ("ship my order to Springfield {}, thanks", "62704-1234", "postal_code"),
         ("boston ma {} pls", "02118", "postal_code"),
@@ -69,7 +71,7 @@ def test_a_detail_and_nothing_else_is_replaced(redactor, frame, value, kind):
         "Jira Create Issue",
         "Salesforce Update Case",
         "I walked to Boston 12000 times, or 30093 in all, and went back to Order 30094",
-        "Account ID 30093, OK 30094",
+        "Account ID 30093, order 30094",
         "Name,Price,Reason,Size",
         "the column Price is empty, and no Reason was given",
         "订单号313021098954，白色的马上发货吗",
@@ -104,8 +106,8 @@ def test_the_labels_of_a_form_are_not_part_of_the_name(redactor):
 
 
 def test_a_name_found_in_one_dialogue_does_not_reach_the_same_words_in_another(redactor):
-    assert answer(redactor, "it is for brown", "Hello Mr Brown.").stand_ins
-    assert answer(redactor, "it is for brown").stand_ins == ()
+    assert answer(redactor, "is the quorvane kettle in stock", "Hello Mr Quorvane.").stand_ins
+    assert answer(redactor, "is the quorvane kettle in stock").stand_ins == ()
 
 
 def test_a_name_agrees_word_by_word_in_any_case(redactor):

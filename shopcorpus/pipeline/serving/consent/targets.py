@@ -245,7 +245,7 @@ def _describe(
 ) -> None:
     if kind == "order":
         thing.title |= _titles(x for x in f.fields(record) if len(x.path) > 1 or x.name == "items")
-        thing.items |= {_id(x.text) for x in f.fields(record) if x.kind == "item"}
+        thing.items |= {_id(x.text) for x in f.fields(record) if _is_item_id(x)}
     elif kind == "payment":
         thing.title |= {plain(x.text) for x in own if x.name in ("kind", "source", "type", "brand")}
         thing.options |= {x.text for x in own if re.search("last_?(?:four|4)", x.name)}
@@ -253,6 +253,11 @@ def _describe(
         thing.title |= title
         options = (x for x in f.fields(record) if re.fullmatch("options|colou?r|size", x.path[0]))
         thing.options |= {plain(x.text) for x in options} - {"yes", "no", "none"}
+
+
+def _is_item_id(found: f.Field) -> bool:
+    """A list of orders may give their items by title alone."""
+    return found.kind == "item" and (found.name != "items" or found.text.isdigit())
 
 
 def _titles(found: Iterable[f.Field]) -> set[str]:
