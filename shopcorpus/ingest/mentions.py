@@ -15,7 +15,9 @@ from shopcorpus.ingest.privacy.stand_ins import StandIns
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.warehouse.erasures import keyed
 
-_ADDRESS = re.compile(r"[\w.+'-]{1,64}(?:@|%40|＠)[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+", re.ASCII)
+_ADDRESS = re.compile(
+    r"(?<![\w.+'-])[\w.+'-]{1,64}+(?:@|%40|＠)[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+", re.ASCII
+)
 _AT = re.compile("@|%40|＠")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 DESK = re.compile(

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 from shopcorpus.ingest.privacy import cjk, cues
 from shopcorpus.ingest.privacy.language import ALPHABETIC
@@ -82,8 +83,13 @@ def of_context(role: str, language: str, size: int, signals: int, **topics: int)
     features = [f"role {role}", f"language {language}", f"tokens {min(size.bit_length(), 6)}"]
     features.append(f"capitals {bool(signals & CAPITALISED)}")
     for source, bits in (topics | {"has": signals}).items():
-        features += (f"{source} {name}" for name, bit in cues.TOPICS.items() if bits & bit)
+        features += _topics(source, bits)
     return features
+
+
+@lru_cache(4096)
+def _topics(source: str, bits: int) -> list[str]:
+    return [f"{source} {name}" for name, bit in cues.TOPICS.items() if bits & bit]
 
 
 def _named(classes: list[str]) -> list[str]:

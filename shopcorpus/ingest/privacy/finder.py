@@ -26,7 +26,7 @@ class Thread:
     """What has been asked for and spoken of, as a dialogue goes on."""
 
     def __init__(self) -> None:
-        self._asked = self._earlier = self._answers = self._last = self._before_last = 0
+        self._asked = self._answers = self._last = self._before_last = 0
 
     def context(self, role: str, signals: int) -> Context:
         """Of the next message."""
@@ -36,13 +36,9 @@ class Thread:
             asked = self._asked if self._answers <= _PATIENCE else 0
             fresh = self._answers == 1
             context = Context(
-                role,
-                asked * fresh,
-                self._earlier | asked * (not fresh),
-                self._last | self._before_last,
+                role, asked * fresh, asked * (not fresh), self._last | self._before_last
             )
             self._last, self._before_last = topics & _LASTING, self._last
-            self._earlier = 0
             return context
         if role != "assistant":
             return _PLAIN["tool"]

@@ -7,6 +7,7 @@ import re
 
 from shopcorpus.ingest.privacy.words import WORDS, names, zipf
 
+_ID_WORDS = WORDS["names"]["id_words"]
 _LETTERS = re.compile(r"[^\W\d_]+")
 _SEGMENTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]")
 _OPAQUE = re.compile(r"[0-9a-f-]{8,}|.*(?:\d+[a-z]+){2}.*", re.IGNORECASE | re.DOTALL)
@@ -32,14 +33,14 @@ def id_kind(identifier: str) -> str:
     """The kind of detail that a customer id is, or nothing for an opaque one."""
     if "@" in identifier:
         return "email"
-    if _PHONE.fullmatch(identifier):
+    if not identifier[:1].isalpha() and _PHONE.fullmatch(identifier):
         return "phone"
     return "username" if names_someone(identifier) else ""
 
 
 def names_someone(identifier: str) -> bool:
     """Whether a customer id may spell a name. Numbers, hashes and `customer-17` do not."""
-    words = [w for w in _LETTERS.findall(identifier.lower()) if w not in WORDS["names"]["id_words"]]
+    words = [word for word in _LETTERS.findall(identifier.lower()) if word not in _ID_WORDS]
     if not identifier.isascii():
         return bool(words)
     return sum(map(len, words)) > 2 and not _OPAQUE.fullmatch(identifier[:_MAX_LENGTH])
@@ -48,7 +49,7 @@ def names_someone(identifier: str) -> bool:
 def is_opaque(handle: str) -> bool:
     """Such as `customer-17`."""
     words = _LETTERS.findall(handle.lower())
-    return not names_someone(handle) and not WORDS["names"]["id_words"].isdisjoint(words)
+    return not names_someone(handle) and not _ID_WORDS.isdisjoint(words)
 
 
 def holds_detail(identifier: str) -> bool:
@@ -79,7 +80,7 @@ def _is_name(word: str) -> bool:
     return (
         word in names()
         and zipf(word, "en") < _EVERYDAY + 0.3 * (len(names()[word]) > 3)
-        and word not in WORDS["names"]["id_words"]
+        and word not in _ID_WORDS
     )
 
 

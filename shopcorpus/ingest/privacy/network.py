@@ -58,7 +58,7 @@ class Network:
         # Other threads would only spin, on products this small.
         with self._threads.limit(limits=1):
             for (weights, bias), near in zip(self._layers, neighbours(lengths), strict=False):
-                change = state.take(near, 0).reshape(size, -1) @ weights
+                change = state.take(near, 0, mode="clip").reshape(size, -1) @ weights
                 change += bias
                 inner += np.rint(np.maximum(change, 0, out=change), out=change)
             weights, bias = self._layers[-1]

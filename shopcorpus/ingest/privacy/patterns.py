@@ -46,6 +46,7 @@ _NUMBER = re.compile(
     r"(?:\(?\+|\(|[A-Z]{1,4} ?)?\d(?:[ ().-]{0,2}\d){5,18}+"
     r"(?:[ -]?[A-Z][A-Z\d]{0,7}|x)?(?![A-Za-z\d_%])"
 )
+_SIX_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){5}")
 _NOT_DIGIT = re.compile(r"\D")
 _ISSUED = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{17}")
 _SENTENCE_END = re.compile(r"(?<![Nn][or])[.?!。？！\n](?:\s|$)|[。？！\0]|\d{3}")
@@ -115,9 +116,12 @@ def is_iban(value: str) -> bool:
     return sum(map(str.isdigit, compact)) > 8 and iban.is_valid(compact, check_country=False)
 
 
-def numbers(text: str) -> Iterator[Find]:
-    """Every long number with the groups and letters that belong to it, of no kind yet."""
-    return ((*match.span(), "") for match in _NUMBER.finditer(text))
+def numbers(text: str) -> list[tuple[int, int]]:
+    """Every long number, with the groups and letters that belong to it."""
+    # `_NUMBER` is slow to rule out each letter, so it starts where a number first can.
+    first = _SIX_DIGITS.search(text)
+    matches = _NUMBER.finditer(text, max(0, first.start() - 5)) if first else ()
+    return [match.span() for match in matches]
 
 
 def kind_of_number(value: str, language: str) -> str:

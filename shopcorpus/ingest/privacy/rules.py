@@ -73,18 +73,25 @@ class Rules:
             language = look.reading.language
             text = Text(look.text.original, look.text.rest, look.text.finds)
             if look.reading.signals & LONG_NUMBER:
-                text.claim(self._numbers(text.rest, language, finds, context, topics))
+                if numbers := patterns.numbers(text.rest):
+                    text.claim(self._checked(text.rest, numbers, language, finds, context, topics))
                 if self.shop.has_customers:
                     text.claim(self._customers(text.rest))
             if finds:
                 text.claim_rest(believed(text.original, finds, topics, language, self.shop))
             look.verdicts[context] = text
 
-    def _numbers(
-        self, text: str, language: str, tagged: list[Find], context: Context, topics: int
+    def _checked(
+        self,
+        text: str,
+        numbers: list[tuple[int, int]],
+        language: str,
+        tagged: list[Find],
+        context: Context,
+        topics: int,
     ) -> Iterator[Find]:
         """Check digits know the kind and the ends of a number better than the tagger does."""
-        for start, end, _ in patterns.numbers(text):
+        for start, end in numbers:
             value = text[start:end]
             if (start, end, "phone") in tagged and len(value) < 15:
                 continue

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shopcorpus.ingest.privacy import features
+from shopcorpus.ingest.privacy.cues import ANY_TOPIC
 from shopcorpus.ingest.privacy.language import language_of_text
 from shopcorpus.ingest.privacy.memo import Memo
 from shopcorpus.ingest.privacy.network import KINDS, WIDTH, Floats, network
@@ -24,8 +25,9 @@ _LIKELY, _POSSIBLE = 0.35, 0.15
 _SURE = 0.8
 """What a detail needs in a text that has nothing but everyday words."""
 _CODES = frozenset(KINDS.index(k) for k in ("phone", "bank_account", "card", "national_id"))
+_TOLD = ANY_TOPIC | features.CAPITALISED
 _TOKEN_BYTES = 4 * WIDTH
-_MOST_TOKENS = 500
+_MOST_TOKENS = 1200
 """In one pass. More would not fit the processor's cache."""
 _EDGE = " \t\r\n,.;:\"'“”‘’«»「」『』，。、；：?？"
 _EDGES = {"secret": _EDGE, "phone": _EDGE + "!*", "address": _EDGE + "!*-(（"}
@@ -99,7 +101,7 @@ def tag(jobs: Iterable[tuple[Reading, Context]]) -> None:
 def _tag(batch: list[tuple[Reading, Context, bytes]]) -> None:
     lengths = [len(vectors) // _TOKEN_BYTES for _, _, vectors in batch]
     contexts = [
-        _CONTEXTS[context, reading.language, reading.signals, 1 << size.bit_length() >> 1]
+        _CONTEXTS[context, reading.language, reading.signals & _TOLD, 1 << size.bit_length() >> 1]
         for (reading, context, _), size in zip(batch, lengths, strict=True)
     ]
     vectors = b"".join([vectors for _, _, vectors in batch])

@@ -41,7 +41,11 @@ class Text(Struct, gc=False):
 
     def claim_rest(self, finds: Iterable[Find]) -> None:
         """Take what is left of each, where parts of it may have been claimed already."""
-        self.claim([piece for find in finds for piece in self._unclaimed(*find)])
+        pieces: list[Find] = []
+        for find in finds:
+            is_plain = self.rest[find[0] : find[1]].isalnum()
+            pieces += [find] if is_plain else self._unclaimed(*find)
+        self.claim(pieces)
 
     def _unclaimed(self, start: int, end: int, kind: str) -> Iterable[Find]:
         for piece in self.rest[start:end].split(MASK):

@@ -15,7 +15,8 @@ _LETTER = rf"(?:[^\W{CJK}]|[\u0300-\u036f])"
 _JOINED = re.compile(rf"([{CJK}]+)|{_LETTER}+(?:[-./'’]{_LETTER}+)*|\0+|\n+|\S")
 _WORD = re.compile(rf"{_LETTER}+(?:['’](?:t|m|ll|ve|re|d)\b)?|['’]s\b|\S", re.IGNORECASE)
 _CODE = re.compile(r"[\d_\0\n]")
-_LONG_NUMBER = re.compile(r"(?<![0-9])(?!(?:19|20)\d\d(?:[01]\d[0-3]\d)?(?!\d))[0-9]{3,}+")
+_LONG_NUMBER = re.compile(r"[0-9][0-9][0-9]+")
+_DATE = re.compile(r"(?:19|20)\d\d(?:[01]\d[0-3]\d)?")
 
 
 class Word(NamedTuple):
@@ -57,7 +58,12 @@ def plain_numbers(text: str) -> str:
 
     The tagger is told no more of them, and texts that differ only in those then share a verdict.
     """
-    return _LONG_NUMBER.sub(lambda number: number[0][0].ljust(len(number[0]), "0"), text)
+    return _LONG_NUMBER.sub(_plain_number, text)
+
+
+def _plain_number(match: re.Match[str]) -> str:
+    digits = match[0]
+    return digits if _DATE.fullmatch(digits) else digits[0].ljust(len(digits), "0")
 
 
 def _characters(run: str, start: int, language: str) -> Iterator[tuple[int, int, Token]]:
