@@ -7,6 +7,7 @@ the dialogue, so that an erasure still finds it.
 import html
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 import msgspec
 from msgspec.structs import replace
@@ -18,7 +19,8 @@ from shopcorpus.warehouse.erasures import keyed
 _ADDRESS = re.compile(
     r"(?<![\w.+'-])[\w.+'-]{1,64}+(?:@|%40|＠)[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+", re.ASCII
 )
-_AT = re.compile("@|%40|＠")
+_SIGNS = ("@", "%40", "＠")
+_AT = re.compile("|".join(_SIGNS))
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 DESK = re.compile(
     r"(?:(?:customer|kunden)?[._-]?(?:help|support|service|care)|info|contact|kontakt|hello|hi|mail"
@@ -34,9 +36,12 @@ def addresses_in(text: str) -> set[str]:
     # Most texts have none, and `in` finds that out many times faster than a pattern.
     if not ("@" in text or "＠" in text or ("%" in text and "%40" in text)):
         return set()
-    signs = _AT.finditer(text)
-    near = (unescaped(text[max(0, at.start() - 64) : at.end() + 128]) for at in signs)
-    return {found.lstrip("'.").lower() for part in near for found in _ADDRESS.findall(part)}
+    found: set[str] = set()
+    for sign in _SIGNS:
+        for before, after in pairwise(text.split(sign)):
+            word = before[-64:].rpartition(" ")[2] + sign + after[:128].partition(" ")[0]
+            found.update(_ADDRESS.findall(unescaped(word)))
+    return {address.lstrip("'.").lower() for address in found}
 
 
 def addresses_of(record: object) -> tuple[str, ...]:

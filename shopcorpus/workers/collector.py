@@ -9,7 +9,7 @@ from contextlib import contextmanager
 def rare_collections() -> Iterator[None]:
     """Making many rows sets off the collector, which walks the shop and every cache each time."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(50_000)
+    gc.set_threshold(400_000)
     try:
         yield
     finally:

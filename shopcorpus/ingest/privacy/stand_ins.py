@@ -91,7 +91,7 @@ class StandIns:
             "ip": self._ip,
             "secret": keyed.characters,
         }
-        self._made: Memo[tuple[str, str, str], str] = Memo(self._make)
+        self._made: Memo[tuple[str, str, str], str] = Memo(self._make, size=20_000)
 
     def of(self, kind: str, value: str, language: str = "en") -> str:
         return self._made[kind, value, language]
