@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from shopcorpus.ingest.privacy.cues import TOPICS, classes, topics_of
+from shopcorpus.ingest.privacy import references
+from shopcorpus.ingest.privacy.cues import TOPICS, classes
 from shopcorpus.ingest.privacy.identifiers import is_opaque
 from shopcorpus.ingest.privacy.language import ALPHABETIC
 from shopcorpus.ingest.privacy.memo import Memo
@@ -16,7 +17,6 @@ _NEXT = re.compile(rf"[ -]({_LATIN}{{2,30}})(?![\w:@]|\.\w)")
 _KATAKANA = re.compile("[ァ-ヺー]+")
 _HOLE = re.compile(f"[{CJK}]{{1,3}}")
 _WORDS = re.compile(rf"(?:{_LATIN}[a-z\u00df-\u024f]*+ ?)+")
-_LABEL = re.compile(rf"\b(?:{_LATIN}+ )??(?P<last>(?!is\b){_LATIN}+)(?: is)?[ :#=-]{{1,4}}\Z")
 _STATED = re.compile(
     rf"\b({_LATIN}+)(?: is| ist| lautet| es| est| é| ?:) ((?:{_LATIN}+ ){{1,4}})\Z"
 )
@@ -24,10 +24,8 @@ _OF_SECRETS = sum(TOPICS[topic] for topic in ("secret", "code", "door", "gift", 
 _OF_NUMBERS = _OF_SECRETS | sum(TOPICS[t] for t in ("phone", "card", "bank_account", "national_id"))
 _COUNTING = re.compile(r"\d(?: \d){1,7}")
 _IDENTIFIER = re.compile(r"[a-z]+(?:_[a-z]+)+")
-_REFERENCE = TOPICS["order"] | TOPICS["promo"]
 # After a number, these need not be its unit.
 _ALSO_WORDS = ("am", "pm", "business", "size", "miles", "star")
-_VAGUE = TOPICS["number"] | TOPICS["code"]
 # An IBAN with a typing error is still one.
 _FORMS = re.compile(
     r"(?P<iban>[A-Za-z]{2}\d\d(?: ?\w{4}){3,}(?: \w{1,3})?)|(?P<postal_code>\d{5}-\d{4})"
@@ -47,6 +45,8 @@ def believed(
             # An answer such as `Grace Hill` outranks a lamp of that name.
             is_answer = is_named and len(text) < len(value) + 30
             if _is_acronym(value) or (not is_answer and shop.is_product(text, start, end)):
+                continue
+            if references.is_account_id(value, topics):
                 continue
             if is_named or not _is_a_word(text, start, value, language):
                 yield *_whole_name(text, start, end, language, is_named), kind
@@ -106,20 +106,9 @@ def _is_plausible(text: str, start: int, value: str, kind: str, topics: int) -> 
     amount = _AMOUNT.match(text, start)
     if amount and amount.end() >= start + len(value) and "measure" in classes(amount[1]):
         return amount[1].lower() in _ALSO_WORDS
-    if kind in ("address", "email") or not value.isalnum() or not value.isascii():
+    if kind in ("address", "email") or " " in value or (value.isalpha() and not value.isupper()):
         return True
-    return not _is_labelled_as_reference(text, start, value)
-
-
-def _is_labelled_as_reference(text: str, start: int, value: str) -> bool:
-    """`Order no. 5325396741` is, and `parcel to 94110` is not."""
-    label = _LABEL.search(text, max(0, start - 30), start)
-    if not label or not topics_of(label["last"]):
-        return False
-    named = topics_of(label[0])
-    if named == TOPICS["account"] | TOPICS["number"]:
-        return value.isupper()  # Digits alone may be a bank's, and small letters a user name.
-    return bool(named & _REFERENCE) and not named & ~(_REFERENCE | _VAGUE)
+    return not (references.is_labelled(text, start) or references.is_account_id(value, topics))
 
 
 def _whole_phrase(text: str, start: int) -> int:

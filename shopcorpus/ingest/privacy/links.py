@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Iterator
 
+from shopcorpus.ingest.privacy.cues import TOPICS, topics_of
 from shopcorpus.ingest.privacy.fields import SOME_NAME, kind_of
 from shopcorpus.ingest.privacy.text import KEEP, MASK, Find
 
@@ -25,7 +26,7 @@ _PRIVATE_PATH = re.compile(
     r"|recuper|redeem|gift|session|senha|redefin|restablec|reinit|mdp|acces|checkout|pay|/[rstlmv]/"
 )
 _PUBLIC_KEY = re.compile(
-    r"(?i)utm_|track|order|sku|product|item|variant|promo|coupon|discount|^ref|^lang"
+    r"(?i)utm_|campa|track|order|sku|product|item|variant|promo|coupon|discount|^ref|^lang"
 )
 _OPAQUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])|(?=.*[a-z][A-Z].*[a-z][A-Z])|\d{6}")
 _SLUG = re.compile(r"(?:[a-z]{3,}[-_]){2}|.*\.(?:html?|php|pdf|png|jpe?g|gif|webp|mp4|mov)$")
@@ -54,6 +55,8 @@ def _kind(key: str | None, value: str, path: str) -> str:
     if key and (kind := kind_of(key)) not in ("", "people", "things", "customer_id", SOME_NAME):
         return kind
     if _PUBLIC_KEY.search(key) if key else value.isdigit() and len(value) < 6:
+        return KEEP
+    if key and value.isdigit() and topics_of(key) & TOPICS["order"]:
         return KEEP
     is_opaque = len(value) > 4 and bool(_OPAQUE.match(value)) and not _SLUG.match(value)
     if key and _SECRET_KEY.search(key) and (is_opaque or (len(key) > 2 and len(value) > 3)):

@@ -12,8 +12,7 @@ from typing import Any
 
 from stdnum import iban, luhn
 
-from shopcorpus.ingest.privacy.cues import TOPICS, topics_of
-from shopcorpus.ingest.privacy.text import MASK, Find
+from shopcorpus.ingest.privacy.text import Find
 from shopcorpus.ingest.privacy.words import CJK, WORDS, any_of
 
 _LETTER = rf"[^\W_{CJK}]"
@@ -49,7 +48,6 @@ _NUMBER = re.compile(
 _SIX_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){5}")
 _NOT_DIGIT = re.compile(r"\D")
 _ISSUED = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}|62\d{17}")
-_SENTENCE_END = re.compile(r"(?<![Nn][or])[.?!。？！\n](?:\s|$)|[。？！\0]|\d{3}")
 
 # Layouts that are not met by chance, each with the stdnum module that checks it.
 _NATIONAL_IDS = {
@@ -164,12 +162,6 @@ def is_phone(value: str, language: str) -> bool:
             if mobile or not value.isdigit():
                 return True
     return False
-
-
-def follows_a_reference_label(text: str, start: int) -> bool:
-    """Whether a word such as `order` stands just before, in the same sentence."""
-    before = _SENTENCE_END.split(text[max(0, start - 30) : start])[-1].replace(MASK, " ")
-    return bool(topics_of(before) & TOPICS["order"])
 
 
 @cache

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from shopcorpus.ingest.privacy import links, patterns
+from shopcorpus.ingest.privacy import links, patterns, references
 from shopcorpus.ingest.privacy.cues import TOPICS
 from shopcorpus.ingest.privacy.features import DOUBT, LONG_NUMBER
 from shopcorpus.ingest.privacy.judging import believed
@@ -107,7 +107,7 @@ class Rules:
             if kind and (
                 is_tagged
                 or value[0] == "+"
-                or not (is_asked_for or patterns.follows_a_reference_label(text, start))
+                or not (is_asked_for or references.is_labelled(text, start))
             ):
                 yield start, end, kind
 

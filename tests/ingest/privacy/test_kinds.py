@@ -215,6 +215,27 @@ def test_an_order_number_or_an_identifier_with_no_label_stays(chat, text):
     assert chat(text)[0].stand_ins == ()
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "你好，我的订单号是6104827395510384，想换个地址。",
+        "El número de serie es 31775P4002861, por si hace falta.",
+        "J'ai tapé le numéro du colis, 64027183, au cas où.",
+        "I can pass that on for waybill 58820394471.",
+        "My Account ID: QPZM4XTKRB",
+    ],
+)
+def test_a_number_that_is_labelled_as_the_shops_stays(chat, text):
+    assert chat(text)[0].stand_ins == ()
+
+
+@pytest.mark.parametrize(
+    "text", ["About my order, 415-555-2671 is my phone", "order 1001, pin 4471"]
+)
+def test_a_label_shields_only_its_own_number(chat, text):
+    assert len(chat(text)[0].stand_ins) == 1
+
+
 def test_values_in_json_go_by_their_keys(chat):
     private = {"dob": "1987-03-14", "door_code": 4471, "iban": "DE00 1234", "lockboxCode": "88213"}
     public = {"delivered": "2026-03-14", "order_id": "88214", "code": "SPRING20", "quantity": 4472}
