@@ -228,13 +228,13 @@ def test_nothing_of_an_interrupted_ingest_stays_on_the_cluster(
     cluster, client, workspace, chats, monkeypatch
 ):
     def traces(dask_worker):
-        from shopcorpus.ingest.privacy.tagger import _memory
+        from shopcorpus.ingest.privacy.memo import _MEMOS
 
         jobs = [name for name in dask_worker.plugins if name.startswith("shopcorpus")]
         return [
             *jobs,
             *Path(dask_worker.local_directory).glob("shopcorpus*"),
-            *_memory("en").chunks,
+            *(str(key) for memo in list(_MEMOS.values()) for key in list(memo)),
         ]
 
     def interrupt(*_):
