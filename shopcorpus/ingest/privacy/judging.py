@@ -23,6 +23,16 @@ _STATED = re.compile(
 _OF_SECRETS = sum(TOPICS[topic] for topic in ("secret", "code", "door", "gift", "username"))
 _OF_NUMBERS = _OF_SECRETS | sum(TOPICS[t] for t in ("phone", "card", "bank_account", "national_id"))
 _COUNTING = re.compile(r"\d(?: \d){1,7}")
+_SPECIFICATION = re.compile(
+    r"(?:(?:\d{1,4}[ -]?(?:inch|[GT]B|MP|Hz|mAh)|[48]K|\d{3,4}p|i[3579]|IPX\d|RAM|SSD)"
+    r"[ /,]{0,2}|— )++"
+)
+_PRICE = re.compile(r"\W?[$€£]\d[\d,.]*|\W?\*{2,}\d{4}")
+_TAG = re.compile(r"#+[A-Z]+\d*#*")
+_BARE_ID = re.compile(r"[1-9]\d{8,11}")
+_WORD = re.compile(rf"{_LATIN}+")
+_LEADING = frozenset(("name", "title", "person", "greeting", "closing", "secret", "username"))
+_HAS_CJK = re.compile(f"[{CJK}]")
 _IDENTIFIER = re.compile(r"[a-z]+(?:_[a-z]+)+")
 # After a number, these need not be its unit.
 _ALSO_WORDS = ("am", "pm", "business", "size", "miles", "star")
@@ -76,15 +86,57 @@ def _is_a_word(text: str, start: int, name: str, language: str) -> bool:
     if not name.isalpha() or any(map(classes, before)):
         return False
     if name.istitle() and before and before[0].islower():  # `the column Price`, not `ask for Price`
-        sorts = [listing.split()[0] for listing in names().get(word, ())]
-        is_first = 2 * sorts.count("last") < len(sorts)
-        return not is_first and zipf(word, language) > 5 and 0 < zipf(before[0], language) < 5
+        is_everyday = zipf(word, language) > 5 and not _is_first_name(word)
+        return is_everyday and 0 < zipf(before[0], language) < 5
     is_spelled = name in dictionary(language) or (len(name) > 6 and is_typo(name, language))
     return is_spelled and name.islower() and name not in names() and fold(name) not in lists()
 
 
+def in_a_careful_text(text: str, finds: Iterable[Find], language: str) -> Iterator[Find]:
+    """Without what is mere words in a bot's long reply, where a name would be written as one."""
+    for start, end, kind in finds:
+        value, before = text[start:end], _WORD.findall(text[max(0, start - 20) : start])[-1:]
+        words = _WORD.findall(value)
+        is_cued = not _LEADING.isdisjoint(classes(before[0])) if before else False
+        is_known = all(zipf(word.lower(), language, rare=True) for word in words)
+        if (
+            is_cued
+            or not words
+            or not is_known
+            or any(map(str.isdigit, value))
+            or not value.replace("‑", "").isascii()
+        ):
+            yield start, end, kind
+        elif not any(word.istitle() for word in words):
+            continue
+        elif (
+            len(words) > 1
+            or _is_first_name(word := words[0].lower())
+            or word not in dictionary(language)
+        ):
+            yield start, end, kind
+
+
+def _is_first_name(word: str) -> bool:
+    sorts = [listing.split()[0] for listing in names().get(word, ())]
+    return 2 * sorts.count("last") < len(sorts)
+
+
+def _is_the_shops(text: str, start: int, value: str, kind: str, topics: int) -> bool:
+    """A price, a product's measure, a masked card, or an id where nothing speaks of its kind."""
+    if _SPECIFICATION.fullmatch(value) or _PRICE.fullmatch(text[start - 1 : start].strip() + value):
+        return True
+    if topics & TOPICS[kind]:
+        return False
+    if kind in ("secret", "username"):
+        return bool(_TAG.fullmatch(value))
+    return bool(_BARE_ID.fullmatch(value)) and len(text) > 120 and not _HAS_CJK.search(text)
+
+
 def _is_plausible(text: str, start: int, value: str, kind: str, topics: int) -> bool:
     if len(value) < _FEWEST.get(kind, 3) and value.isascii():
+        return False
+    if _is_the_shops(text, start, value, kind, topics):
         return False
     # With no talk of secrets, words are just words, and two digits are a count.
     if (

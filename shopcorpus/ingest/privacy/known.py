@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from shopcorpus.ingest.privacy import cjk
+from shopcorpus.ingest.privacy import cjk, references
 from shopcorpus.ingest.privacy.language import ALPHABETIC
 from shopcorpus.ingest.privacy.memo import Memo
 from shopcorpus.ingest.privacy.text import KEEP, Find, Text
@@ -22,6 +22,8 @@ _BEFORE_A_NAME = re.compile(
 _CLAUSE_END = re.compile(r" ?(?:[,.!?\n\0]|$)")
 # With more values than this, each text is searched only for those among its own words.
 _FEW = 50
+_MOST_SEARCHED = 2000
+_BARE_CODE = re.compile(r"#?[A-Z]{0,3}\d{7,20}")
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _COMMON, _EVERYDAY, _GRAMMAR = 3.3, 4.9, 6.0
 """On the Zipf scale."""
@@ -57,6 +59,10 @@ class Known:
         for text in texts:
             if self.things and text.finds:
                 self._spare_things(text)
+            if text.finds and any(
+                _BARE_CODE.fullmatch(text.original, a, b) for a, b, _ in text.finds
+            ):
+                _spare_references(text, texts)
             for start, end, kind in text.finds:
                 if kind != KEEP:
                     self.add(text.original[start:end], kind)
@@ -134,6 +140,22 @@ class Known:
         if token.isalpha():
             return not others and len(name) > 3 and not self._is_word(name, _EVERYDAY)
         return not others or (len(name) > 3 and not _is_ordinary(name, self._alphabetic))
+
+
+def _spare_references(text: Text, texts: Sequence[Text]) -> None:
+    """A number that some message calls an order's or an item's is that in every message."""
+
+    def is_reference(value: str) -> bool:
+        places = ((t.rest, t.rest.find(value)) for t in texts[:_MOST_SEARCHED])
+        return any(at >= 0 and references.is_labelled(rest, at) for rest, at in places)
+
+    text.finds = tuple(
+        (start, end, KEEP)
+        if _BARE_CODE.fullmatch(text.original, start, end)
+        and is_reference(text.original[start:end])
+        else (start, end, kind)
+        for start, end, kind in text.finds
+    )
 
 
 def _lower(text: str) -> str:

@@ -236,6 +236,15 @@ def test_a_label_shields_only_its_own_number(chat, text):
     assert len(chat(text)[0].stand_ins) == 1
 
 
+def test_a_bots_list_of_prices_specifications_and_ids_stays(chat):
+    reply = (
+        "Here are the options for order #W4410293:\n- 5520817364 — $412.50 — 4K, 24MP\n"
+        "- Price: $226.11\n- Laptop (15-inch, i7/8GB/1TB SSD), Air Purifier, E-Reader\n"
+        "I have no ETA yet, but will ping you. It goes back to Mastercard ****2478."
+    )
+    assert chat("What can I swap it for?", reply)[1].stand_ins == ()
+
+
 def test_values_in_json_go_by_their_keys(chat):
     private = {"dob": "1987-03-14", "door_code": 4471, "iban": "DE00 1234", "lockboxCode": "88213"}
     public = {"delivered": "2026-03-14", "order_id": "88214", "code": "SPRING20", "quantity": 4472}
