@@ -40,6 +40,23 @@ class Span(Record, frozen=True, array_like=True):
     kind: str
 
 
+class Answer(Record, frozen=True):
+    """What the assistant could have said in a turn's place."""
+
+    content: str
+    thought: str = ""
+    calls: tuple[Call, ...] = ()
+
+
+class Score(Record, frozen=True):
+    """Feedback on a turn or on a whole dialogue, as a log gives it."""
+
+    name: str
+    value: str
+    liked: bool | None = None
+    """What the value means on its scale. None if it is middling, or is no verdict."""
+
+
 class Message(Record, frozen=True):
     role: Role
     content: str
@@ -60,6 +77,11 @@ class Message(Record, frozen=True):
     time: datetime | None = None
     automated: Literal["bot", "canned"] | None = None
     stand_ins: tuple[Span, ...] = ()
+    scores: tuple[Score, ...] = ()
+    rejected: tuple[Answer, ...] = ()
+    """For an assistant message of a log, the answers that it was preferred to."""
+    model: str = ""
+    """For an assistant message of a trace, the model that wrote it."""
 
 
 def garbled(message: Message) -> Message:
@@ -93,6 +115,10 @@ class Dialogue(Row, kw_only=True, frozen=True):
     channel: str | None = None
     rating: str | None = None
     """The customer's rating as the export spells it: scales differ between help desks."""
+    scores: tuple[Score, ...] = ()
+    """What the rating means, and any other feedback on the dialogue as a whole."""
+    tools: tuple[dict[str, Any], ...] = ()
+    """The schemas that its bot was given, as an OpenAI `tools` array."""
     reward: float | None = None
     """A verifier's score from 0 to 1, where the log is of an evaluated agent."""
     known_by: tuple[str, ...] = ()
