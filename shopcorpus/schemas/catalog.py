@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from shopcorpus.schemas.row import Record, Row
+from shopcorpus.schemas.row import Record, Row, ShopRow
 
 
 class Variant(Record, kw_only=True, frozen=True):
@@ -20,7 +20,7 @@ class Variant(Record, kw_only=True, frozen=True):
     """Whether it can be sold now. True at stock 0 means that it can be back-ordered."""
 
 
-class Product(Row, kw_only=True, frozen=True):
+class Product(ShopRow, kw_only=True, frozen=True):
     source_id: str
     title: str
     variants: tuple[Variant, ...]

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from shopcorpus.schemas.row import Record, Row
+from shopcorpus.schemas.row import Record, ShopRow
 
 OrderStatus = Literal["pending", "shipped", "delivered", "cancelled", "returned"]
 
@@ -27,7 +27,7 @@ class PaymentMethod(Record, kw_only=True, frozen=True):
     """What is left on a gift card; None where there is no limit."""
 
 
-class Customer(Row, kw_only=True, frozen=True):
+class Customer(ShopRow, kw_only=True, frozen=True):
     source_id: str
     """The id that orders and dialogues carry as `customer_id`."""
     name: str = ""
@@ -58,7 +58,7 @@ class Payment(Record, kw_only=True, frozen=True):
     method_id: str = ""
 
 
-class Order(Row, kw_only=True, frozen=True):
+class Order(ShopRow, kw_only=True, frozen=True):
     source_id: str
     """The order number that the customer knows."""
     customer_id: str | None = None
@@ -72,7 +72,7 @@ class Order(Row, kw_only=True, frozen=True):
     generated: bool = False
 
 
-class Shipment(Row, kw_only=True, frozen=True):
+class Shipment(ShopRow, kw_only=True, frozen=True):
     order_source_id: str
     carrier: str = ""
     tracking: str = ""

@@ -1,5 +1,6 @@
 """What every stored row has, and the rows that say why an input was not kept."""
 
+from datetime import datetime
 from typing import Self
 
 import msgspec
@@ -23,6 +24,17 @@ class Row(Record, kw_only=True, frozen=True):
     def content_hash(self) -> str:
         """Changes with what the row says, not with where it was found."""
         return stable_id(msgspec.structs.replace(self, source="", line=None))
+
+
+class ShopRow(Row, kw_only=True, frozen=True):
+    """A row that the shop's platform goes on changing, so that exports hold copies of it."""
+
+    updated_at: datetime | None = None
+    """When the platform last changed it. Of two copies, the later one counts."""
+
+    def content_hash(self) -> str:
+        """A platform also moves `updated_at` for changes to what is not stored."""
+        return stable_id(msgspec.structs.replace(self, source="", line=None, updated_at=None))
 
 
 class Reject(Row, kw_only=True, frozen=True):
