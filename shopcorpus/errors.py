@@ -9,6 +9,15 @@ class InputError(Exception):
     """Bad usage or input (exit status 2). The message names the file, the cause and the fix."""
 
 
+class RefusedError(InputError):
+    """Files were read, but what came of them cannot be trusted."""
+
+    def __init__(self, message: str, files: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.files = tuple(files)
+        """Their names, without folders."""
+
+
 class CheckError(Exception):
     """The input was read, but a check on it failed (exit status 1)."""
 

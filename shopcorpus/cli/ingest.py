@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _ONLY_FOR = {
     "agent_roles": ("logs",),
+    "scales": ("logs",),
     "brands": ("logs",),
     "channels": ("logs",),
     "since": ("logs",),
@@ -43,6 +44,15 @@ def _pair(text: str) -> tuple[str, str]:
     if not field or not column:
         raise ValueError(f"{text!r} is not FIELD=COLUMN, such as text=Body or text=5.")
     return field.lower(), column
+
+
+def _scale(text: str) -> tuple[str, str]:
+    from shopcorpus.schemas.config.logs import SCALE
+
+    name, _, scale = map(str.strip, text.rpartition("="))
+    if not re.match(SCALE, scale):
+        raise ValueError(f"{text!r} is not [NAME=]WORST..BEST, such as 1..5, or [NAME=]none.")
+    return name or "rating", scale
 
 
 def _currency(text: str) -> str:
@@ -78,6 +88,14 @@ def _encoding(text: str) -> str:
     multiple=True,
     metavar="VALUE",
     help="A value of the role column that means the shop. Repeatable.",
+)
+@click.option(
+    "--scale",
+    "scales",
+    type=_scale,
+    multiple=True,
+    metavar="[NAME=]WORST..BEST",
+    help="The scale of the rating, or of the score of this name; or none. Repeatable.",
 )
 @click.option(
     "--source",
@@ -116,7 +134,7 @@ def ingest(
     replace = given.pop("replace")
     only = Filter(**{name: given.pop(name) for name in ("brands", "channels", "since", "until")})
     given["currency"] = given["currency"] or workspace.config.shop.currency
-    given["mapping"] = dict(given["mapping"])
+    given["mapping"], given["scales"] = dict(given["mapping"]), dict(given["scales"])
     options = ReadOptions(**given)
     result: Preview | IngestReport
     if dry_run:
@@ -157,6 +175,7 @@ def _report_text(report: "IngestReport") -> str:
         + f", rejected {report.rejected:,}"
         + (f" ({report.filtered:,} by the filters)" if report.filtered else "")
         + (f", retired {report.retired:,}." if report.retired else ".")
+        + "".join(f"\nScale of `{name}`: {scale}." for name, scale in report.scales.items())
     )
 
 

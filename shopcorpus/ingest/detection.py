@@ -95,7 +95,7 @@ def _choose(kind: Kind, source: Source, candidates: list[Reader], options: ReadO
     if source.form in ("binary", "zip"):
         raise InputError(
             f"{source} is not a kind of file that can be read. Unpack it, or save it as "
-            + ("Markdown, text, HTML or PDF." if kind == "policies" else "CSV, xlsx or JSON.")
+            + ("Markdown, text, HTML, DOCX or PDF." if kind == "policies" else "CSV, xlsx or JSON.")
         )
     mappable = [
         r for r in candidates if r.columns and r.columns.names.keys() >= options.mapping.keys()
@@ -123,7 +123,9 @@ def _mapping_fault(reader: Reader, source: Source, mapping: Mapping[str, str]) -
 
 
 def _may_hold_records(source: Source, kind: Kind) -> bool:
-    return kind == "policies" or source.form not in ("text", "pdf") or source.suffix == ".xml"
+    return (
+        kind == "policies" or source.form not in ("text", "pdf", "docx") or source.suffix == ".xml"
+    )
 
 
 def _maps_needed(message: str) -> int:

@@ -32,6 +32,8 @@ class ReadOptions:
     """`--map`: our field to a header or a 1-based position."""
     agent_roles: tuple[str, ...] = ()
     """`--agent-role`: the values of the role column that mean the shop."""
+    scales: Mapping[str, str] = field(default_factory=dict)
+    """`--scale`: a score's name to its worst and best value."""
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     source_name: str = ""

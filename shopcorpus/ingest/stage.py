@@ -17,6 +17,7 @@ from shopcorpus.ingest.languages import barred_language
 from shopcorpus.ingest.merging import Merger, Unread
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.privacy.language import name_of
+from shopcorpus.ingest.ratings import Ratings
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.orders.linking import link
 from shopcorpus.ingest.redacting import redacted, redacted_here
@@ -69,6 +70,8 @@ class IngestReport(Record, kw_only=True, frozen=True):
     skipped: list[str]
     unmeasured: dict[str, int] = {}
     """The dialogues that their language will keep out of versions, by its code."""
+    scales: dict[str, str] = {}
+    """How the ratings and scores of each name were read."""
 
 
 class FilePreview(Record, frozen=True):
@@ -101,7 +104,8 @@ def ingest(
     """Store all that can be read, in one commit, or in none if nothing is new."""
     options = options or ReadOptions(currency=workspace.config.shop.currency)
     plan = _plan(kind, paths, options)
-    rows = (row for reader, group in plan.groups.items() for row in reader.read(group, options))
+    ratings = Ratings(workspace.config.logs.named_scales() | dict(options.scales))
+    rows = ratings.judged(row for r, group in plan.groups.items() for row in r.read(group, options))
     rejects = _Rejects(Unread({source.name for source in plan.skipped}) if replace else None)
     with (
         workspace.warehouse.transaction(workspace.key) as transaction,
@@ -156,6 +160,7 @@ def ingest(
         formats={reader.name: len(group) for reader, group in plan.groups.items()},
         skipped=list(plan.skipped.values()),
         unmeasured=unmeasured,
+        scales={name: " or ".join(sorted(ways)) for name, ways in ratings.meanings.items()},
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from shopcorpus.errors import InputError
+from shopcorpus.errors import InputError, RefusedError
 from shopcorpus.ingest.detection import Plan, make_plan
 from shopcorpus.ingest.reader import ReadOptions, reject
 from shopcorpus.ingest.screening import without_values
@@ -54,9 +54,13 @@ class _Intake:
             return None
         try:
             return ingest(self._workspace, self._kind, [*self._companions(paths), *paths])
-        except Exception:
-            # Reading all twice is slow, so only now is each file tried to its end.
-            sound = [f for f in files if f.path in paths and self._passes(f, read=True)]
+        except Exception as error:
+            left = [file for file in files if file.path in paths]
+            if isinstance(error, RefusedError):
+                sound = [file for file in left if not self._is_refused(file, error)]
+            else:
+                # Reading all twice is slow, so only now is each file tried to its end.
+                sound = [file for file in left if self._passes(file, read=True)]
             if len(sound) == len(paths):
                 raise
         return self.take(sound)
@@ -86,6 +90,13 @@ class _Intake:
                 self._put_aside(file.path, reason.replace(f"{file.path.parent}/", ""))
             return False
         return True
+
+    def _is_refused(self, file: Arrival, error: RefusedError) -> bool:
+        groups = self._plan([file.path]).groups.values()
+        is_refused = any(source.name in error.files for group in groups for source in group)
+        if is_refused and is_unchanged(file):
+            self._put_aside(file.path, str(error))
+        return is_refused
 
     def _put_aside(self, path: Path, reason: str) -> None:
         workspace = self._workspace

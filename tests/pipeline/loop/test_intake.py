@@ -160,3 +160,15 @@ def test_erase_reaches_what_was_set_aside(workspace, logs, take, traces):
     assert (report.status, report.blocked) == ("erased", ())
     assert not traces(workspace.root, [address])
     assert "another" in (workspace.root / SET_ASIDE / "logs" / "b.jsonl").read_text()
+
+
+def test_a_file_whose_ratings_are_in_doubt_is_set_aside_with_the_question(workspace, logs, take):
+    doubtful = json.dumps(json.loads(chat("1")) | {"rating": 1})
+    (logs / "ones.jsonl").write_text(doubtful)
+    (logs / "sound.jsonl").write_text(chat("2"))
+    assert (take().set_aside, stored(workspace)) == (1, ["2"])
+    kept = workspace.root / SET_ASIDE / "logs"
+    assert (kept / "ones.jsonl").read_text() == doubtful
+    assert "--scale 0..1" in (kept / "ones.jsonl.reason.json").read_text()
+    [reject] = workspace.warehouse.head().rows(Reject)
+    assert "cannot tell the scale" in reject.reason
