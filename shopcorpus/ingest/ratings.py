@@ -52,6 +52,12 @@ _UNIT, _FIVE = Scale(0, 1), Scale(1, 5)
 _USUAL = (_UNIT, Scale(-1, 1), _FIVE, Scale(0, 10), Scale(0, 100))
 
 
+def liked(value: str, best: int) -> bool | None:
+    """What one value means, where the top of its scale is known."""
+    verdict, number = _read(value)
+    return verdict if number is None else Scale(0, best).liked(number)
+
+
 class Ratings:
     """Fills in `Score.liked`. `given` has the scales that the user named."""
 
@@ -85,12 +91,12 @@ class Ratings:
 
     def _first_look(self, file: str, score: Score) -> bool | None:
         name, about = score.name, _subject(score.name)
-        liked, number = _read(score.value)
+        said, number = _read(score.value)
         if name.lower() in self._given:
             scale = self._given[name.lower()]
             self.meanings[name].add(str(scale or "no verdict"))
-            if scale and number is None and liked is not None:
-                return liked == (scale.best > scale.worst)
+            if scale and number is None and said is not None:
+                return said == (scale.best > scale.worst)
             return scale and (score.liked if number is None else scale.liked(number))
         if about == "measure" or (not about and score.liked is None):
             self.meanings[name].add("no verdict")
@@ -100,7 +106,7 @@ class Ratings:
             self._seen[name][file][round(number, 3)] += 1
             return None
         self.meanings[name].add("high is bad" if about == "harm" else "as written")
-        return _verdict(about, liked if score.liked is None else score.liked)
+        return _verdict(about, said if score.liked is None else score.liked)
 
     def _second_look(self, file: str, score: Score) -> bool | None:
         scale, number = self._found.get((score.name, file)), _read(score.value)[1]
