@@ -38,15 +38,29 @@ def import_(file: Path, as_json: bool) -> None:
 
 @click.command()
 @click.option("-n", "limit", type=click.IntRange(1), default=20, help="How many kinds to show.")
+@click.option("--dropped", is_flag=True, help="Only the dropped, which --json otherwise omits.")
 @json_option
-def events(limit: int, as_json: bool) -> None:
-    """List the commonest logged events that no pattern in events.toml matches."""
-    from shopcorpus.pipeline.logs import unmatched_events
+def events(limit: int, dropped: bool, as_json: bool) -> None:
+    """List the commonest logged events that events.toml does not match, or drops."""
+    from shopcorpus.pipeline.logs import unused_events
 
-    found = unmatched_events(open_workspace())[:limit]
-    text = table(["events", "example"], ((count, example[:300]) for count, example in found))
-    text += "\nAdd patterns to events.toml to make these into tool steps, or to drop them."
-    emit(as_json, [kind._asdict() for kind in found], text if found else "No event is unmatched.")
+    found = unused_events(open_workspace())
+    unmatched = [kind for kind in found if kind.rule is None]
+    gone = [kind for kind in found if kind.rule is not None]
+    rows = ((count, example[:300], rule) for count, example, rule in gone[:limit])
+    text = "No event is dropped."
+    if gone:
+        text = f"Dropped, as they record no action: {sum(kind.events for kind in gone):,}\n"
+        text += table(["events", "example", "rule"], rows)
+    if dropped:
+        return emit(as_json, [kind._asdict() for kind in gone[:limit]], text)
+    first = "No event is unmatched."
+    if unmatched:
+        first = f"Unmatched, and kept with no loss: {sum(kind.events for kind in unmatched):,}\n"
+        first += table(["events", "example"], ((n, e[:300]) for n, e, _ in unmatched[:limit]))
+        first += "\nAdd patterns to events.toml to make these into tool steps, or to drop them."
+    listed = [{"events": count, "example": example} for count, example, _ in unmatched[:limit]]
+    return emit(as_json, listed, f"{first}\n\n{text}")
 
 
 COMMANDS = (labels, events)

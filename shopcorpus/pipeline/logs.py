@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ from shopcorpus.schemas.orders import Customer, Order, Shipment
 from shopcorpus.shop.state import Shop
 from shopcorpus.shop.toolbox import Toolbox
 from shopcorpus.synthetic.logs.canned import Ceilings, ceilings
-from shopcorpus.synthetic.logs.events import SHIPPED, EventTable
+from shopcorpus.synthetic.logs.events import SHIPPED, Action, EventTable
 from shopcorpus.synthetic.logs.examples import Converter, Survey
 from shopcorpus.synthetic.logs.judge import Judge
 from shopcorpus.synthetic.logs.judging import Judging
@@ -38,11 +39,15 @@ from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
 EVENTS_FILE = "events.toml"
+_EARLIER_TABLES = {"d4dd2f3a7e1dc5a7436d01940c848499ca8ff4342aae444ee1878e1f70da6c03"}
+"""What earlier releases gave a new workspace. Unedited, it is no choice of its owner's."""
 
 
-class Unmatched(NamedTuple):
+class Unused(NamedTuple):
     events: int
     example: str
+    rule: str | None
+    """The pattern that drops them. None if nothing matches them."""
 
 
 def write_events(workspace: Workspace) -> None:
@@ -121,30 +126,31 @@ def summary(counts: Mapping[str, int]) -> list[str]:
     events = groups["events"]
     if telling := events.total() - events["dropped by the table"]:
         line = f"{events['tool steps'] / telling:.1%} of the events not dropped became tool steps."
-        lines.append(line + " `shopcorpus events` lists the unmatched." * bool(events["unmatched"]))
+        lines.append(line)
+    if events["unmatched"] or events["dropped by the table"]:
+        lines.append("`shopcorpus events` lists the unmatched and the dropped.")
     return lines
 
 
-def unmatched_events(workspace: Workspace) -> list[Unmatched]:
-    """The events that the table does not know, by shape, commonest first."""
+def unused_events(workspace: Workspace) -> list[Unused]:
+    """The events that give no call of their own, by shape, commonest first."""
     table = event_table(workspace, load_toolbox(workspace))
-    shapes: Counter[str] = Counter()
+    kinds: Counter[tuple[str, str | None]] = Counter()
     examples: dict[str, str] = {}
     for dialogue in workspace.warehouse.head().rows(Dialogue):
         for event in events_of(dialogue.messages):
-            if event.content.strip() and table.read(event.content) == "unmatched":
+            if event.content.strip() and not isinstance(fate := table.read(event.content), Action):
                 shape = " ".join(re.sub(r"\w*\d[\w.,]*", "0", anonymous(event), flags=re.A).split())
-                shapes[shape] += 1
+                kinds[shape, fate.rule if fate else None] += 1
                 examples.setdefault(shape, event.content)
-    return [Unmatched(count, examples[shape]) for shape, count in shapes.most_common()]
+    return [Unused(count, examples[shape], rule) for (shape, rule), count in kinds.most_common()]
 
 
 def event_table(workspace: Workspace, toolbox: Toolbox) -> EventTable:
     path = workspace.root / EVENTS_FILE
-    taken = {toolbox.public_name(name) for name in toolbox.tools}
-    if path.exists():
-        return EventTable(_text(path), str(path), taken)
-    return EventTable(_text(SHIPPED), str(SHIPPED), taken)
+    if not path.exists() or sha256(_text(path).encode()).hexdigest() in _EARLIER_TABLES:
+        path = SHIPPED
+    return EventTable(_text(path), str(path), {toolbox.public_name(name) for name in toolbox.tools})
 
 
 def _text(path: Path) -> str:

@@ -93,6 +93,15 @@ def test_a_few_new_logs_change_no_old_example(workspace):
     assert [e for e in converted(workspace).examples if e.line <= 100] == before
 
 
+def test_events_lists_what_is_dropped_with_its_rule(workspace, shopcorpus):
+    typing = (chat(str(n), "U Hi", "T Agent is typing", "A Which order?") for n in range(3))
+    add(workspace, *typing)
+    dropped = {"events": 3, "example": "Agent is typing", "rule": ".{1,60} is typing…?"}
+    assert shopcorpus(workspace.root, "events", "--dropped", "--json").json == [dropped]
+    assert shopcorpus(workspace.root, "events", "--json").json == []
+    assert re.search(r"3 +Agent is typing +\.\{1,60", shopcorpus(workspace.root, "events").stdout)
+
+
 def test_a_pattern_of_the_users_own_makes_a_step_of_an_unmatched_event(workspace, shopcorpus):
     workspace = configured(workspace)
     add(workspace, *(chat(str(n), f"U Card {n}", f"T Froze card {n}", "A Bye!") for n in (71, 72)))
@@ -106,7 +115,7 @@ def test_a_pattern_of_the_users_own_makes_a_step_of_an_unmatched_event(workspace
         )
         table.write(r"patterns = ['froze card (?P<card>\d+)']")
     logs.write_events(workspace)
-    assert not logs.unmatched_events(workspace)
+    assert not logs.unused_events(workspace)
     assert converted(workspace).examples[0].messages[2].calls[0].arguments == {"card": "71"}
 
 
@@ -180,8 +189,9 @@ def test_abcds_events_become_steps_whose_arguments_were_said(workspace, data, na
             earlier = "\n".join(m.content for m in example.messages[1 : at + 1])
             for call in message.calls:
                 assert not [value for value in call.arguments.values() if value not in earlier]
-                assert not re.search(r"\.\.\.$", example.messages[at + 1].content)
+                assert example.messages[at + 1].observation == "logged"
                 steps += call.name != "back_office"
     events = {key: n for key, n in shard.counts.items() if key.startswith("events")}
     assert steps == events["events: tool steps"]
-    assert steps > 0.8 * (sum(events.values()) - events["events: dropped by the table"])
+    assert steps > 0.8 * sum(events.values())
+    assert "events: dropped by the table" not in events

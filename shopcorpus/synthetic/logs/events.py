@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -10,6 +10,8 @@ import msgspec
 from msgspec import Meta
 
 from shopcorpus.errors import InputError
+from shopcorpus.schemas.conversation import Message
+from shopcorpus.synthetic.logs.details import Detail, given
 from shopcorpus.synthetic.logs.words import READING
 
 SHIPPED = Path(__file__).with_suffix(".toml")
@@ -26,12 +28,21 @@ class _Tool(msgspec.Struct, forbid_unknown_fields=True):
     description: Annotated[str, Meta(min_length=1)]
     patterns: Annotated[list[str], Meta(min_length=1)]
     arguments: dict[str, str] = {}
+    needs: Annotated[int, Meta(ge=0)] = 0
     train: bool = True
+
+
+class _Detail(msgspec.Struct, forbid_unknown_fields=True):
+    called: Annotated[str, Meta(min_length=1)]
+    shape: Annotated[str, Meta(min_length=1)]
+    labelled_shape: str = ""
+    unasked: bool = False
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
     version: Literal[1]
     drop: list[str] = []
+    details: dict[str, Any] = {}
     tools: dict[str, Any] = {}
 
 
@@ -43,12 +54,19 @@ class Action(NamedTuple):
     train: bool
 
 
+class Dropped(NamedTuple):
+    """An event that records no action."""
+
+    rule: str
+
+
 class EventTable:
     def __init__(self, text: str, source: str, taken: Collection[str] = ()) -> None:
         """`taken` are the names of the shop's own tools."""
         try:
             file = msgspec.convert(tomllib.loads(text), _File)
-            self._drop = [_compile(pattern, "drop") for pattern in file.drop]
+            self._drop = {pattern: _compile(pattern, "drop") for pattern in file.drop}
+            self._details = {name: _detail(name, entry) for name, entry in file.details.items()}
             self._tools = {name: _tool(name, tool, taken) for name, tool in file.tools.items()}
             self._patterns = [
                 (name, _checked(name, tool, _compile(pattern, f"tools.{name}")))
@@ -61,28 +79,43 @@ class EventTable:
                 f"{source}: {cause}. Correct it, or delete the file to use the shipped table."
             ) from error
 
-    def read(self, event: str) -> Action | Literal["dropped", "unmatched"]:
+    def read(self, event: str) -> Action | Dropped | None:
         """By the first pattern that matches all of it. Runs of spaces count as one."""
         if len(text := " ".join(event.split())) > _LONGEST_EVENT:
-            return "unmatched"
+            return None
         for name, pattern in self._patterns:
             if found := pattern.fullmatch(text):
-                given = {k: v.strip() for k, v in found.groupdict().items() if v is not None}
-                return Action(name, given, self._tools[name].train)
-        return "dropped" if any(p.fullmatch(text) for p in self._drop) else "unmatched"
+                named = {k: v.strip() for k, v in found.groupdict().items() if v is not None}
+                return Action(name, named, self._tools[name].train)
+        return next((Dropped(rule) for rule, p in self._drop.items() if p.fullmatch(text)), None)
+
+    def arguments(self, action: Action, earlier: Sequence[Message]) -> dict[str, str] | None:
+        """As the dialogue spelt them. None if the event has one that was never said, or is blank.
+
+        One that the event does not name is there if it is a detail that the dialogue gave.
+        """
+        texts = [m.content for m in reversed(earlier) if m.role == "user"]
+        texts += (m.content for m in reversed(earlier) if m.role != "user")
+        names, values = self._tools[action.tool].arguments, action.arguments
+        if (names.keys() - values.keys()) & self._details.keys():
+            values = given(self._details, earlier) | values
+        found = {name: as_said(values[name], texts) for name in names if values.get(name)}
+        said = {name: value for name, value in found.items() if value}
+        return said if said == found and said.keys() >= set(self._required(action.tool)) else None
+
+    def has_enough(self, action: Action, arguments: Collection[str]) -> bool:
+        return len(arguments) >= self._tools[action.tool].needs
 
     def schema(self, name: str) -> dict[str, Any]:
         if name == OTHER_TOOL:
             return tool_schema(name, "A step that a human agent took in another system.", {}, [])
         tool = self._tools[name]
         properties = {k: {"type": "string", "description": v} for k, v in tool.arguments.items()}
-        own = [pattern.groupindex for other, pattern in self._patterns if other == name]
-        required = [key for key in properties if all(key in groups for groups in own)]
-        return tool_schema(name, tool.description, properties, required)
+        return tool_schema(name, tool.description, properties, self._required(name))
 
-    def lacks_argument(self, action: Action) -> bool:
-        required = self.schema(action.tool)["function"]["parameters"]["required"]
-        return not all(_TOKEN.search(action.arguments.get(name, "")) for name in required)
+    def _required(self, tool: str) -> list[str]:
+        own = [pattern.groupindex for name, pattern in self._patterns if name == tool]
+        return [key for key in self._tools[tool].arguments if all(key in groups for groups in own)]
 
 
 def changes_something(tool: str) -> bool:
@@ -139,9 +172,20 @@ def _tool(name: str, entry: object, taken: Collection[str]) -> _Tool:
     if name in taken or name == OTHER_TOOL:
         raise ValueError(f"`tools.{name}`: the shop has another tool of this name")
     try:
-        return msgspec.convert(entry, _Tool)
+        tool = msgspec.convert(entry, _Tool)
     except msgspec.ValidationError as error:
         raise ValueError(f"`tools.{name}`: {error}") from error
+    if tool.needs > len(tool.arguments):
+        raise ValueError(f"`tools.{name}`: it `needs` more `arguments` than it has")
+    return tool
+
+
+def _detail(name: str, entry: object) -> Detail:
+    try:
+        found = msgspec.convert(entry, _Detail)
+        return Detail.of(found.called, found.shape, found.labelled_shape, unasked=found.unasked)
+    except (msgspec.ValidationError, re.error) as error:
+        raise ValueError(f"`details.{name}`: {error}") from error
 
 
 def _checked(name: str, tool: _Tool, pattern: re.Pattern[str]) -> re.Pattern[str]:

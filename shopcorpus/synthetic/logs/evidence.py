@@ -66,7 +66,7 @@ class Evidence:
         self._lines: list[set[str]] = []
         """The words of each line of knowledge, and of each result."""
         self._calls: dict[str, Call] = {}
-        self._offers_free = False
+        self._offers_free = self._has_checked = False
         self._records = self._actions = self._told = ""
 
     def after(self, messages: list[Message]) -> "Evidence":
@@ -138,6 +138,7 @@ class Evidence:
             return
         if result.observation != "executed" and changes_something(call.name):
             self._actions += f" {call.name.lower()} {text}"
+        self._has_checked |= bool(READING["checking_tool"].search(f"{call.name.lower()} {text}"))
         # An event says what the agent did, and not what they then saw.
         if not is_event(call.id):
             self._records += text
@@ -173,6 +174,8 @@ class Evidence:
         words = stems(sentence) | hanzi_pairs(sentence)
         if CLAIMS["referral"].search(sentence) and not self._is_policy(words):
             return "deflection"
+        if _claims("checked", sentence) and not (self._has_checked or self._records):
+            return "unsupported deed"
         if _claims("deed", sentence):
             named = CLAIMS["named_deed"].findall(sentence)
             done = self._actions and (not named or any(name in self._actions for name in named))

@@ -14,8 +14,8 @@ from shopcorpus.synthetic.logs.events import (
     ID_PREFIX,
     OTHER_TOOL,
     Action,
+    Dropped,
     EventTable,
-    as_said,
     changes_something,
 )
 from shopcorpus.synthetic.logs.figures import figures
@@ -80,12 +80,8 @@ class _Script:
 
     def _read(self, event: Message) -> None:
         action = self._table.read(event.content)
-        if action == "dropped":
+        if isinstance(action, Dropped):
             self._counts["events: dropped by the table"] += 1
-        elif isinstance(action, str):
-            self.waiting.append((event, None))
-        elif self._table.lacks_argument(action):
-            self._counts["events: argument left blank"] += 1
         else:
             self.waiting.append((event, action))
 
@@ -110,29 +106,22 @@ class _Script:
             return True
         return bool(
             action
-            and _arguments(action, self.turns) is None
-            and _arguments(action, [*self.turns, *words]) is not None
+            and self._table.arguments(action, self.turns) is None
+            and self._table.arguments(action, [*self.turns, *words]) is not None
         )
 
     def _step(self, event: Message, action: Action | None) -> None:
         id_ = f"{ID_PREFIX}{len(self.turns)}"
-        if action and (arguments := _arguments(action, self.turns)) is not None:
+        if action and (arguments := self._table.arguments(action, self.turns)) is not None:
             call, flag = Call(action.tool, arguments, id_), "" if action.train else "context only"
+            if not self._table.has_enough(action, arguments):
+                flag = "missing argument"
             self._counts["events: tool steps"] += 1
         else:
             call, flag = Call(OTHER_TOOL, {}, id_), "unknown action"
             self._counts["events: argument never said" if action else "events: unmatched"] += 1
         result = replace(event, call_id=id_, observation="logged")
         self.turns += [Message("assistant", "", calls=(call,), flag=flag), result]
-
-
-def _arguments(action: Action, earlier: Sequence[Message]) -> dict[str, str] | None:
-    """The action's arguments as the dialogue spelt them; None if one was never said."""
-    texts = [m.content for m in reversed(earlier) if m.role == "user"]
-    texts += (m.content for m in reversed(earlier) if m.role != "user")
-    found = {name: as_said(value, texts) for name, value in action.arguments.items() if value}
-    said = {name: value for name, value in found.items() if value}
-    return said if said == found else None
 
 
 def _tidied(message: Message) -> Message:

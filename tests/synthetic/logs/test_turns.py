@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.conversation import Call, Message, Span
 from shopcorpus.schemas.row import BuildReject
-from shopcorpus.synthetic.logs.events import SHIPPED, EventTable
+from shopcorpus.synthetic.logs.events import SHIPPED, Dropped, EventTable
 
 ASK = "U My jacket came torn."
 
@@ -85,6 +85,43 @@ def test_an_argument_is_spelt_as_the_customer_spelt_it(convert):
     assert example.messages[2].calls[0].arguments == {"customer": "ann  lee"}
 
 
+VALIDATING = ("T Purchase validation in progress ...", "A I was able to validate your purchase.")
+ASKING = "A May I have your username, email address and order ID?"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Username: alee7\nEmail: ann@post.test\nOrder ID: 3348917502",
+        "3348917502, ann@post.test and alee7",
+        "it cost 120. my order id is 3348917502. ann@post.test, alee7 is the username",
+    ],
+)
+def test_an_event_with_no_arguments_gets_those_that_the_customer_gave(convert, answer):
+    call, result, reply = convert(ASK, ASKING, f"U {answer}", *VALIDATING).messages[4:]
+    details = {"username": "alee7", "email": "ann@post.test", "order_id": "3348917502"}
+    assert (call.calls[0].name, call.calls[0].arguments) == ("validate_purchase", details)
+    assert (call.train, result.content, reply.train) == (True, VALIDATING[0][2:], True)
+
+
+@pytest.mark.parametrize("orders", ["", "order 1001 or order 1002", "My PIN is 964999"])
+def test_a_call_that_lacks_a_needed_argument_takes_no_loss(convert, orders):
+    asking = f"{ASKING} Is it order 7777?"
+    call = convert(ASK, asking, f"U alee7 ann@post.test {orders}", *VALIDATING).messages[4]
+    assert call.calls[0].arguments == {"username": "alee7", "email": "ann@post.test"}
+    assert (call.train, call.flag) == (False, "missing argument")
+
+
+def test_a_check_that_was_not_made_is_not_claimed(convert):
+    example = convert(ASK, ASKING, "U alee7", VALIDATING[1], "U Good", "A Which jacket?")
+    assert example.messages[4].flag == "unsupported deed"
+
+
+def test_an_event_with_a_blank_argument_stays_as_context(convert):
+    call = convert(ASK, "T Details of  have been entered.", "A Which jacket?").messages[2]
+    assert (call.calls[0].name, call.train) == ("back_office", False)
+
+
 @pytest.mark.parametrize("event", ["Refunded $73.", "Wallet topped up by $73"])
 def test_an_unsaid_argument_or_unknown_event_is_context_that_supports_the_reply(convert, event):
     call, result, reply = convert("U It was $730", f"T {event}", "A That makes $73.").messages[2:]
@@ -100,7 +137,15 @@ def test_an_unsaid_argument_or_unknown_event_is_context_that_supports_the_reply(
 @pytest.mark.parametrize(
     ("event", "expected"),
     [
-        ("Identity verification in progress ...", "dropped"),
+        ("Identity verification in progess ...", ("verify_identity", {})),
+        ("Querying the system for an answer ...", ("check_system", {})),
+        ("Chat transferred to Billing", ("transfer_chat", {})),
+        ("Refund in progress", "unmatched"),
+        ("Account closed", "unmatched"),
+        ("Marked as shipped", "unmatched"),
+        ("正在查询订单", "unmatched"),
+        ("对方正在输入", "dropped"),
+        ("Sam left", "dropped"),
         ("Conversation was marked resolved by Sam Roe", "dropped"),
         ("Assigned to Billing by Sam", "dropped"),
         ("Sam added vip, urgent", "dropped"),
@@ -118,7 +163,9 @@ def test_an_unsaid_argument_or_unknown_event_is_context_that_supports_the_reply(
 )
 def test_the_shipped_table_knows_help_desks_and_back_offices(converter, event, expected):
     found = converter.events.read(event)
-    assert (found if isinstance(found, str) else found[:2]) == expected
+    assert (
+        "dropped" if isinstance(found, Dropped) else found[:2] if found else "unmatched"
+    ) == expected
 
 
 @pytest.mark.parametrize(
@@ -131,6 +178,8 @@ def test_the_shipped_table_knows_help_desks_and_back_offices(converter, event, e
         ("version = 1\n[tools.get_order]\ndescription = 'x'\npatterns = ['x']", "another tool"),
         ("version = 1\n[tools.'a b']\ndescription = 'x'\npatterns = ['x']", "letters"),
         ("version = ", "Invalid value"),
+        ("version = 1\n[details.a]\ncalled = 'x'\nshape = '('", "`details.a`"),
+        ("version = 1\n[tools.a]\ndescription = 'x'\npatterns = ['x']\nneeds = 1", "`needs`"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_file_and_fault(table, cause):
