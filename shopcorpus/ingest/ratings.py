@@ -72,24 +72,26 @@ class Ratings:
         """The same rows. From the first bare number on, they wait on disk for the last one."""
         rows = iter(rows)
         for row in rows:
-            row = _with_scores(row, self._first_look)
+            judged = _with_scores(row, self._liked)
             if self._seen:
                 break
-            yield row
+            yield judged
         else:
             return
         # They are not yet redacted, so the file has no name and cannot outlive us.
         with tempfile.TemporaryFile() as waiting:
             pickle.dump(row, waiting)
             for row in rows:
-                pickle.dump(_with_scores(row, self._first_look), waiting)
+                _with_scores(row, self._liked)
+                pickle.dump(row, waiting)
             self._settle()
             end = waiting.tell()
             waiting.seek(0)
             while waiting.tell() < end:
-                yield _with_scores(pickle.load(waiting), self._second_look)
+                yield _with_scores(pickle.load(waiting), self._liked)
 
-    def _first_look(self, file: str, score: Score) -> bool | None:
+    def _liked(self, file: str, score: Score) -> bool | None:
+        """Until its scale is settled, a bare number is only counted."""
         name, about = score.name, _subject(score.name)
         said, number = _read(score.value)
         if name.lower() in self._given:
@@ -101,18 +103,13 @@ class Ratings:
         if about == "measure" or (not about and score.liked is None):
             self.meanings[name].add("no verdict")
             return None
-        if score.liked is None and number is not None:
-            # Rounded, so that a judge's fractions take little memory.
-            self._seen[name][file][round(number, 3)] += 1
-            return None
-        self.meanings[name].add("high is bad" if about == "harm" else "as written")
-        return _verdict(about, said if score.liked is None else score.liked)
-
-    def _second_look(self, file: str, score: Score) -> bool | None:
-        scale, number = self._found.get((score.name, file)), _read(score.value)[1]
-        if scale is None or number is None or score.liked is not None:
-            return score.liked
-        return _verdict(_subject(score.name), scale.liked(number))
+        if score.liked is not None or number is None:
+            self.meanings[name].add("high is bad" if about == "harm" else "as written")
+            return _verdict(about, said if score.liked is None else score.liked)
+        if scale := self._found.get((name, file)):
+            return _verdict(about, scale.liked(number))
+        self._seen[name][file][round(number, 3)] += 1  # A judge's fractions are all different.
+        return None
 
     def _settle(self) -> None:
         for name, files in self._seen.items():
