@@ -10,7 +10,9 @@ from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.ids import Split
 from shopcorpus.schemas.row import Record, Row
 
-Origin = Literal["log", "solver", "teacher"]
+Origin = Literal["log", "trace", "solver", "teacher"]
+LOGGED: tuple[Origin, ...] = ("log", "trace")
+"""The origins of real dialogues: with people's turns, and with a model's."""
 _OPENING_CHARACTERS = 160
 
 
@@ -60,12 +62,18 @@ class Example(Row, kw_only=True, frozen=True):
     """The teacher that wrote it, or the judge that labelled it."""
     tools: tuple[dict[str, Any], ...] = ()
     """Schemas of the logged tools that it calls, which the simulated shop does not have."""
+    own_tools: bool = False
+    """Whether `tools` is instead the list that its bot was given, to be shown as it is."""
     segments: tuple[tuple[Message, ...], ...] = ()
     """What a teacher was shown, if its strategy rewrote the context. These are what is exported."""
     opening: str = ""
     """The start of the customer's side. Lists read this, as `messages` is large."""
     words: str = ""
     """What both sides say and the agent's calls, as `folded` text. Searches read this."""
+
+    @property
+    def is_logged(self) -> bool:
+        return self.origin in LOGGED
 
     def searchable(self) -> Self:
         """With `opening` and `words` filled in."""
@@ -83,16 +91,24 @@ def folded(text: str) -> str:
 
 
 class Pair(Row, kw_only=True, frozen=True):
-    """Two next messages in one context: the one that passes, and one that decides a failure."""
+    """Two next messages in one context: the one that passes or was preferred, and another."""
 
     split: Split
-    problem_id: str
+    problem_id: str | None = None
+    dialogue_id: str | None = None
     customer_id: str | None = None
     cause: str
-    """The cheat that wrote the rejected message, or `teacher`."""
+    """The cheat that wrote the rejected message, or `teacher`; for a dialogue's, its origin."""
     messages: tuple[Message, ...]
     chosen: Message
     rejected: Message
+    tools: tuple[dict[str, Any], ...] = ()
+    own_tools: bool = False
+    """These two are as in an example."""
+
+    @property
+    def is_logged(self) -> bool:
+        return self.dialogue_id is not None
 
 
 class Pin(Row, kw_only=True, frozen=True):
