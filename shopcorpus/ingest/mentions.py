@@ -64,7 +64,9 @@ def with_hashes(dialogue: Dialogue, key: bytes) -> Dialogue:
     if not (addresses := set(filter(_AT.search, dialogue.known_by))):
         return dialogue
     hashes = set(dialogue.known_by) - addresses
-    for address in addresses.difference(addresses_of((dialogue.messages, dialogue.people))):
+    for address in addresses.difference(
+        addresses_of((dialogue.messages, dialogue.people, dialogue.tools))
+    ):
         stand_in = _stand_ins(key).of("email", address)
         hashes.add(keyed(key, mention(stand_in, desk=bool(DESK.match(address)))))
     return replace(dialogue, known_by=tuple(sorted(hashes)))

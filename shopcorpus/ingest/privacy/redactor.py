@@ -5,17 +5,23 @@ from collections.abc import Sequence
 from copy import copy
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
-from urllib.parse import quote, unquote
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from shopcorpus.ingest.privacy.fields import fields, looks_like_json
 from shopcorpus.ingest.privacy.finder import Finder, examine
 from shopcorpus.ingest.privacy.identifiers import holds_detail, id_kind
 from shopcorpus.ingest.privacy.language import MEASURED, UNKNOWN, language_of, unmeasured_language
 from shopcorpus.ingest.privacy.ner import NameModel
+from shopcorpus.ingest.privacy.others import (
+    read_others,
+    read_scores,
+    read_text,
+    with_others,
+    with_scores,
+)
+from shopcorpus.ingest.privacy.prompts import Briefing, Prompts
 from shopcorpus.ingest.privacy.rules import Rules, claim_forms
 from shopcorpus.ingest.privacy.seal import Sealed
 from shopcorpus.ingest.privacy.shop import Shop
@@ -39,8 +45,6 @@ _ADDRESS_FIELDS = {
     "phone": "phone",
 }
 _WORD = re.compile(r"[^\W\d_]+")
-# JSON inside a JSON string is common, as in a call whose arguments were encoded twice.
-_MAX_NESTING = 3
 _JSON_STARTS = "{[ \t\r\n"
 _AT_ONCE = 64
 """Dialogues that the tagger reads together."""
@@ -54,6 +58,8 @@ class _Draft(NamedTuple):
     contents: list[Text | Json]
     extras: dict[int, list[Text | Json]]
     people: list[dict[str, Text]]
+    scores: Sequence[Text] = ()
+    """Those of the dialogue as a whole."""
 
 
 class Redactor:
@@ -64,6 +70,7 @@ class Redactor:
         self._already_redacted = config.already_redacted
         self._model = NameModel(config.ner_model) if config.ner_model else None
         self._rules = Rules(self.shop, config.keep)
+        self._prompts = Prompts(self.examined)
 
     def rows(self, rows: Sequence[Row]) -> list[Row]:
         """The same rows in the same order, fit to be stored."""
@@ -96,7 +103,7 @@ class Redactor:
         """A redactor with caches of its own, so that what it has read goes when it does."""
         twin = copy(self)
         twin._stand_ins, twin.shop = stand_ins, self.shop.using(StandIns(self.key))
-        twin._rules = Rules(twin.shop, self._keep)
+        twin._rules, twin._prompts = Rules(twin.shop, self._keep), Prompts(twin.examined)
         return twin
 
     def finder(self, language: str) -> Finder:
@@ -124,7 +131,8 @@ class Redactor:
         finder.tags = not (self._already_redacted and self._is_stated(row, finder.language))
         if row.customer_id and (kind := id_kind(row.customer_id)):
             finder.known.add(row.customer_id, kind)
-        return _read(finder, row.messages, row.people)
+        draft = _read(finder, [m for m in row.messages if m.role != "system"], row.people)
+        return draft._replace(scores=read_scores(finder, row.scores)) if row.scores else draft
 
     def _is_stated(self, row: Dialogue, language: str) -> bool:
         """Whether it is mostly in a language that the user says is already redacted."""
@@ -179,11 +187,17 @@ class Redactor:
 
     def _dialogue(self, row: Dialogue, draft: _Draft) -> Dialogue:
         customer_id = row.customer_id and self.customer_id(row.customer_id)
+        briefing = self._briefing(row, draft)
         stand_in = self._finish(draft.finder, customer_id, self._stand_ins)
         source_id = self._source_id(
             row, row.customer_id if customer_id != row.customer_id else None
         )
         messages = self._messages(draft, stand_in)
+        if briefing:
+            row, messages = _briefed(row, messages, briefing, draft, stand_in)
+        if row.scores:
+            values = (written(text, stand_in)[0] for text in draft.scores)
+            row = replace(row, scores=with_scores(row.scores, values))
         is_foreign = draft.finder.tags and draft.finder.language not in MEASURED
         is_foreign = is_foreign and bool(unmeasured_language(messages))
         return replace(
@@ -201,6 +215,20 @@ class Redactor:
                 for person, texts in zip(row.people, draft.people, strict=True)
             ),
         )
+
+    def _briefing(self, row: Dialogue, draft: _Draft) -> Briefing | None:
+        if len(draft.given) == len(row.messages) and not row.tools:
+            return None
+        prompts = [message.content for message in row.messages if message.role == "system"]
+        briefing, declared = Briefing(self._prompts, prompts, row.tools), _declared(row, draft)
+        typed = [
+            text
+            for message, text in zip(draft.given, draft.contents, strict=True)
+            if message.role == "user" and isinstance(text, Text)
+        ]
+        chat = [text for text in draft.finder.texts if not any(text is own for own in declared)]
+        briefing.settle(chat, [*typed, *declared], draft.finder.known)
+        return briefing
 
     def _source_id(self, row: Dialogue, private_id: str | None) -> str:
         """It never depends on the messages, or a dialogue that grew would become another one."""
@@ -245,7 +273,7 @@ class Redactor:
                 messages[index] = replace(messages[index], content=content, stand_ins=tuple(spans))
         for index, texts in draft.extras.items():
             others = [written(text, stand_in)[0] for text in texts]
-            messages[index] = _with_other_texts(messages[index], others)
+            messages[index] = with_others(messages[index], iter(others))
         return messages
 
 
@@ -259,57 +287,42 @@ def _read(finder: Finder, given: Sequence[Message], people: Sequence[Person] = (
         for person in people
     ]
     contents = [
-        _read_text(finder, m.content, m.role)
+        read_text(finder, m.content, m.role)
         if m.content[:1] in _JSON_STARTS
         else finder.message(m.content, m.role)
         for m in given
     ]
     extras = {
-        index: _read_other_texts(finder, message)
+        index: read_others(finder, message)
         for index, message in enumerate(given)
-        if message.thought or message.calls or message.media
+        if message.thought or message.calls or message.media or message.rejected or message.scores
     }
     return _Draft(finder, given, contents, extras, details)
 
 
-def _read_text(
-    finder: Finder, content: str, role: str, depth: int = 0, key: str = ""
-) -> Text | Json:
-    if depth > _MAX_NESTING or not looks_like_json(content):
-        return finder.value(content, role, key)
-    return Json(
-        content,
-        [
-            (field, finder.field(field.value, field.kind))
-            if field.kind and not looks_like_json(field.value)
-            else (field, _read_text(finder, field.value, "tool", depth + 1, field.key))
-            for field in fields(content)
-        ],
-    )
-
-
-def _read_other_texts(finder: Finder, message: Message) -> list[Text | Json]:
-    texts: list[Text | Json] = [finder.message(message.thought, "note")]
-    for call in message.calls:
-        texts.append(_read_text(finder, msgspec.json.encode(call.arguments).decode(), "tool"))
-    for media in message.media:
-        texts += (finder.file_name(media.name), finder.file_name(unquote(media.url)))
+def _declared(row: Dialogue, draft: _Draft) -> list[Text]:
+    """What the export's own fields say of the customer."""
+    people = zip(row.people, draft.people, strict=True)
+    texts = [text for person, own in people if person.role == "user" for text in own.values()]
+    if row.customer_id and (kind := id_kind(row.customer_id)):
+        texts.append(Text(row.customer_id, "", ((0, len(row.customer_id), kind),)))
     return texts
 
 
-def _with_other_texts(message: Message, texts: list[str]) -> Message:
-    new = iter(texts)
-    thought = next(new)
-    calls = tuple(
-        replace(call, arguments=msgspec.json.decode(next(new), type=dict[str, Any]))
-        for call in message.calls
-    )
-    media = []
-    for item in message.media:
-        name, url = next(new), next(new)
-        url = item.url if url == unquote(item.url) else quote(url, safe=":/?&=#@+,;")
-        media.append(replace(item, name=name, url=url))
-    return replace(message, thought=thought, calls=calls, media=tuple(media))
+def _briefed(
+    row: Dialogue, said: list[Message], briefing: Briefing, draft: _Draft, stand_in: StandIn
+) -> tuple[Dialogue, list[Message]]:
+    """The dialogue with its tools redacted, and all its messages, prompts included."""
+    finder, others, messages = draft.finder, iter(said), []
+    prompts = iter(briefing.prompts(finder.texts, _declared(row, draft), finder.language))
+    for message in row.messages:
+        if message.role != "system":
+            messages.append(next(others))
+            continue
+        content, spans = written(next(prompts), stand_in)
+        messages.append(replace(message, content=content, stand_ins=tuple(spans)))
+    tools, spans = written(briefing.tools(), stand_in)
+    return replace(row, tools=tuple(msgspec.json.decode(tools))) if spans else row, messages
 
 
 def _keyed_id(row: Dialogue | Customer, source_id: str) -> str:

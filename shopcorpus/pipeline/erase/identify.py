@@ -54,13 +54,12 @@ class _Trace:
 
     @cached_property
     def typed(self) -> set[str]:
-        said = (m for m in self.messages if m.role == "user")
-        return set(filter(is_distinctive, _spans(said, _TYPED)))
+        return set(filter(is_distinctive, _spans(self.messages, _TYPED)))
 
     @cached_property
     def names(self) -> set[str]:
         row = self.row
-        found = [*_spans((m for m in self.messages if m.role == "user"), ("name",))]
+        found = [*_spans(self.messages, ("name",))]
         if isinstance(row, Dialogue):
             found += (person.name for person in row.people if person.role == "user")
         found += [row.name] if isinstance(row, Customer) else []
@@ -72,7 +71,9 @@ class _Trace:
 
     def is_copy_of(self, other: "_Trace") -> bool:
         """The same chat in a second export: most of what either says, the other says too."""
-        ours, theirs = ({m.content for m in trace.messages} for trace in (self, other))
+        ours, theirs = (
+            {m.content for m in t.messages if m.role != "system"} for t in (self, other)
+        )
         return 2 * sum(map(len, ours & theirs)) > sum(map(len, ours | theirs))
 
 
@@ -197,7 +198,9 @@ def _other_copies(found: list[_Trace], pool: Pool) -> list[_Trace]:
 
 
 def _spans(messages: Iterable[Message], kinds: Collection[str]) -> Iterator[str]:
-    return (m.content[s.start : s.end] for m in messages for s in m.stand_ins if s.kind in kinds)
+    """What the customer typed, or was filled into the bot's prompt."""
+    own = (message for message in messages if message.role in ("user", "system"))
+    return (m.content[s.start : s.end] for m in own for s in m.stand_ins if s.kind in kinds)
 
 
 def _sentences(messages: Iterable[Message]) -> Iterator[str]:
