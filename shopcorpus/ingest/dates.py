@@ -1,14 +1,17 @@
 """Times as exports and spreadsheets write them. A time that names no zone is taken as UTC."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from functools import cached_property
+from functools import cache, partial
 from typing import Literal
 
 from dateutil import parser, tz
 
 DateOrder = Literal["dmy", "mdy"]
+Order = DateOrder | Callable[[], DateOrder | None] | None
+"""A function, such as `Source.date_order`, is called only for a date that is in doubt."""
 
 _LONGEST = 80
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
@@ -30,7 +33,7 @@ class AmbiguousDateError(ValueError):
     """Day and month could be either way round."""
 
 
-def parse_time(value: object, order: DateOrder | None = None) -> datetime | None:
+def parse_time(value: object, order: Order = None) -> datetime | None:
     """A date, Unix time or spreadsheet day number, in UTC; None for an empty value."""
     text = "" if value is None else str(value).strip().removeprefix("'")
     if not text or text.startswith("0000-00-00"):  # MySQL's way to say "never"
@@ -47,32 +50,41 @@ def parse_time(value: object, order: DateOrder | None = None) -> datetime | None
         ) from None
 
 
-def infer_date_order(values: Iterable[object]) -> DateOrder | None:
-    """The order that a column's days above 12 prove, or None if they prove neither or both."""
-    matches = (_YEAR_LAST.search(str(value)[:_LONGEST]) for value in values)
-    orders = {order for match in matches if match and (order := _proven_order(match))}
+def infer_date_order(records: Iterable[object]) -> DateOrder | None:
+    """The order that days above 12 prove, or None if they prove neither or both.
+
+    Only fields that mostly hold dates count: a customer may write a date the other way round.
+    """
+    lead: Counter[str] = Counter()
+    proofs = defaultdict(set)
+    for name, text in _fields(records, ""):
+        match = _YEAR_LAST.search(text) if len(text) <= _LONGEST else None
+        lead[name] += 1 if match or text[0].isdigit() else -1
+        if match and match[2] != "." and (order := _proven_order(match)):
+            proofs[name].add(order)
+    orders = {order for name, found in proofs.items() if lead[name] > 0 for order in found}
     return orders.pop() if len(orders) == 1 else None
+
+
+def _fields(node: object, name: str) -> Iterator[tuple[str, str]]:
+    if isinstance(node, str):
+        yield from [(name, node)] if node else ()
+    elif isinstance(node, dict):
+        for key, value in node.items():
+            yield from _fields(value, key)
+    elif isinstance(node, Iterable):
+        for value in node:
+            yield from _fields(value, name)
 
 
 class DateColumn:
     """Parses the dates of one file. Only an ambiguous one costs a pass over `values()`."""
 
-    def __init__(self, values: Callable[[], Iterable[object]], order: DateOrder | None) -> None:
-        self._values = values
-        self._order = order
-
-    def parse(self, value: object) -> datetime | None:
-        try:
-            return parse_time(value, self._order)
-        except AmbiguousDateError:
-            return parse_time(value, self._inferred)
-
-    @cached_property
-    def _inferred(self) -> DateOrder | None:
-        return infer_date_order(self._values())
+    def __init__(self, values: Callable[[], Iterable[object]], order: Order) -> None:
+        self.parse = partial(parse_time, order=order or cache(lambda: infer_date_order(values())))
 
 
-def _parse(text: str, order: DateOrder | None) -> datetime:
+def _parse(text: str, order: Order) -> datetime:
     if len(text) > _LONGEST:
         raise ValueError(text)
     if re.fullmatch(r"\d+([.,]\d+)?", text):
@@ -109,11 +121,12 @@ def _proven_order(match: re.Match[str]) -> DateOrder | None:
     return "dmy" if second <= 12 < first else "mdy" if first <= 12 < second else None
 
 
-def _year_first(match: re.Match[str], order: DateOrder | None) -> str:
+def _year_first(match: re.Match[str], given: Order) -> str:
     first, second, year = int(match[1]), int(match[3]), int(match[4])
-    order = order or _proven_order(match)
+    order = given if isinstance(given, str) else _proven_order(match)
     # With dots, the day always comes first.
-    if order is None and match[2] != "." and first != second and max(first, second) <= 12:
+    is_in_doubt = not order and match[2] != "." and first != second and max(first, second) <= 12
+    if is_in_doubt and not (callable(given) and (order := given())):
         raise AmbiguousDateError(
             f"the date {match[0]!r} can be read day first or month first. "
             "Pass --date-order dmy or --date-order mdy"

@@ -1,5 +1,6 @@
 """One input file, seen as text, JSON records or a table, so that readers never touch bytes."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
@@ -13,8 +14,9 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.containers import delimited, encoding, json_values, layout, typed_tables
-from shopcorpus.ingest.containers.item import MAX_DOCUMENT, MB, Item
+from shopcorpus.ingest.containers.item import BAD, MARK_BAD, MAX_DOCUMENT, MB, Item
 from shopcorpus.ingest.containers.streams import GZIP, Stream
+from shopcorpus.ingest.dates import DateOrder, infer_date_order
 
 __all__ = ["Item", "Source"]
 
@@ -62,7 +64,7 @@ class Source:
             return "parquet" if head.startswith(b"PAR1") else "pdf"
         is_named_text = self.suffix in (".json", ".csv", ".tsv", *_BY_LINE)
         is_noise = len(_CONTROL.findall(head)) > len(head) / 25
-        if is_noise and not is_named_text and not encoding.wide_or_marked(head):
+        if is_noise and not is_named_text and not self.charset.startswith(("utf-16", "utf-32")):
             return "binary"
         return self._text_form()
 
@@ -88,28 +90,33 @@ class Source:
             text = file.read(MAX_DOCUMENT + 1).removeprefix("\ufeff")
         if len(text) > MAX_DOCUMENT:
             raise InputError(f"{self} is longer than the limit of {MAX_DOCUMENT // MB} MB.")
-        if stream.damage or encoding.BAD in text:
-            line = text.partition(encoding.BAD)[0].count("\n") + 1
+        if stream.damage or BAD in text:
+            line = text.partition(BAD)[0].count("\n") + 1
             raise InputError(f"{self}, line {line}: {stream.damage or self._bad_bytes}.")
         return text
 
-    def records(self) -> Iterator[Item]:
-        """The lines of JSON Lines, the elements of a JSON array, or the one JSON object."""
+    def records(self, *, whole: bool = False) -> Iterator[Item]:
+        """The lines of JSON Lines, the elements of a JSON array, or the one JSON object.
+
+        Unless it is wanted `whole`, an object that wraps a list of over 16 MB comes as an API's
+        pages would: `{"data": [first]}`, `{"data": [second]}` and so on, at any depth.
+        """
         if self.form == "parquet":
             with self.seekable() as table:
                 yield from typed_tables.parquet_records(str(self), table)
         elif self.form == "json":
             with self._decoded() as (file, stream):
-                items = json_values.records(file, self.suffix in _BY_LINE, self._bad_bytes)
+                items = json_values.records(file, self.suffix in _BY_LINE, self._bad_bytes, whole)
                 yield from _up_to_damage(items, stream)
 
     def cells(self) -> Iterator[Item]:
         """The rows of a table that are not empty, as lists of strings, header row included."""
-        for item in self._raw_cells():
-            if item.error:
-                yield item
-            elif any(cells := list(map(layout.tidy, item.value))):
-                yield Item(item.line, cells)
+        items = self._tidy_cells()
+        if self.form != "csv" or not self._header_row:
+            return items
+        # A separator in a sentence is followed by a space, and one that pads a row is not.
+        may_be_padded = f"{self._separator} " not in re.sub('"[^"]*"', "", self._head())
+        return layout.in_width(items, self._header_row, may_be_padded)
 
     def rows(self) -> Iterator[Item]:
         """The rows of a table, as dicts that have every name of `header()`."""
@@ -124,12 +131,14 @@ class Source:
         """The lower-case column names; none if the file is not a table."""
         return layout.column_names(self._header_row.value) if self._header_row else []
 
+    def date_order(self) -> DateOrder | None:
+        """Whether the day or the month comes first, if any date in the file shows it."""
+        return self._date_order
+
     def describe(self) -> str:
         """How the file is read, such as `csv, cp1252, separated by ';'`."""
         if self.form == "csv":
-            return (
-                f"csv, {self.charset}, separated by {delimited.find_separator(self._head())[0]!r}"
-            )
+            return f"csv, {self.charset}, separated by {self._separator!r}"
         return f"{self.form}, {self.charset}" if self.form in ("json", "text") else self.form
 
     def release(self) -> None:
@@ -139,7 +148,7 @@ class Source:
     @cached_property
     def charset(self) -> str:
         with self.open() as file:
-            return self.encoding or encoding.detect(file)
+            return codecs.lookup(self.encoding or encoding.detect(file)).name
 
     @cached_property
     def _first_records(self) -> list[Any]:
@@ -148,8 +157,19 @@ class Source:
 
     @cached_property
     def _header_row(self) -> Item | None:
-        sample = list(islice(self.cells(), 1 if self.form == "parquet" else layout.SAMPLE_ROWS))
-        return layout.find_header(sample)
+        size = 1 if self.form == "parquet" else layout.SAMPLE_ROWS
+        return layout.find_header(list(islice(self._tidy_cells(), size)))
+
+    @cached_property
+    def _date_order(self) -> DateOrder | None:
+        if not self.header():
+            return infer_date_order(item.value for item in self.records() if not item.error)
+        # By position, since the first row may be no header.
+        return infer_date_order(dict(enumerate(i.value)) for i in self.cells() if not i.error)
+
+    @cached_property
+    def _separator(self) -> str:
+        return delimited.find_separator(self._head())
 
     @property
     def _bad_bytes(self) -> str:
@@ -167,14 +187,23 @@ class Source:
             return "json" if head.startswith('{"') else "csv"
         if json_values.looks_like_json(head):
             return "json"
-        is_markup = head.lstrip().startswith("<")
-        return "csv" if not is_markup and delimited.find_separator(head)[1] > 0.7 else "text"
+        if head.lstrip().startswith("<"):
+            return "text"
+        items = delimited.cells(io.StringIO(head), self._separator, self._bad_bytes)
+        return "csv" if layout.is_table(items) else "text"
+
+    def _tidy_cells(self) -> Iterator[Item]:
+        for item in self._raw_cells():
+            if item.error:
+                yield item
+            elif any(cells := list(map(layout.tidy, item.value))):
+                yield Item(item.line, cells)
 
     def _raw_cells(self) -> Iterator[Item]:
         if self.form == "csv":
-            separator, _ = delimited.find_separator(self._head())
             with self._decoded() as (file, stream):
-                yield from _up_to_damage(delimited.cells(file, separator, self._bad_bytes), stream)
+                items = delimited.cells(file, self._separator, self._bad_bytes)
+                yield from _up_to_damage(items, stream)
         elif self.form == "parquet":
             with self.seekable() as table:
                 yield from typed_tables.parquet_cells(str(self), table)
@@ -193,7 +222,7 @@ class Source:
     @contextmanager
     def _decoded(self) -> Iterator[tuple[IO[str], Stream]]:
         charset, stream = self.charset, self._stream()
-        with io.TextIOWrapper(io.BufferedReader(stream, _HEAD), charset, encoding.MARK_BAD) as file:
+        with io.TextIOWrapper(io.BufferedReader(stream, _HEAD), charset, MARK_BAD) as file:
             yield file, stream
 
     def _stream(self) -> Stream:

@@ -115,7 +115,7 @@ def _results(path: Path) -> _Results:
     advice = "Give a results file of tau2-bench's retail domain, with `tasks` and `simulations`."
     if not path.is_file():
         raise InputError(f"{path} is not a file. {advice}")
-    item = next(Source(path).records(), None)
+    item = next(Source(path).records(whole=True), None)
     if item is None or item.error:
         raise InputError(f"{path}: {item.error if item else 'it holds no JSON'}. {advice}")
     try:

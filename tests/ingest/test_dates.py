@@ -1,10 +1,12 @@
+import json
 from datetime import UTC, date, datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shopcorpus.ingest.dates import DateColumn, infer_date_order, parse_time
+from shopcorpus.ingest.dates import parse_time
+from shopcorpus.ingest.source import Source
 
 
 @pytest.mark.parametrize(
@@ -53,10 +55,29 @@ def test_the_option_settles_the_order_and_is_never_overruled():
         parse_time("13/02/2026", "mdy")
 
 
-def test_the_rest_of_the_column_settles_the_order_unless_it_disagrees():
-    column = DateColumn(lambda: ["01/02/2026", "", "25/02/2026 09:00"], None)
-    assert column.parse("01/02/2026").date() == date(2026, 2, 1)
-    assert infer_date_order(["25/02/2026", "02/25/2026"]) is None
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+@pytest.mark.parametrize(
+    ("others", "text", "order"),
+    [
+        (["", "25/02/2026 09:00"], "hello", "dmy"),
+        (["02/25/2026"], "25/02/2026", "mdy"),
+        (["25/02/2026", "02/25/2026"], "hello", None),
+        (["03/02/2026"], "25/02/2026", None),
+    ],
+)
+def test_a_files_other_dates_settle_the_order_but_no_text_does(tmp_path, form, others, text, order):
+    rows = [*((time, "hello") for time in others), ("01/02/2026", text)]
+    lines = {
+        "csv": ["time,text", *map(",".join, rows)],
+        "jsonl": [json.dumps({"messages": [{"time": time, "text": t}]}) for time, t in rows],
+    }
+    (path := tmp_path / f"chats.{form}").write_text("\n".join(lines[form]))
+    assert Source(path).date_order() == order
+
+
+def test_the_file_is_asked_only_about_a_date_in_doubt():
+    assert parse_time("01/02/2026", lambda: "dmy").date() == date(2026, 2, 1)
+    assert parse_time("02/25/2026", pytest.fail).date() == date(2026, 2, 25)
 
 
 @given(st.text("0123456789/.-:+ TZapm年月日", max_size=24))

@@ -219,7 +219,7 @@ def test_planted_details_reach_no_file_and_no_terminal(workspace, tmp_path, capl
         chat("good", text, customer_id=email),
         chat("good", f"Another chat with that id. {text}", customer_id="other"),
         chat("cut", text)[:-30] + b"\n",
-        chat("bytes", text).replace(b"way", b"\xff"),
+        chat("bytes", text).replace(b"way", b"\xff").replace(b"My", "😀 My".encode()),
         chat("role", text).replace(b"assistant", email.encode()),
         chat("shape", messages=text),
     ]

@@ -1,5 +1,6 @@
 """What every container yields, and the limits that all of them keep."""
 
+import codecs
 from typing import Any, NamedTuple
 
 MB = 2**20
@@ -7,11 +8,16 @@ MB = 2**20
 MAX_RECORD = 16 * MB
 """Characters in a line of JSON Lines, an element of a JSON array or a row of a table."""
 MAX_DOCUMENT = 256 * MB
-"""What has to be held whole: a file that is one JSON object, a policy, a packed workbook."""
+"""What has to be held whole: a JSON object without its long lists, a policy, a packed workbook."""
 MAX_DEPTH = 100
 MAX_UNPACKED = 64 * 1024 * MB
 MAX_RATIO = 500
 """Unpacked bytes per packed byte, once past `MAX_DOCUMENT`. Real exports stay below 50."""
+
+BAD = "\udcff"
+"""Stands for bytes that could not be decoded. No valid text holds a lone surrogate."""
+MARK_BAD = "shopcorpus.mark"
+codecs.register_error(MARK_BAD, lambda error: (BAD, error.end))
 
 _EXCERPT = 2000
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from unicodedata import normalize
 
 from shopcorpus.errors import InputError
@@ -27,6 +27,26 @@ def tidy(cell: str) -> str:
 def is_value(cell: str) -> bool:
     """Whether a cell holds what no column is called: a number, an address, a sentence."""
     return bool(_VALUE.search(cell))
+
+
+def is_table(items: Iterable[Item]) -> bool:
+    """Whether most rows have one width. Those that leave out their last cells count for half."""
+    widths = [len(i.value) for i in islice(items, SAMPLE_ROWS) if not i.error and any(i.value)]
+    split = [width for width in widths if width > 1]
+    usual = max(split, key=split.count, default=0)
+    return sum(1 if w == usual else (w <= split[0]) / 2 for w in split) > 0.7 * len(widths)
+
+
+def in_width(items: Iterator[Item], header: Item, may_be_padded: bool) -> Iterator[Item]:
+    """A separator that is not quoted cuts a cell and shifts the rest, even if those are empty."""
+    sample, width = list(islice(items, SAMPLE_ROWS)), len(header.value)
+    below = [len(item.value) for item in sample if not item.error and item.line > header.line]
+    # Some exporters end every row but the header with a separator.
+    widest = min((n for n in below if n >= width), default=width) if may_be_padded else width
+    for item in chain(sample, items):
+        if not item.error and len(item.value) > widest and item.line > header.line:
+            item = Item(item.line, "\t".join(item.value), _too_wide(item.value, width))
+        yield item
 
 
 def find_header(sample: Sequence[Item]) -> Item | None:
@@ -92,9 +112,13 @@ def rows(items: Iterable[Item], header: Item, label: str) -> Iterator[Item]:
 
 def _fault(cells: list[str], width: int) -> str:
     if len(cells) > width and any(cells[width:]):
-        return f"the row has {len(cells)} cells and the header {width}; is a separator not quoted?"
+        return _too_wide(cells, width)
     if len(cells) == 1 and width > 2:
         return f"the row has 1 cell and the header {width}"
     if cells[0].lower().rstrip(":：") in _TOTALS and not any(map(str.isalpha, "".join(cells[1:]))):
         return "the row holds totals"
     return ""
+
+
+def _too_wide(cells: list[str], width: int) -> str:
+    return f"the row has {len(cells)} cells and the header {width}; is a separator not quoted?"

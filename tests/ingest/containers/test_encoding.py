@@ -1,42 +1,60 @@
-import io
+import json
 
 import pytest
 
-from shopcorpus.ingest.containers.encoding import detect
 from shopcorpus.ingest.source import Source
 
-WESTERN = ["café", "it’s", "€5", "£5", "größe", "não", "promoção", "ATENÇÃO", "«été»", "Ø", "à"]
-CHINESE = ["你好", "好", "谢谢你", "M码", "在吗？", "嗯", "退貨運費", "我叫王堃", "好的😀"]
+TITLES = {
+    "cp1252": ["Crème brûlée dish", "“Great” mug – it’s €5", "Größe M, für Männer"],
+    "cp1250": ["Kurtka żółta", "Płaszcz przeciwdeszczowy", "Koszula męska, różowa"],
+    "cp1254": ["Yağmurluk sarı", "Kışlık çanta", "Erkek gömleği, yeşil"],
+    "mac_roman": ["Veste imperméable", "Théière en grès", "Écharpe à carreaux"],
+    "cp1251": ["Куртка жёлтая", "Чайник заварочный", "Шарф в клетку"],
+    "euc_kr": ["방수 재킷", "도자기 찻주전자", "남성용 셔츠 파란색"],
+    "shift_jis": ["防水ジャケット", "陶器のティーポット", "メンズシャツ、青"],
+    "big5": ["防水外套", "陶瓷茶壺，免運費", "男裝襯衫 藍色"],
+    "gb18030": ["防水外套", "陶瓷茶壶，免运费", "男装衬衫 蓝色😀"],
+}
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [(text, "cp1252") for text in WESTERN]
-    + [(text, "gb18030") for text in CHINESE]
-    + [
-        (text, encoding)
-        for text in ("é", "你好", "plain")
-        for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-    ],
-)
-def test_a_file_of_one_word_is_read_in_its_encoding(tmp_path, text, encoding):
-    path = tmp_path / "short.csv"
-    path.write_bytes(f"id,text\r\n1,{text}\r\n".encode(encoding))
-    assert [row.value for row in Source(path).rows()] == [{"id": "1", "text": text}]
+def titles(tmp_path, data, **options):
+    (path := tmp_path / "catalog.csv").write_bytes(data)
+    return [row.error or row.value["title"] for row in Source(path, **options).rows()]
 
 
-def test_the_first_accent_may_come_late():
-    assert detect(io.BytesIO(b"plain line\n" * 50_000 + b"caf\xe9\n")) == "cp1252"
+def table(texts):
+    return "sku;title\r\n" + "".join(f"A{n};{text}\r\n" for n, text in enumerate(texts))
+
+
+@pytest.mark.parametrize("plain_rows", [0, 20_000])
+@pytest.mark.parametrize("encoding", TITLES)
+def test_a_legacy_encoding_is_read_however_late_it_shows(tmp_path, encoding, plain_rows):
+    texts = ["Plain blue mug"] * plain_rows + TITLES[encoding]
+    assert titles(tmp_path, table(texts).encode(encoding)) == texts
+
+
+@pytest.mark.parametrize("text", ["é", "你好", "plain", "Здравствуйте", "+ADw- ~{ab~}", "😀"])
+@pytest.mark.parametrize("encoding", UNICODE)
+def test_unicode_is_never_garbled(tmp_path, text, encoding):
+    assert titles(tmp_path, table([text]).encode(encoding)) == [text]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gb18030"])
+def test_the_first_foreign_words_may_end_one_long_line(tmp_path, encoding):
+    records = [{"title": title} for title in ["Plain blue mug"] * 20_000 + TITLES["gb18030"]]
+    (path := tmp_path / "catalog.json").write_text(
+        json.dumps(records, ensure_ascii=False), encoding
+    )
+    assert [item.value for item in Source(path).records()] == records
 
 
 @pytest.mark.parametrize("damage", [b"\xff\xfe", b"\xff", b"\xc3\x28", b"\x81", b"\x80\x81\xfe"])
-@pytest.mark.parametrize("other", ["plain", "déjà vu, merci à vous", "你好"])
-def test_damaged_bytes_do_not_change_the_encoding(damage, other):
-    assert detect(io.BytesIO(b"bad " + damage + b" line\n" + other.encode())) == "utf-8"
+@pytest.mark.parametrize("other", ["déjà vu, merci à vous", "你好"])
+def test_damaged_bytes_cost_their_row_and_garble_no_other(tmp_path, damage, other):
+    bad, good = titles(tmp_path, table(["bad ? line", other]).encode().replace(b"?", damage))
+    assert ("--encoding" in bad, good) == (True, other)
 
 
-def test_another_encoding_is_rejected_until_it_is_named(tmp_path):
-    path = tmp_path / "russian.csv"
-    path.write_bytes("id,text\n1,Здравствуйте где мой заказ\n".encode("cp1251"))
-    assert ["--encoding" in row.error for row in Source(path).rows()] == [True]
-    assert next(Source(path, encoding="cp1251").rows()).value["text"].endswith("заказ")
+def test_an_encoding_can_be_named(tmp_path):
+    assert titles(tmp_path, table(["Чайник"]).encode("cp866"), encoding="cp866") == ["Чайник"]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shopcorpus.ingest.containers import json_values
+from shopcorpus.ingest.containers import json_values, window
 
 RECORDS = [{"id": n, "messages": [{"text": f"hello {n}"}]} for n in range(3)]
 LINES = [json.dumps(record) for record in RECORDS]
@@ -29,7 +29,7 @@ def read(text, by_line=False):
 @given(st.lists(st.dictionaries(st.text(), TEXT | st.integers() | st.none()), min_size=1))
 def test_any_layout_gives_the_same_records_wherever_the_window_ends(layout, records):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_values, "_WINDOW", 7)
+        patch.setattr(window, "_SIZE", 7)
         assert read(layout(records)) == (records, [])
 
 
@@ -114,3 +114,62 @@ def test_a_record_past_the_limit_is_one_reject():
     values, errors = read("\n".join([huge, *LINES]), by_line=True)
     assert values == RECORDS
     assert errors == [(1, "the record is longer than the limit of 16 MB")]
+
+
+TRACES = [{"id": n, "text": "x" * 100} for n in range(40)]
+
+
+@pytest.fixture
+def small_limit(monkeypatch):
+    monkeypatch.setattr(json_values, "MAX_RECORD", 1000)
+    monkeypatch.setattr(window, "_SIZE", 100)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_long_wrapped_list_comes_as_pages(small_limit, indent):
+    whole = {"shop": "a", "users": [{"id": 1}], "data": TRACES, "next_page": None}
+    pages, errors = read(json.dumps(whole, indent=indent))
+    assert not errors
+    assert pages[0] == {"shop": "a", "users": [{"id": 1}], "data": TRACES[:1]}
+    assert pages[1:-1] == [{"shop": "a", "data": [trace]} for trace in TRACES[1:-1]]
+    assert pages[-1] == {"shop": "a", "data": TRACES[-1:], "next_page": None}
+
+
+def test_a_long_list_is_found_at_any_depth(small_limit):
+    def export(*groups):
+        return {"resourceSpans": [{"resource": r, "scopeSpans": [{"spans": s}]} for r, s in groups]}
+
+    pages, errors = read(json.dumps(export(("a", TRACES), ("b", TRACES[:2]))))
+    assert pages == [*(export(("a", [trace])) for trace in TRACES), export(("b", TRACES[:2]))]
+    assert not errors
+
+
+def test_a_long_object_without_a_long_list_stays_whole(small_limit):
+    database = {"products": {str(trace["id"]): trace for trace in TRACES}, "users": {}}
+    assert read(json.dumps(database)) == ([database], [])
+
+
+def test_a_long_object_can_be_asked_for_whole(small_limit):
+    file = io.StringIO(json.dumps({"data": TRACES}))
+    assert [item.value for item in json_values.records(file, False, "", True)] == [{"data": TRACES}]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("broken", [20, 39])
+def test_a_broken_element_of_a_long_list_costs_only_itself(small_limit, indent, broken):
+    text = json.dumps({"data": TRACES}, indent=indent).replace(f": {broken},", ": oops,")
+    pages, errors = read(text)
+    assert [page["data"][0] for page in pages] == TRACES[:broken] + TRACES[broken + 1 :]
+    assert [line for line, _ in errors] == [3 + 4 * broken if indent else 1]
+
+
+@pytest.mark.parametrize("missing", [1, 2, 50])
+def test_a_long_list_that_is_cut_short_keeps_its_records_and_says_so(small_limit, missing):
+    pages, errors = read(json.dumps({"data": TRACES})[:-missing])
+    assert (len(pages), len(errors)) == (39 if missing == 50 else 40, 1)
+
+
+def test_the_first_page_is_read_without_the_rest(small_limit):
+    file = io.StringIO(json.dumps({"data": TRACES * 100}))
+    assert next(json_values.records(file, False, "")).value == {"data": TRACES[:1]}
+    assert file.tell() < 2000

@@ -39,6 +39,7 @@ def read(tmp_path):
         CLEAN.replace("\n", " \n"),
         CLEAN.replace("sku,title,price", " SKU ,Title,PRICE"),
         CLEAN.replace("A7", "Ａ７").replace(", blue", ",\xa0blue"),
+        'sku,title,price\n00123,"Mug, blue",12.50,\nA7,Pot,30,\n',
         CLEAN + ",,\n\n  \n",
         "Stock report,,\n,,\n" + CLEAN,
         "Exported,2025-03-01\nShop,Kettle\n" + CLEAN,
@@ -58,12 +59,23 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(read, text):
 
 
 @pytest.mark.parametrize(
-    "bad", ['B1,"Lid,4', "B1,Lid, large,4", "B1,L\udcff\udcfed,4", "oops", "Total,,42.50"]
+    "bad", ['B1,"Lid,4', "B1,Lid, large,4", "B1,Lid, large,", "B1,1,299,", "oops", "Total,,42.50"]
 )
 @pytest.mark.parametrize("position", [1, 2, 3])
 def test_a_bad_row_costs_only_itself(read, bad, position):
     lines = CLEAN.splitlines()
     assert read("\n".join([*lines[:position], bad, *lines[position:]])) == (ROWS, [position + 1])
+
+
+@pytest.mark.parametrize("first", ["Is it in stock?", "Hi, is it in stock?"])
+def test_a_comma_does_not_cut_a_text_that_empty_cells_follow(read, first):
+    rows, errors = read(f"id,sender,text,name\n1,visitor,{first},\n1,operator,Yes, in green.,\n")
+    assert (len(rows), errors) == ((0, [2, 3]) if "," in first else (1, [3]))
+
+
+def test_a_table_without_a_header_has_a_width_too(tmp_path):
+    (path := tmp_path / "chat.csv").write_text("1,visitor,Hi\n1,operator,Yes, in green.\n")
+    assert [bool(item.error) for item in Source(path).cells()] == [False, True]
 
 
 def test_a_header_of_two_is_found_above_a_row_with_unquoted_commas(read):
