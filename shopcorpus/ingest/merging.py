@@ -22,12 +22,13 @@ from shopcorpus.ingest.renewing import carried
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.labels import Label, by_subject
-from shopcorpus.schemas.row import Reject, Row
+from shopcorpus.schemas.row import Reject, Row, ShopRow
 from shopcorpus.warehouse import tables
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.tables import R
 from shopcorpus.warehouse.transaction import Transaction
 
+MISSING_PAGE = "a page of the export is missing"
 _REUSED_ID = (
     "another dialogue already has this id; if this export numbers its own, give it a name "
     "with --source"
@@ -40,15 +41,17 @@ class Unread:
 
     files: set[str]
     texts: list[str] = field(default_factory=list)
+    anything: bool = False
 
     def add(self, reject: Reject) -> None:
+        self.anything |= reject.reason.startswith(MISSING_PAGE)
         if reject.text:
             self.texts.append(reject.text)
         else:
             self.files.add(reject.source)
 
     def may_hold(self, row: Product | Document) -> bool:
-        if row.source in self.files:
+        if self.anything or row.source in self.files:
             return True
         names = filter(None, (row.title, row.source_id if isinstance(row, Product) else ""))
         mention = rf"(?<![\w-])(?:{'|'.join(map(re.escape, names))})(?![\w-])"
@@ -127,13 +130,17 @@ class Merger:
         return retired
 
     def _settle(self, old: Row, copies: list[Row]) -> Iterator[Reject]:
-        merged, accepted = old, 0
+        """Of a shop's record the latest copy counts or, where that is not known, the last read."""
+        merged, accepted, newest = old, 0, getattr(old, "updated_at", None)
         for copy in copies:
             result: Row | None = copy
             if isinstance(merged, Dialogue) and isinstance(copy, Dialogue):
                 result = combine(merged, copy)
                 if result and result.redaction < copy.redaction:  # Some old messages stay.
                     result = combine(self._renew(merged), copy)
+            elif isinstance(copy, ShopRow) and copy.updated_at:
+                newest = max(newest or copy.updated_at, copy.updated_at)
+                result = copy if copy.updated_at == newest else merged
             if result is None:
                 text = f"id {getattr(copy, 'source_id', '')}"
                 reject = Reject.of("ingest", _REUSED_ID, copy.source, copy.line, text, copy.id)
