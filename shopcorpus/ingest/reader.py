@@ -1,4 +1,4 @@
-"""What a reader is. Each file under `readers/` defines one, as `READER`."""
+"""What a reader is. Each file under `readers/` defines one as `READER`, or `READERS`."""
 
 import importlib
 import pkgutil
@@ -56,6 +56,8 @@ class Reader:
     out as a row or as a `Reject`, with its personal details still in it."""
     columns: Columns | None = None
     """Set by readers of any table. They are tried last, and are the ones that take `--map`."""
+    allowed: tuple[str, ...] = ()
+    """What would be a sign of misreading in another format, such as `no-lines`."""
 
 
 def reject(source: Source, line: int | None, reason: str, raw: object = "") -> Reject:
@@ -95,7 +97,9 @@ def readers(kind: Kind) -> dict[str, Reader]:
     package = importlib.import_module(f"shopcorpus.ingest.readers.{kind}")
     names = (module.name for module in pkgutil.iter_modules(package.__path__))
     modules = (importlib.import_module(f"{package.__name__}.{name}") for name in names)
-    found: list[Reader] = [module.READER for module in modules if hasattr(module, "READER")]
+    found: list[Reader] = []
+    for module in modules:
+        found += [module.READER] if hasattr(module, "READER") else getattr(module, "READERS", [])
     # Of the readers of any table, the one that asks for the most columns knows the most.
     found.sort(key=lambda r: (1, -len(r.columns.required)) if r.columns else (0, 0))
     return {reader.name: reader for reader in found}
