@@ -4,8 +4,6 @@ Only the customer's side is compared. A right answer quotes the shop's policy, i
 and in training alike, so it is the question that leaks.
 """
 
-import csv
-import io
 import json
 import re
 from collections import Counter
@@ -17,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.source import Source
 from shopcorpus.validators.duplicates import skeleton
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".md")
@@ -105,20 +104,15 @@ def _records(path: Path) -> Sequence[object]:
     suffix = path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise _unusable(path, f"its name must end in one of {', '.join(_SUFFIXES)}")
+    source = Source(path)
     try:
-        text = path.read_text(encoding="utf-8-sig")
         if suffix in (".csv", ".tsv"):
-            first = text.partition("\n")[0]
-            delimiter = "\t" if suffix == ".tsv" else max(",;\t", key=first.count)
-            return list(csv.reader(io.StringIO(text), delimiter=delimiter))
+            return [item.value for item in source.cells()]
+        text = source.text()
         if suffix == ".json":
             return _listed(json.loads(text))
-    except OSError as error:
-        raise _unusable(path, str(error.strerror).lower()) from error
-    except UnicodeError as error:
-        raise _unusable(path, "it is not UTF-8") from error
-    except (ValueError, csv.Error) as error:
-        raise _unusable(path, str(error)) from error
+    except (InputError, ValueError) as error:
+        raise _unusable(path, str(error).replace(str(source), "it").rstrip(".")) from error
     lines = text.split("\n")
     if suffix in (".txt", ".md"):
         return lines

@@ -21,11 +21,14 @@ _SIDE = {"user": 0, "assistant": 1, "tool": 2}
 _WORDS_PER_EDIT = 25
 
 _LISTS = tomllib.loads(files(__package__).joinpath("wording.toml").read_text(encoding="utf-8"))
-_NEGATIONS = frozenset(_LISTS["negations"].split())
+_ENDINGS = _LISTS["negative_endings"].split()
+_NEGATIONS = frozenset(_LISTS["negations"].split() + _ENDINGS)
+_PREFIXES = _LISTS["negative_prefixes"].split()
+_ENGLISH = frozenset(_LISTS["english"].split())
 _FACTS = _NEGATIONS.union(*(words.split() for words in _LISTS["facts"].values()))
 _COURTESIES = frozenset(_LISTS["courtesies"].split())
 _IDIOMS = re.compile("|".join(_LISTS["idioms"]))
-_NEGATED = re.compile(r"(?:un|non|dis|in|im|ir)(\w{4,})")
+_ENDING = re.compile("|".join(_ENDINGS))
 
 _HAN = "\u3400-\u9fff"
 _CHINESE_WORDS = sorted(
@@ -79,22 +82,29 @@ class Wording:
         facts = (w for side in self._sides for w in side if w in _FACTS or w[-1].isdigit())
         return blake2b(" ".join(facts).encode(), digest_size=8).digest()
 
+    @cached_property
+    def _is_english(self) -> bool:
+        words = self._sides[0] + self._sides[1]
+        return sum(word in _ENGLISH for word in words) * 12 >= len(words)
+
     def repeats(self, other: "Wording") -> bool:
         """Whether they differ in no fact, and apart from courtesies in few words."""
-        allowed = min(sum(map(len, wording._sides)) for wording in (self, other)) // _WORDS_PER_EDIT
+        both = (self, other)
+        allowed = min(sum(map(len, wording._sides)) for wording in both) // _WORDS_PER_EDIT
         typos = changed = 0
         for side, pair in enumerate(zip(self._sides, other._sides, strict=True)):
             for gap in _gaps(*pair):
                 ours, theirs = (
                     [word for word in words if word not in _COURTESIES] for words in gap
                 )
-                if any(word[-1].isdigit() for word in ours + theirs):
+                if any(word[-1].isdigit() for word in ours + theirs) or _negates(ours, theirs):
                     return False
                 if ours == theirs or "".join(gap[0]) == "".join(gap[1]):
                     continue
+                is_english = "".join(ours + theirs).isascii() and all(w._is_english for w in both)
                 if _is_typo(*gap) or _is_typo(ours, theirs):
                     typos += 1
-                elif _changes_a_fact(ours, theirs, by_shop=side > 0):
+                elif _changes_a_fact(ours, theirs, may_swap=not side or is_english):
                     return False
                 else:
                     changed += max(len(ours), len(theirs))
@@ -102,7 +112,8 @@ class Wording:
 
 
 def _words(text: str) -> list[str]:
-    text = unicodedata.normalize("NFKC", text).casefold().replace("'", "").replace("’", "")
+    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    text = _ENDING.sub(r" \g<0> ", re.sub(r"\bn'", "ne ", text)).replace("'", "")
     return _WORD.findall(_IDIOMS.sub(" ", " ".join(text.split())))
 
 
@@ -128,14 +139,18 @@ def _is_typo(ours: list[str], theirs: list[str]) -> bool:
     return sorted(one) == sorted(other) or all(len(w) > 3 and w not in _NEGATIONS for w in facts)
 
 
-def _changes_a_fact(ours: list[str], theirs: list[str], *, by_shop: bool) -> bool:
+def _negates(ours: list[str], theirs: list[str]) -> bool:
+    """Whether one has a word that the other has behind a prefix: `legal` and `ilegal`."""
+    pairs = ((ours, set(theirs)), (theirs, set(ours)))
+    return any(p + w in other for one, other in pairs for w in one if w[3:] for p in _PREFIXES)
+
+
+def _changes_a_fact(ours: list[str], theirs: list[str], *, may_swap: bool) -> bool:
     words = ours + theirs
-    negated = (match[1] for word in words if (match := _NEGATED.fullmatch(word)))
     return (
         not _FACTS.isdisjoint(words)
-        or any(stem in words for stem in negated)
-        # No list has every outcome, but English tells one in the past tense. Chinese has no
-        # such mark, so there the shop may not swap any words.
+        # No list has every outcome, but English tells one in the past tense. For the other
+        # languages no such mark is known, so there the shop may not swap any words.
         or any(word.endswith("ed") and word != "need" for word in words)
-        or (by_shop and bool(ours and theirs) and not "".join(words).isascii())
+        or (bool(ours and theirs) and not may_swap)
     )

@@ -100,6 +100,49 @@ def test_another_amount_date_or_outcome_is_no_duplicate(text, old, new):
     assert dropped(text, text.replace(old, new)) == {}
 
 
+QUESTIONS = {
+    "de": "ich habe letzte woche bei euch eine jacke bestellt und wollte fragen ob das geht ",
+    "es": "la semana pasada compré una chaqueta en su tienda y quería saber si se puede ",
+    "fr": "la semaine dernière je vous ai commandé une veste et je voulais savoir si ça va ",
+    "pt": "na semana passada comprei uma jaqueta na vossa loja e queria saber se isso dá ",
+    "zh": "上周我在你们店里買了件外套，想知道這樣行嗎，",
+    "ja": "先週そちらのお店で上着を注文しましたが、交換について教えてください。",
+}
+
+
+@pytest.mark.parametrize(
+    ("language", "yes", "no"),
+    [
+        ("de", "das ist möglich", "das ist nicht möglich"),
+        ("de", "es gibt eine gebühr", "es gibt keine gebühr"),
+        ("de", "das ist zulässig", "das ist unzulässig"),
+        ("es", "llega con costes", "llega sin costes"),
+        ("es", "lo hacemos", "nunca lo hacemos"),
+        ("es", "eso es legal", "eso es ilegal"),
+        ("fr", "elle est remboursable", "elle n’est pas remboursable"),
+        ("fr", "elle est en stock", "elle n'est plus en stock"),
+        ("fr", "le code est activé", "le code est désactivé"),
+        ("pt", "é possível", "não é possível"),
+        ("pt", "e possivel", "nao e possivel"),
+        ("pt", "tem custo", "sem custo"),
+        ("zh", "有庫存", "沒有庫存"),
+        ("ja", "交換できます", "交換できません"),
+        ("ja", "交換は可能です", "交換は可能ではないです"),
+        ("ja", "交換いたします", "交換いたしかねます"),
+    ],
+)
+def test_a_negation_in_any_language_is_no_duplicate_whoever_says_it(language, yes, no):
+    asked = QUESTIONS[language] * 8
+    for chat in (f"{asked}\n{{}}", f"{asked} {{}}\nok"):
+        assert dropped(chat.format(yes), chat.format(no)) == {}
+        assert list(dropped(chat.format(yes), chat.format(f"{yes}!"))) == [1]
+
+
+def test_outside_english_the_shop_may_swap_no_word():
+    chat = QUESTIONS["de"] * 8 + "\nder antrag wurde genehmigt"
+    assert dropped(chat, chat.replace("genehmigt", "abgelehnt")) == {}
+
+
 def test_tool_arguments_count_but_their_stand_ins_and_notes_do_not():
     def chat(id, name, amount, note):
         call = Call("refund", {"name": f"[{name}]", "amount": amount}, id)

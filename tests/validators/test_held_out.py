@@ -81,7 +81,7 @@ def test_a_file_that_protects_nothing_is_refused(tmp_path, name, content, cause)
 
 
 def test_a_missing_file_is_refused(tmp_path):
-    with pytest.raises(InputError, match="no such file"):
+    with pytest.raises(InputError, match="No such file"):
         HeldOut([tmp_path / "gone.txt"])
 
 
