@@ -11,7 +11,7 @@ from shopcorpus.ingest.containers.streams import open_zip
 from shopcorpus.ingest.containers.typed_tables import sheet_names
 from shopcorpus.ingest.source import Source
 
-_OFFICE = (".docx", ".pptx", ".odt", ".ods", ".pages", ".numbers", ".epub")
+_OFFICE = (".pptx", ".odt", ".ods", ".pages", ".numbers", ".epub")
 
 
 def find_files(paths: Sequence[Path]) -> dict[Path, bool]:

@@ -1,9 +1,10 @@
 """HTML as text or Markdown. Text that only looks a little like HTML ("a < b") is left alone."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from html import unescape
-from itertools import accumulate
+from itertools import accumulate, count, product
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -135,10 +136,16 @@ class _Renderer:
         return _PARAGRAPH + "\n".join(lines) + _PARAGRAPH
 
     def _table(self, node: LexborNode, depth: int) -> str:
-        rows = [
-            [self.children(cell, depth + 2) for cell in row.iter() if cell.tag in ("td", "th")]
-            for row in node.css("tr")
-        ]
+        # In Markdown a merged cell is repeated, or those beside it would be in the wrong column.
+        grid: dict[int, dict[int, str]] = defaultdict(dict)
+        for y, row in enumerate(table := node.css("tr")):
+            x = 0
+            for cell in (cell for cell in row.iter() if cell.tag in ("td", "th")):
+                x = next(free for free in count(x) if free not in grid[y])
+                text = self.children(cell, depth + 2)
+                for down, across in product(self._span(cell, "row"), self._span(cell, "col")):
+                    grid[y + down][x + across] = text
+        rows = [[grid[y][x] for x in sorted(grid[y])] for y in range(len(table))]
         caption = [_one_line(element.text()) for element in node.css("caption")]
         width = max(map(len, rows), default=0)
         if width < 2:
@@ -150,6 +157,10 @@ class _Renderer:
         rows[0] += [""] * (width - len(rows[0]))
         lines = ("| " + " | ".join(c.replace("|", r"\|") for c in row) + " |" for row in rows)
         return _PARAGRAPH.join([*caption, "\n".join(lines)])
+
+    def _span(self, cell: LexborNode, way: str) -> range:
+        span = (cell.attributes.get(f"{way}span") or "") if self.markdown else ""
+        return range(int(span) if re.fullmatch("[1-9][0-9]?", span) else 1)
 
 
 def _one_line(text: str) -> str:

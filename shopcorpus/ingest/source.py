@@ -16,11 +16,12 @@ from shopcorpus.errors import InputError
 from shopcorpus.ingest.containers import delimited, encoding, json_values, layout, typed_tables
 from shopcorpus.ingest.containers.item import BAD, MARK_BAD, MAX_DOCUMENT, MB, Item
 from shopcorpus.ingest.containers.streams import GZIP, Stream
+from shopcorpus.ingest.containers.word import word_html
 from shopcorpus.ingest.dates import DateOrder, infer_date_order
 
 __all__ = ["Item", "Source"]
 
-Form = Literal["json", "csv", "xlsx", "parquet", "zip", "pdf", "text", "binary", "empty"]
+Form = Literal["json", "csv", "xlsx", "parquet", "docx", "zip", "pdf", "text", "binary", "empty"]
 
 _HEAD = 2**16
 _PEEK = 20
@@ -58,6 +59,8 @@ class Source:
         with self.open() as file:
             head = file.read(4096)
         if head.startswith(b"PK") and head[2:4] in (b"\3\4", b"\5\6"):
+            if self.suffix in (".docx", ".docm"):
+                return "docx"
             is_workbook = self.suffix in (".xlsx", ".xlsm") or b"xl/" in head
             return "xlsx" if is_workbook and self.suffix != ".zip" else "zip"
         if head.startswith((b"PAR1\x15", b"%PDF-")):
@@ -86,6 +89,10 @@ class Source:
         return io.BytesIO(data)
 
     def text(self) -> str:
+        """Of a Word document, its HTML."""
+        if self.form == "docx":
+            with self.seekable() as document:
+                return word_html(str(self), document)
         with self._decoded() as (file, stream):
             text = file.read(MAX_DOCUMENT + 1).removeprefix("\ufeff")
         if len(text) > MAX_DOCUMENT:

@@ -7,8 +7,8 @@ from selectolax.lexbor import LexborHTMLParser
 from shopcorpus.ingest.markup import html_to_markdown
 from shopcorpus.ingest.readers.policies.document import Page, file_reader
 from shopcorpus.ingest.readers.policies.headings import has_headings
-from shopcorpus.ingest.source import Source
 
+_SUFFIXES = (".html", ".htm", ".xhtml")
 _SITE = (
     "nav, body > header, body > footer, [role=navigation], [role=banner], [role=contentinfo], "
     "[role=dialog], select, input"
@@ -16,7 +16,8 @@ _SITE = (
 _LONGEST_HEADING = 100
 
 
-def load(html: str) -> Page:
+def load(html: str, bold: bool = False) -> Page:
+    """`bold` takes bold lines for headings even where there are real ones."""
     tree = LexborHTMLParser(html)
     title = "".join(node.text() for node in tree.css("head > title"))
     for node in reversed(tree.css(_SITE)):
@@ -25,23 +26,19 @@ def load(html: str) -> Page:
             node.decompose(recursive=False)
     articles = tree.css("article")
     body = tree.css_first("main, [role=main]") or (articles[0] if len(articles) == 1 else tree.body)
-    markup = (body.html or "") if body else ""
     # Editors without heading styles leave a line in bold, and FAQ pages fold their answers.
-    labels = "summary, dt" if re.search("<h[2-6]", markup) else "summary, dt, p:has(b, strong)"
-    for node in reversed(body.css(labels) if body else []):
+    level = max(map(int, re.findall("<h([1-5])", (body and body.html) or "")), default=1)
+    lines = ", p:has(b, strong):not(td p, th p, li p)" * (bold or level == 1)
+    for node in reversed(body.css(f"summary, dt{lines}") if body else []):
         label = node.text().strip()
-        bold = "".join(part.text() for part in node.css("b, strong")).strip()
-        is_label = node.tag != "p" or (bold == label and not label.endswith((".", "!", "。")))
+        strong = "".join(part.text() for part in node.css("b, strong")).strip()
+        is_label = node.tag != "p" or (strong == label and not label.endswith((".", "!", "。")))
         if is_label and 0 < len(label) <= _LONGEST_HEADING and not node.css("h1, h2, h3, h4"):
-            heading = tree.create_node("h3" if node.tag != "p" else "h2")
+            heading = tree.create_node("h3" if node.tag != "p" else f"h{level + 1}")
             heading.insert_child(label.rstrip(":："))
             node.replace_with(heading)
     text = html_to_markdown(f"<div>{body.html if body else ''}</div>")
     return Page(text, "" if has_headings(text, deepest=1) else " ".join(title.split()))
 
 
-def _detect(source: Source) -> bool:
-    return source.suffix in (".html", ".htm", ".xhtml")
-
-
-READER = file_reader("html", _detect, lambda source: load(source.text()))
+READER = file_reader("html", lambda s: s.suffix in _SUFFIXES, lambda s: load(s.text()))

@@ -6,8 +6,8 @@ import yaml
 
 from shopcorpus.ingest.readers.policies.document import Page, file_reader
 from shopcorpus.ingest.readers.policies.headings import underlined_headings
-from shopcorpus.ingest.source import Source
 
+_SUFFIXES = (".md", ".markdown")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(\w[\w -]*:.{0,10000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 _FENCED = re.compile(r"\s*```(?:markdown|md|text)?[ \t]*\n((?:(?!\n```).)*)\n```\s*", re.DOTALL)
 _DATE_KEYS = ("validfrom", "effectivedate", "effectivefrom", "effective", "date")
@@ -33,8 +33,4 @@ def _fields(front_matter: str) -> dict[str, str]:
     return {re.sub(r"[\W_]", "", key.lower()): v for key, v in items if isinstance(v, str)}
 
 
-def _detect(source: Source) -> bool:
-    return source.suffix in (".md", ".markdown")
-
-
-READER = file_reader("markdown", _detect, lambda source: load(source.text()))
+READER = file_reader("markdown", lambda s: s.suffix in _SUFFIXES, lambda s: load(s.text()))

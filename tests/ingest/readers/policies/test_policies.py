@@ -1,7 +1,9 @@
 import re
+import zipfile
 from datetime import date
 from pathlib import Path
 
+import docx
 import pypdf
 import pytest
 
@@ -132,3 +134,42 @@ def test_the_public_samples(data):
     assert [page.title for page in pages] == ["About us", "Privacy Policy", "Customer Service"]
     assert "### Returning Gifts" in outline(pages[2])
     assert home.reason == "the policy has no text"
+
+
+def test_a_word_document_reads_as_if_its_changes_were_accepted():
+    """LibreOffice wrote it, with a tracked change, a comment, and struck and hidden text."""
+    [policy] = read(FIXTURES / "docx")
+    assert (policy.title, policy.valid_from) == ("Exchanges", date(2026, 3, 1))
+    assert outline(policy) == "# Exchanges ## Time limit ### What to send ## Fees"
+    assert "You may exchange an item within 30 days.[1]\n" in policy.text
+    assert "- The item\n  - with its tags\n- The receipt" in policy.text
+    assert "| Zone | Speed | Fee |\n| --- | --- | --- |" in policy.text
+    assert "| Home | Standard | $0 |\n| Home | Express | $9 |" in policy.text
+    assert "1. Print the label.\n2. Post the parcel." in policy.text
+    assert "Legal" not in policy.text
+
+
+def test_a_word_document_without_styles_has_its_bold_lines_for_headings(tmp_path):
+    written = docx.Document()
+    written.add_paragraph(style="List Number").add_run("Refunds").bold = True
+    written.add_paragraph("We refund in 5 days. ").add_run("Keep your receipt.").bold = True
+    written.add_paragraph().add_run("Gifts:").bold = True
+    written.add_paragraph("Store credit only", style="List Bullet")
+    written.save(tmp_path / "terms.docx")
+    [policy] = read(tmp_path / "terms.docx")
+    assert policy.text == (
+        "## Refunds\n\nWe refund in 5 days. Keep your receipt.\n\n## Gifts\n\n- Store credit only"
+    )
+
+
+@pytest.mark.parametrize(
+    ("size", "cause"), [(5, "damaged Word document"), (2**24, "over 8 MB"), (2**29, "the limit")]
+)
+def test_a_damaged_word_document_or_a_zip_bomb_is_rejected(tmp_path, size, cause):
+    with (
+        zipfile.ZipFile(tmp_path / "terms.docx", "w", zipfile.ZIP_DEFLATED) as archive,
+        archive.open("word/document.xml", "w") as part,
+    ):
+        part.writelines([b" " * min(size, 2**20)] * max(size >> 20, 1))
+    [fault] = read(tmp_path / "terms.docx")
+    assert cause in fault.reason
