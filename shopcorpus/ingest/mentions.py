@@ -12,6 +12,7 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import replace
 
+from shopcorpus.ingest.privacy.prompts import DESK
 from shopcorpus.ingest.privacy.stand_ins import StandIns
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.warehouse.erasures import keyed
@@ -22,11 +23,6 @@ _ADDRESS = re.compile(
 _SIGNS = ("@", "%40", "＠")
 _AT = re.compile("|".join(_SIGNS))
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
-DESK = re.compile(
-    r"(?:(?:customer|kunden)?[._-]?(?:help|support|service|care)|info|contact|kontakt|hello|hi|mail"
-    r"|sales|orders?|returns?|billing|shop|store|team|admin|office|no.?reply|kefu)(?:desk)?[\d@+._-]"
-)
-"""The start of an address that is more likely a business's than a person's."""
 
 
 def addresses_in(text: str) -> set[str]:

@@ -51,11 +51,12 @@ class Transaction:
         self._version: Version | None = None
         require_key(base, key)
 
-    def put(self, row: Row) -> Change:
+    def put(self, row: Row, *, anew: bool = False) -> Change:
+        """`anew` writes it even if it says the same, for its new `updated_at`."""
         draft = self._draft(type(row))
         before = draft.given.get(row.id) or draft.stored.get(row.id)
         draft.given[row.id] = after = row.content_hash()
-        if before == after:
+        if before == after and not anew:
             return "unchanged"
         draft.pending[row.id] = row
         if len(draft.pending) >= _PART_ROWS:

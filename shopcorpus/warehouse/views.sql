@@ -4,14 +4,15 @@ CREATE VIEW dialogues AS FROM stored.dialogues;
 
 CREATE VIEW turns AS
 SELECT dialogue_id, position, turn.role, turn.content AS text, turn.time, turn.automated,
-       turn.calls, turn.media, turn.stand_ins, turn.thought, turn.model, turn.scores, turn.rejected
+       turn.calls, turn.media, turn.stand_ins, turn.thought, turn.model, turn.flag,
+       turn.scores, turn.rejected
 FROM (
     SELECT dialogue_id, generate_subscripts(list, 1) - 1 AS position, unnest(list) AS turn
     FROM (
         SELECT id AS dialogue_id, from_json(messages, '[{
             "role": "VARCHAR", "content": "VARCHAR", "time": "TIMESTAMPTZ", "automated": "VARCHAR",
             "calls": "JSON", "media": "JSON", "stand_ins": "JSON", "thought": "VARCHAR",
-            "model": "VARCHAR", "scores": "JSON", "rejected": "JSON"
+            "model": "VARCHAR", "flag": "VARCHAR", "scores": "JSON", "rejected": "JSON"
         }]') AS list
         FROM stored.dialogues
     )

@@ -13,7 +13,6 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from shopcorpus.ingest.mentions import DESK
 from shopcorpus.ingest.privacy.fields import Field, fields, kind_of
 from shopcorpus.ingest.privacy.known import Known
 from shopcorpus.ingest.privacy.language import language_of_text
@@ -23,6 +22,11 @@ from shopcorpus.ingest.privacy.writing import Json
 
 Owner = Literal["customer", "shop", "example", ""]
 
+DESK = re.compile(
+    r"(?:(?:customer|kunden)?[._-]?(?:help|support|service|care)|info|contact|kontakt|hello|hi|mail"
+    r"|sales|orders?|returns?|billing|shop|store|team|admin|office|no.?reply|kefu)(?:desk)?[\d@+._-]"
+)
+"""The start of an address that is more likely a business's than a person's."""
 _WORDS = tomllib.loads(resources.files(__package__).joinpath("prompts.toml").read_text("utf-8"))
 _CUE = re.compile(
     "|".join(

@@ -28,7 +28,7 @@ PERSONAL: tuple[type[Row], ...] = (Dialogue, Customer, Order, Shipment)
 PERSONAL_KINDS: tuple[Kind, ...] = ("orders", "logs")
 
 _TEXTS: dict[type[Row], tuple[str, ...]] = {
-    Dialogue: ("messages", "people"),
+    Dialogue: ("messages", "people", "scores", "tools"),
     Customer: ("name", "email", "phone", "address"),
     Order: ("source_id", "address"),
 }

@@ -66,7 +66,7 @@ def pruned(source: Source, test: Test) -> bytes | None:
 
 def texts(source: Source) -> Iterator[str]:
     """All that a file says, in any format, for a last search."""
-    if source.form in ("zip", "xlsx"):
+    if source.form in ("zip", "xlsx", "docx"):
         with source.seekable() as file, ZipFile(file) as archive:
             for member in archive.infolist():
                 yield from texts(Source(source.path, (archive, member)))
@@ -118,7 +118,7 @@ def _json(source: Source, test: Test) -> bytes | None:
         kept = _record(item.value, source.name, (item.line,), test)
         return None if kept is item.value else "" if kept is _GONE else json.dumps(kept)
 
-    return _by_lines(source, text, source.records(), edit, test)
+    return _by_lines(source, text, source.records(whole=True), edit, test)
 
 
 def _document(source: Source, whole: Any, test: Test) -> Any:

@@ -45,7 +45,7 @@ class Doomed:
         links = {
             Problem: ("phrased_by", owners),
             Example: ("dialogue_id", subject.rows),
-            Pair: ("customer_id", owners),
+            Pair: ("dialogue_id", subject.rows),
         }
         for record, texts in _MADE.items():
             column, values = links[record]

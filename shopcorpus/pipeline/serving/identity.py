@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from shopcorpus.ingest.mentions import DESK
 from shopcorpus.ingest.privacy import Redactor
+from shopcorpus.ingest.privacy.prompts import DESK
 from shopcorpus.ingest.privacy.stand_ins import StandIns
 from shopcorpus.ingest.privacy.veil import Veil
 from shopcorpus.pipeline.serving.fields import NAMES, Field, bare
