@@ -3,6 +3,7 @@
 import io
 import re
 from datetime import date
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,9 @@ from shopcorpus.errors import InputError
 from shopcorpus.plurals import counted
 
 if TYPE_CHECKING:
-    from shopcorpus.ingest.stage import IngestReport, Preview
+    from shopcorpus.ingest.reading import FormatPreview
+    from shopcorpus.ingest.report import IngestReport
+    from shopcorpus.ingest.stage import Preview
     from shopcorpus.warehouse.workspace import Kind
 
 _ONLY_FOR = {
@@ -72,7 +75,13 @@ def _encoding(text: str) -> str:
 @click.command()
 @click.argument("kind", type=click.Choice(["logs", "catalog", "orders", "policies"]))
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=Path)
-@click.option("--dry-run", is_flag=True, help="Show how the files would be read; store nothing.")
+@click.option(
+    "--preview",
+    "--dry-run",
+    "dry_run",
+    is_flag=True,
+    help="Show how the files would be read; store nothing.",
+)
 @click.option("--format", metavar="NAME", help="The export's format, if it is not detected.")
 @click.option(
     "--map",
@@ -87,7 +96,7 @@ def _encoding(text: str) -> str:
     "agent_roles",
     multiple=True,
     metavar="VALUE",
-    help="A value of the role column that means the shop. Repeatable.",
+    help="A role, or a sender in a transcript, that is the shop. Repeatable.",
 )
 @click.option(
     "--scale",
@@ -96,6 +105,13 @@ def _encoding(text: str) -> str:
     multiple=True,
     metavar="[NAME=]WORST..BEST",
     help="The scale of the rating, or of the score of this name; or none. Repeatable.",
+)
+@click.option(
+    "--allow",
+    "allowed",
+    multiple=True,
+    metavar="NAME",
+    help="Accept what a refusal names, such as no-prices. Repeatable.",
 )
 @click.option(
     "--source",
@@ -139,16 +155,24 @@ def ingest(
     result: Preview | IngestReport
     if dry_run:
         preview = stage.preview(workspace, kind, paths, options, only)
-        result, text, found = preview, _preview_text(preview), bool(preview.formats)
+        lines = [*_understood(preview.formats), "Preview: nothing was stored."]
+        result, found = preview, bool(preview.formats)
     else:
         report = stage.ingest(workspace, kind, paths, options, only=only, replace=replace)
-        result, text, found = report, _report_text(report), bool(report.formats)
+        lines = [*_understood(report.understood), _report_text(report)]
+        result, found = report, bool(report.formats)
     if not found:
         raise InputError(f"Found no file of {kind} to read in {', '.join(map(str, paths))}.")
-    emit(as_json, result, text)
+    emit(as_json, result, "\n".join(lines))
 
 
 def _check_usage(kind: "Kind", given: dict[str, Any]) -> None:
+    from shopcorpus.ingest.plausibility import SIGNS
+
+    if unknown := set(given["allowed"]) - {*SIGNS, "unused-columns"}:
+        raise click.UsageError(
+            f"--allow takes unused-columns, {', '.join(SIGNS)}; not {unknown.pop()!r}."
+        )
     for parameter in ingest.params:
         kinds = _ONLY_FOR.get(parameter.name or "", (kind,))
         if kind not in kinds and given[parameter.name or ""]:
@@ -179,21 +203,20 @@ def _report_text(report: "IngestReport") -> str:
     )
 
 
-def _preview_text(preview: "Preview") -> str:
+def _understood(formats: list["FormatPreview"]) -> list[str]:
     import yaml
 
     lines = []
-    for found in preview.formats:
+    for found in formats:
         lines.append(f"Format: {found.format}")
-        for file in found.files[:_PREVIEW_FILES]:
-            lines.append(f"File: {file.file} ({file.container})")
-            if file.mapping:
-                lines.append("Mapping: " + ", ".join(map("=".join, file.mapping.items())))
+        for _, alike in groupby(found.files[:_PREVIEW_FILES], lambda file: file.lines()):
+            files = list(alike)
+            lines += [*(f"File: {f.file} ({f.container})" for f in files), *files[0].lines()]
         if len(found.files) > _PREVIEW_FILES:
             lines.append(f"and {len(found.files) - _PREVIEW_FILES:,} more files")
         records = [_abridged(record) for record in msgspec.to_builtins(found.records)]
         lines += ["", yaml.safe_dump(records, allow_unicode=True, sort_keys=False, width=100)]
-    return "\n".join([*lines, "Dry run: nothing was stored."])
+    return lines
 
 
 def _abridged(value: Any) -> Any:

@@ -1,16 +1,14 @@
 """Which column of a table, or key of a JSON record, holds each of a reader's fields."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
-from typing import Any
+from itertools import islice
 
-import msgspec
-
-from shopcorpus.errors import InputError
+from shopcorpus.errors import InputError, RefusedError
 from shopcorpus.ingest.containers.layout import SAMPLE_ROWS, is_value
 from shopcorpus.ingest.mentions import addresses_in
+from shopcorpus.ingest.nesting import OUTER_ID, Path, keys, paths, rows_at
 from shopcorpus.ingest.source import Item, Source
 
 ADDRESSES = "addresses"
@@ -19,6 +17,25 @@ _LISTED = 40
 _ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+[12]\d")
 _ROUNDED_ID = "a spreadsheet has rounded the id; export again, and do not save the file from one"
 _DIGIT = re.compile(r"\d")
+
+Fix = tuple[str, str]
+"""An option and its value."""
+
+
+class DoubtError(RefusedError):
+    """A reading may be wrong. Other columns for `fields`, or one of `fixes`, might mend it."""
+
+    def __init__(
+        self,
+        message: str,
+        files: Iterable[str] = (),
+        *,
+        fields: Sequence[str] = (),
+        fixes: Sequence[Fix] = (),
+        allow: str = "",
+    ) -> None:
+        super().__init__(message, files)
+        self.fields, self.fixes, self.allow = fields, fixes, allow
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +54,8 @@ class Columns:
 
     def fit(self, source: Source) -> bool:
         """Whether well-known names are enough for this file, with no `--map`."""
-        return self._known(self._names(source, {})).keys() >= set(self.required)
+        names = source.header() or keys(source, self._path(source, {}), self.parent)
+        return self._known(names).keys() >= set(self.required)
 
     def resolve(self, source: Source, mapping: Mapping[str, str]) -> dict[str, str | int]:
         """Each field's column: a name or, in a table with no header row, an index from 0."""
@@ -53,11 +71,10 @@ class Columns:
         if headed:
             found = self._known([name for name in names if name not in found.values()]) | found
         if missing := [field for field in self.required if field not in found]:
-            needed = " ".join(f"--map {field}=COLUMN" for field in missing)
-            raise InputError(
+            raise DoubtError(
                 f"{source}: cannot tell which column holds {', '.join(missing)}. "
-                f"{_list_columns(names, headed)} Add {needed}, where COLUMN is a name or a "
-                "position."
+                f"{_list_columns(names, headed)}",
+                fields=missing,
             )
         return {field: found[field] for field in self.names if field in found}
 
@@ -66,6 +83,25 @@ class Columns:
         found = self.resolve(source, mapping).items()
         return {field: str(c + 1) if isinstance(c, int) else c for field, c in found}
 
+    def unused(self, source: Source, mapping: Mapping[str, str]) -> list[str]:
+        """The other columns. A JSON object's keys stand for it, unless it is used itself."""
+        used, names = self.describe(source, mapping).values(), self._names(source, mapping)
+        if source.header() and not self._has_header(source, mapping):
+            names = [str(position) for position in range(1, len(names) + 1)]
+        objects = {name.rpartition(".")[0] for name in names if not source.header()}
+        return [n for n in names if n not in (*used, *objects) and n.partition(".")[0] not in used]
+
+    def filled(self, source: Source, mapping: Mapping[str, str]) -> set[str]:
+        """The columns that have a value somewhere."""
+        rows = (item.value for item in self.cells(source, mapping) if not item.error)
+        return {name for row in rows for name, cell in row.items() if cell}
+
+    def cells(self, source: Source, mapping: Mapping[str, str]) -> Iterator[Item]:
+        """Each row as a dict of strings, keyed by the file's own names."""
+        if source.header():
+            return source.rows()
+        return rows_at(source.records(), self._path(source, mapping), self.parent)
+
     def read(self, source: Source, mapping: Mapping[str, str]) -> Iterator[Item]:
         """Each row as a dict of strings, keyed by the fields that have a column.
 
@@ -73,13 +109,8 @@ class Columns:
         """
         found = self.resolve(source, mapping)
         ids = [field for field in ("id", "dialogue", "order") if field in found]
-        items: Iterator[Item]
-        if not source.header():
-            items = map(_flat_record, self._unwrapped(source.records(), source, mapping))
-        elif any(isinstance(column, int) for column in found.values()):
-            items = map(_numbered_cells, source.cells())
-        else:
-            items = source.rows()
+        is_numbered = any(isinstance(column, int) for column in found.values())
+        items = map(_numbered_cells, source.cells()) if is_numbered else self.cells(source, mapping)
         for item in items:
             if item.error:
                 yield item
@@ -93,45 +124,28 @@ class Columns:
     def _names(self, source: Source, mapping: Mapping[str, str]) -> Sequence[str]:
         if source.header():
             return source.header()
-        sample = self._unwrapped((Item(0, r) for r in source.peek()), source, mapping)
-        records = (
-            item for item in map(_flat_record, islice(sample, SAMPLE_ROWS)) if not item.error
-        )
-        return list(dict.fromkeys(key for record in records for key in record.value))
+        # A key may first appear in the last record.
+        return keys(source, self._path(source, mapping), self.parent, whole=True)
 
-    def _unwrapped(
-        self, items: Iterator[Item], source: Source, mapping: Mapping[str, str]
-    ) -> Iterator[Item]:
-        key, position = self._wrapper(source, mapping), count(1)
-        for item in items:
-            outer = item.value
-            if not (key and isinstance(outer, dict) and isinstance(outer.get(key), list)):
-                yield item
-                continue
-            shared = {name: value for name, value in outer.items() if self.parent and name != key}
-            own = dict.fromkeys(("id", self.parent), shared["id"]) if "id" in shared else {}
-            for record in outer[key]:
-                whole = shared | record | own if shared and isinstance(record, dict) else record
-                yield Item(item.line if own else next(position), whole)
+    def _path(self, source: Source, mapping: Mapping[str, str]) -> Path:
+        """Where in a JSON record the rows are, as in `{"products": [...]}`."""
 
-    def _wrapper(self, source: Source, mapping: Mapping[str, str]) -> str | None:
-        """The key of the one list in `{"products": [...]}`, if no field stands beside it."""
-        outer = next((record for record in source.peek() if isinstance(record, dict)), {})
-        lists = [
-            k for k, v in outer.items() if isinstance(v, list) and v and isinstance(v[0], dict)
-        ]
-        beside = [_bare(key) for key in outer if key not in lists]
-        needed = set(self.required) - {self.parent}
-        mapped = (column for field, column in mapping.items() if field in needed or not self.parent)
-        is_mapped = any(_bare(column) in beside for column in mapped)
-        is_known = self._known(beside).keys() & needed
-        return lists[0] if len(lists) == 1 and not is_mapped and not is_known else None
+        def fitness(path: Path) -> tuple[int, bool, int, int]:
+            """A record that has a needed field is the row, as a product with variants is."""
+            own = keys(source, path, "")
+            mapped = {f for f, column in mapping.items() if _index(column, own, True) is not None}
+            found = (self._known(own).keys() | mapped) & (set(self.required) - {self.parent})
+            known = len(self._known(own).keys() - {self.parent})
+            return len(found) + len(mapped), bool(found) and not path, known, len(path[:1])
+
+        return max(paths(source), key=fitness)
 
     def _known(self, names: Sequence[str]) -> dict[str, str | int]:
         free = {_bare(name): name for name in reversed(names)}
         found: dict[str, str | int] = {}
         for field, known in self.names.items():
-            if name := next((name for name in map(_bare, [*known, field]) if name in free), None):
+            spellings = [*known, field, *[OUTER_ID] * (field == self.parent)]
+            if name := next((name for name in map(_bare, spellings) if name in free), None):
                 found[field] = free.pop(name)
         return found
 
@@ -154,12 +168,17 @@ class Columns:
         )
 
 
+def shown(name: str) -> str:
+    """A column's name, unless it may be somebody's data."""
+    is_position = name.isdecimal() and len(name) < 3
+    return name if is_position or (name.isprintable() and not is_value(name)) else "…"
+
+
 def _list_columns(names: Sequence[str], headed: bool) -> str:
     if not headed:
         # The first row is then a customer's data, which must not be printed.
         return f"It has {len(names)} columns and, it seems, no header row."
-    shown = ("…" if is_value(name) or not name.isprintable() else name for name in names[:_LISTED])
-    listed = ", ".join(f"{position} `{name}`" for position, name in enumerate(shown, 1))
+    listed = ", ".join(f"{at} `{shown(name)}`" for at, name in enumerate(names[:_LISTED], 1))
     listed += f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return f"Its columns are {listed}." if names else "It is neither a table nor JSON records."
 
@@ -183,25 +202,3 @@ def _index(column: str, names: Sequence[str], headed: bool, position: bool = Tru
 
 def _numbered_cells(item: Item) -> Item:
     return item if item.error else Item(item.line, dict(enumerate(item.value)))
-
-
-def _flat_record(item: Item) -> Item:
-    if item.error:
-        return item
-    if not isinstance(item.value, dict):
-        return Item(item.line, item.value, "the record is not a JSON object")
-    return Item(item.line, _flatten(item.value))
-
-
-def _flatten(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    """Nested keys are also offered by their path, such as `author.role`."""
-    flat = {}
-    for key, value in record.items():
-        name = prefix + key.strip().lower()
-        if isinstance(value, str):
-            flat[name] = value
-        else:
-            flat[name] = "" if value is None else msgspec.json.encode(value).decode()
-        if isinstance(value, dict):
-            flat |= _flatten(value, f"{name}.")
-    return flat

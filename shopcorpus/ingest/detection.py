@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shopcorpus.errors import InputError, nearest
+from shopcorpus.ingest.columns import DoubtError
 from shopcorpus.ingest.files import find_files, sheets, unpack
+from shopcorpus.ingest.hints import hint
 from shopcorpus.ingest.reader import Reader, ReadOptions, readers
 from shopcorpus.ingest.source import Source
 from shopcorpus.warehouse.workspace import Kind
@@ -97,6 +99,10 @@ def _choose(kind: Kind, source: Source, candidates: list[Reader], options: ReadO
             f"{source} is not a kind of file that can be read. Unpack it, or save it as "
             + ("Markdown, text, HTML, DOCX or PDF." if kind == "policies" else "CSV, xlsx or JSON.")
         )
+    # Finding a JSON file's columns takes a pass over it, which a format of its own is spared.
+    for reader in () if options.mapping else candidates:
+        if reader.detect(source):
+            return reader
     mappable = [
         r for r in candidates if r.columns and r.columns.names.keys() >= options.mapping.keys()
     ]
@@ -104,22 +110,21 @@ def _choose(kind: Kind, source: Source, candidates: list[Reader], options: ReadO
     fitting = [reader for reader, fault in faults.items() if not fault]
     if options.mapping and fitting:
         return next((reader for reader in fitting if reader.detect(source)), fitting[0])
-    for reader in candidates:
-        is_usable = reader in fitting or not (reader.columns and options.mapping)
-        if is_usable and reader.detect(source):
+    for reader in candidates if options.mapping else ():
+        if not reader.columns and reader.detect(source):
             return reader
     if options.format and not any(faults.values()) and _may_hold_records(source, kind):
         return candidates[0]
     raise InputError(_why_unknown(kind, source, faults, options))
 
 
-def _mapping_fault(reader: Reader, source: Source, mapping: Mapping[str, str]) -> str:
+def _mapping_fault(reader: Reader, source: Source, mapping: Mapping[str, str]) -> InputError | None:
     try:
         if reader.columns:
             reader.columns.resolve(source, mapping)
     except InputError as error:
-        return str(error)
-    return ""
+        return error
+    return None
 
 
 def _may_hold_records(source: Source, kind: Kind) -> bool:
@@ -128,12 +133,12 @@ def _may_hold_records(source: Source, kind: Kind) -> bool:
     )
 
 
-def _maps_needed(message: str) -> int:
-    return message.count("--map")
+def _missing(fault: InputError) -> Sequence[str]:
+    return fault.fields if isinstance(fault, DoubtError) else ()
 
 
 def _why_unknown(
-    kind: Kind, source: Source, faults: dict[Reader, str], options: ReadOptions
+    kind: Kind, source: Source, faults: dict[Reader, InputError | None], options: ReadOptions
 ) -> str:
     if source.form in ("json", "csv") and not source.peek() and not source.header():
         items = source.records() if source.form == "json" else source.cells()
@@ -147,5 +152,14 @@ def _why_unknown(
     messages = {reader.name: fault for reader, fault in faults.items() if fault}
     if not messages or not (source.header() or source.peek()):
         return f"{source} is in no known format of {kind}. If it is in one, give {formats}."
-    message = messages.get("table") or min(reversed(messages.values()), key=_maps_needed)
-    return message if options.mapping or options.format else f"{message} Or give {formats}."
+    fault = messages.get("table") or min(
+        reversed(messages.values()), key=lambda f: len(_missing(f))
+    )
+    if not _missing(fault):
+        return str(fault)
+    hints = (hint(kind, reader, source, options) for reader in faults if faults[reader])
+    if advice := min(filter(None, hints), key=len, default=""):
+        return f"{fault} {advice}"
+    needed = " ".join(f"--map {field}=COLUMN" for field in _missing(fault))
+    said = f"{fault} None that was tried fits. Add {needed}, where COLUMN is a name or a position."
+    return said if options.mapping or options.format else f"{said} Or give {formats}."

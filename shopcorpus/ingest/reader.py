@@ -34,6 +34,8 @@ class ReadOptions:
     """`--agent-role`: the values of the role column that mean the shop."""
     scales: Mapping[str, str] = field(default_factory=dict)
     """`--scale`: a score's name to its worst and best value."""
+    allowed: tuple[str, ...] = ()
+    """`--allow`: the signs of a misreading that are no such thing in these files."""
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     source_name: str = ""

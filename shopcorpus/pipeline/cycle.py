@@ -8,7 +8,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from shopcorpus.errors import CheckError, InputError
-from shopcorpus.ingest.stage import IngestReport, ingest
+from shopcorpus.ingest.report import IngestReport
+from shopcorpus.ingest.stage import ingest
 from shopcorpus.llm.loading import require_train_extra
 from shopcorpus.pipeline import aiming, evaluating, exporting, promoting
 from shopcorpus.pipeline.build import build

@@ -22,7 +22,7 @@ MAP = ("--map", "question=Asked", "--map", "Answer=2")
 
 
 def test_the_report_is_a_sentence_or_json(run):
-    assert run(*MAP).stdout == "Read 1 file as questions. Accepted 1 (1 new), rejected 1.\n"
+    assert run(*MAP).stdout.endswith("Read 1 file as questions. Accepted 1 (1 new), rejected 1.\n")
     report = json.loads(run(*MAP, "--json").stdout)
     assert (report["accepted"], report["rejected"], report["unchanged"]) == (1, 1, 1)
 

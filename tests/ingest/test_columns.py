@@ -52,8 +52,8 @@ def test_an_id_that_a_spreadsheet_rounded_is_refused(tmp_path):
     assert ["rounded" in item.error for item in items] == [True, False]
 
 
-def test_the_message_lists_the_columns_and_the_map_that_is_needed(read):
-    with pytest.raises(InputError, match=r"1 `chat`, 2 `sender`, 3 `body`\. Add --map dialogue="):
+def test_the_message_lists_the_columns(read):
+    with pytest.raises(InputError, match=r"1 `chat`, 2 `sender`, 3 `body`\."):
         read("chat,sender,body\n7,agent,Hi\n", {})
 
 

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 from shopcorpus.errors import InputError, RefusedError
 from shopcorpus.ingest.detection import Plan, make_plan
 from shopcorpus.ingest.reader import ReadOptions, reject
+from shopcorpus.ingest.report import IngestReport
 from shopcorpus.ingest.screening import without_values
 from shopcorpus.ingest.source import Source
-from shopcorpus.ingest.stage import IngestReport, ingest
+from shopcorpus.ingest.stage import ingest
 from shopcorpus.pipeline.cycle import Cycle, tally
 from shopcorpus.pipeline.loop.arrivals import Arrival, Arrivals, is_unchanged
 from shopcorpus.warehouse.access import make_private
@@ -95,7 +96,7 @@ class _Intake:
         groups = self._plan([file.path]).groups.values()
         is_refused = any(source.name in error.files for group in groups for source in group)
         if is_refused and is_unchanged(file):
-            self._put_aside(file.path, str(error))
+            self._put_aside(file.path, str(error).replace(f"{file.path.parent}/", ""))
         return is_refused
 
     def _put_aside(self, path: Path, reason: str) -> None:

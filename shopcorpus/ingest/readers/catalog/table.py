@@ -1,9 +1,14 @@
 """Any table or JSON records of products, by well-known column names or through `--map`."""
 
-import logging
+import json
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice, product
+
+import msgspec
 
 from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
@@ -13,13 +18,12 @@ from shopcorpus.ingest.readers.values import columns, known_fields, unnested
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.row import Row
 
-log = logging.getLogger(__name__)
-
 _COLUMNS = columns("product-table", "title")
 _FULL_PRICE = replace(
     _COLUMNS, names={f: n for f, n in _COLUMNS.names.items() if f != "sale_price"}
 )
 _TELLING = {"id", "price", "description", "category", "brand", "sku", "stock", "variants"}
+_VALUES = ("values", "variations", "options")
 _ORDERS = Columns(
     names={"order": ["order id", "order number", "lineitem name"]}, required=("order",)
 )
@@ -33,10 +37,6 @@ def _detect(source: Source) -> bool:
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     build = Assembler("table", options)
     for source in sources:
-        if not _COLUMNS.resolve(source, options.mapping).keys() & {"price", "variants"}:
-            log.warning(
-                "%s has no known price column. If it has prices, add --map price=COLUMN.", source
-            )
         yield from read_listings(source, partial(_rows, source, options), build)
 
 
@@ -45,7 +45,32 @@ def _rows(source: Source, options: ReadOptions) -> Iterator[Item]:
     is_priced = "price" in options.mapping and "sale_price" not in options.mapping
     items = (_FULL_PRICE if is_priced else _COLUMNS).read(source, options.mapping)
     # Inside a product's list of variants, an id and a title are the variant's own.
-    return unnested(items, "variants", "product-table", {"id": "variant_id", "title": "options"})
+    own = {"id": "variant_id", "title": "options"}
+    return unnested(map(_tidied, items), "variants", "product-table", own)
+
+
+def _tidied(item: Item) -> Item:
+    if item.error:
+        return item
+    row = item.value
+    if re.search("(?i)stock|unlimited", row.get("stock", "")):
+        said = row.pop("stock")
+        row["available"] = row.get("available") or ("" if "limited" in said.lower() else said)
+    elif "stock" not in row and re.fullmatch(r"-?([2-9]|\d\d+)(\.0+)?", row.get("available", "")):
+        row["stock"] = row.pop("available")
+    if row.get("on_sale", "yes").lower() in ("", "0", "n", "no", "false"):
+        row["sale_price"] = ""
+    # Each option with its values, `[{"name": "Size", "values": ["S", "L"]}]`, is not a variant.
+    with suppress(msgspec.MsgspecError):
+        cell = row.get("variants", "")
+        choices = msgspec.json.decode(cell, type=list[dict[str, str | list[str]]]) if cell else []
+        lists = {str(c.get("name")): v for c in choices for k, v in c.items() if k in _VALUES}
+        if lists and all(isinstance(values, list) for values in lists.values()):
+            picks = islice(product(*lists.values()), 10_000)
+            row["variants"] = json.dumps(
+                [{"options": dict(zip(lists, p, strict=True))} for p in picks]
+            )
+    return item
 
 
 READER = Reader(name="table", detect=_detect, read=_read, columns=_COLUMNS)

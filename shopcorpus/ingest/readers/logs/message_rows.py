@@ -4,33 +4,32 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
-from itertools import islice
+from functools import cached_property
 
 from shopcorpus.errors import InputError
-from shopcorpus.ingest.columns import ADDRESSES, Columns
-from shopcorpus.ingest.dates import AmbiguousDateError, DateColumn
+from shopcorpus.ingest.columns import ADDRESSES, Columns, DoubtError
+from shopcorpus.ingest.dates import AmbiguousDateError, parse_time
 from shopcorpus.ingest.reader import ReadOptions, convert
 from shopcorpus.ingest.readers.logs.cleaning import clean
-from shopcorpus.ingest.readers.logs.spelling import identifier, keyword
+from shopcorpus.ingest.readers.logs.spelling import identifier, keyword, sentences
 from shopcorpus.ingest.readers.logs.threads import Piece, Post
 from shopcorpus.ingest.readers.logs.words import BOTS, ROLES
 from shopcorpus.ingest.source import Item, Source
-from shopcorpus.schemas.conversation import Media, Message, Person, Role
+from shopcorpus.schemas.conversation import Media, Message, Person, Role, Score
 from shopcorpus.schemas.row import Reject
 
 log = logging.getLogger(__name__)
 
 Cells = dict[str, str]
 
-_SAMPLE_ROWS = 1000
+_LINK, _ENTRY = re.compile(r'"(https?://[^"]+)"'), re.compile(r'[^\s,;|"\[\]]+')
 _TRUE = frozenset({"true", "t", "yes", "y", "1", "是"})
 _FALSE = frozenset({"false", "f", "no", "n", "0", "否"})
 # A column of yes and no says by its name what yes means.
-_FLAGS: list[tuple[re.Pattern[str], Role, Role]] = [
-    (re.compile(r"inbound|incoming|(is|from).?(customer|user)"), "user", "assistant"),
-    (re.compile(r"outbound|outgoing|(is|from).?(agent|staff)|waiter.?send"), "assistant", "user"),
-]
+_FROM_CUSTOMER = re.compile(r"(is.?)?(inbound|incoming)|(is|from).?(customer|user)")
+_FROM_SHOP = re.compile(r"(is.?)?out(bound|going)|(is|from).?(agent|staff|bot|me)|waiter.?send")
 
 
 class MessageRows:
@@ -42,11 +41,11 @@ class MessageRows:
         for spellings in ({"true", "1"}, {"false", "0"}):  # which spreadsheets swap
             if self._agents & spellings:
                 self._agents |= spellings
-        self._saw_agent = False
-        self._dates: DateColumn | None = DateColumn(self._times, options.date_order)
-        sample = [item.value for item in islice(self.items(), _SAMPLE_ROWS) if not item.error]
-        self._roles = self._role_words(sample)
-        self._check_times(sample)
+        column = str(columns.resolve(source, options.mapping).get("role"))
+        self._roles, self._words = ROLES, Counter[str]()
+        if not self._agents and (_FROM_SHOP.fullmatch(column) or _FROM_CUSTOMER.fullmatch(column)):
+            shop, other = (_TRUE, _FALSE) if _FROM_SHOP.fullmatch(column) else (_FALSE, _TRUE)
+            self._roles = ROLES | dict.fromkeys(shop, "assistant") | dict.fromkeys(other, "user")
 
     def items(self) -> Iterator[Item]:
         return self._columns.read(self._source, self._options.mapping)
@@ -57,12 +56,11 @@ class MessageRows:
             self._source, self.items(), Cells, lambda row, line: keep(row, self._piece(row, line))
         )
         yield from filter(None, made)
-        if self._agents and not self._saw_agent:
-            log.warning(
-                "%s: no row has the role %s, so none is the shop's. Check --agent-role.",
-                self._source,
-                " or ".join(self._options.agent_roles),
-            )
+        if not self._agents:
+            self._check_roles()
+        elif self._agents.isdisjoint(self._words):
+            given = " or ".join(self._options.agent_roles)
+            log.warning("%s: no row has the role %s. Check --agent-role.", self._source, given)
 
     def _piece(self, row: Cells, line: int) -> Piece:
         piece = Piece(source=self._source.name, line=line, file=self._file)
@@ -70,25 +68,27 @@ class MessageRows:
         facts = {field: identifier(cell) for field, cell in row.items() if field != "text"}
         piece.rating = facts.get("rating") or None
         piece.brand, piece.channel = facts.get("brand") or None, facts.get("channel") or None
-        media = tuple(
-            Media(url) for url in re.findall(r'[^\s,;|"\[\]]+', facts.get("attachment", ""))
-        )
-        if not (row["text"].strip() or media):
+        text, links = sentences(row["text"]), facts.get("attachment", "")
+        if text.startswith('{"') and '"url":' in text:  # A file that was sent in a message's place.
+            text, links = "", text
+        media = tuple(map(Media, (_LINK if "{" in links else _ENTRY).findall(links)))
+        if not (text or media):
             if piece.rating:
                 return piece
             raise ValueError("the message is empty")
         word = keyword(facts["role"])
         side = self._role(word)
-        private = (
+        private = ROLES.get(keyword(facts.get("kind", ""))) == "note" or (
             keyword(facts.get("private", "")) in _TRUE or keyword(facts.get("public", "")) in _FALSE
         )
         message = Message(
             "note" if private else side,
-            row["text"] if side == "tool" else clean(row["text"].strip()),
+            row["text"] if side == "tool" else clean(text),
             observation="logged" if side == "tool" and not private else None,
             media=media,
             time=self._time(facts.get("time", "")),
             automated="bot" if word in BOTS else None,
+            scores=(Score("rating", piece.rating),) if piece.rating and side == "assistant" else (),
         )
         position = facts.get("position", "")
         piece.posts = [Post(message, position=int(position) if position.isdecimal() else 0)]
@@ -102,8 +102,8 @@ class MessageRows:
         return piece
 
     def _role(self, word: str) -> Role:
+        self._words[word] += 1
         if word in self._agents:
-            self._saw_agent = True
             return "assistant"
         if role := self._roles.get(word):
             return role
@@ -113,49 +113,44 @@ class MessageRows:
             "the role is not a known one: see --agent-role" if word else "the role is empty"
         )
 
-    def _role_words(self, sample: list[Cells]) -> dict[str, Role]:
-        column = str(self._columns.resolve(self._source, self._options.mapping).get("role"))
-        if self._agents:
-            return ROLES
-        for flag, yes, no in _FLAGS:
-            if flag.fullmatch(column):
-                return ROLES | dict.fromkeys(_TRUE, yes) | dict.fromkeys(_FALSE, no)
-        words = Counter(filter(None, (keyword(row["role"]) for row in sample)))
-        unknown = Counter({word: count for word, count in words.items() if word not in ROLES})
-        sides = {ROLES.get(word) for word in words}
-        if unknown and (not sides >= {"user", "assistant"} or 4 * unknown.total() > words.total()):
+    def _check_roles(self) -> None:
+        words = sorted(filter(None, self._words))
+        unknown = [word for word in words if word not in self._roles]
+        sides = [self._roles.get(word) for word in words]
+        is_common = 4 * sum(self._words[word] for word in unknown) > self._words.total()
+        has_staff = any(ROLES.get(word) == "assistant" and word not in BOTS for word in words)
+        if unknown and (is_common or not set(sides) >= {"user", "assistant"}):
             # Longer values may be people's names.
-            codes = all(
-                (len(word) < 3 and word.isascii()) or word in _TRUE | _FALSE for word in unknown
-            )
-            found = ", ".join(sorted(words)[:10]) if codes else f"{len(words)} different values"
-            raise InputError(
-                f"{self._source}: cannot tell which role is the shop's ({found}). Add "
-                "--agent-role VALUE for each value that is, or name another column with "
-                "--map role=COLUMN."
-            )
-        return ROLES
-
-    def _times(self) -> Iterator[str]:
-        return (item.value.get("time", "") for item in self.items() if not item.error)
+            codes = all((len(w) < 3 and w.isascii()) or w in _TRUE | _FALSE for w in unknown)
+            found = ", ".join(words[:10]) if codes else f"{len(words)} different values"
+            shops = unknown if codes and len(words) == 2 else []
+        elif "user" in words and sides.count("user") > 1 and not has_staff:
+            found, shops = "many help desks call their staff `user`", ["user"]
+        else:
+            return
+        raise DoubtError(
+            f"{self._source}: cannot tell which role is the shop's ({found}). Add "
+            "--agent-role VALUE for each value that is.",
+            [self._source.name],
+            fields=["role"],
+            fixes=[("--agent-role", word) for word in shops],
+        )
 
     def _time(self, cell: str) -> datetime | None:
+        return self._date(cell) if cell and self._has_dates else None
+
+    def _date(self, cell: str) -> datetime | None:
         try:
-            return self._dates.parse(cell) if cell and self._dates else None
+            return parse_time(cell, self._options.date_order or self._source.date_order)
         except AmbiguousDateError as error:
             raise InputError(f"{self._source}: {error}.") from None
 
-    def _check_times(self, sample: list[Cells]) -> None:
+    @cached_property
+    def _has_dates(self) -> bool:
         """A column of clock times or counters is no reason to reject every message."""
-        cells = [cell for row in sample if (cell := identifier(row.get("time", "")))]
-        for cell in cells:
-            try:
-                self._time(cell)
-            except ValueError:
-                continue
-            return
-        if cells:
-            log.warning(
-                "%s: the time column holds no dates, so rows keep their order.", self._source
-            )
-            self._dates = None
+        for item in self.items():
+            with suppress(ValueError):
+                if not item.error and self._date(identifier(item.value["time"])):
+                    return True
+        log.warning("%s: the time column holds no dates, so rows keep their order.", self._source)
+        return False

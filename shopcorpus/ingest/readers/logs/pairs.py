@@ -5,6 +5,7 @@ from functools import partial
 
 from shopcorpus.ingest.columns import ADDRESSES, Columns
 from shopcorpus.ingest.reader import Reader
+from shopcorpus.ingest.readers.logs.spelling import sentences
 from shopcorpus.ingest.readers.logs.table import read_table
 from shopcorpus.ingest.readers.logs.words import COLUMNS, PAIR_COLUMNS
 from shopcorpus.ingest.source import Item, Source
@@ -21,7 +22,7 @@ class _Pairs(Columns):
             if error:
                 yield Item(line, row, error)
                 continue
-            question = f"{row['question'].strip()}\n\n{row.get('context', '')}".strip()
+            question = f"{sentences(row['question'])}\n\n{row.get('input', '')}".strip()
             shared = {field: row[field] for field in _SHARED if field in row}
             if not (question and row["answer"].strip()):
                 error = f"the {'answer' if question else 'question'} is empty"

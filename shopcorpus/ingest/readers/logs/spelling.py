@@ -5,11 +5,17 @@ import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
+import msgspec
+
 _MISSING = frozenset({"nan", "NaN", "null", "NULL", "None", "N/A", "#N/A", "<NA>", r"\N"})
 _EXPONENT = re.compile(r"\d(?:\.\d+)?[eE]\+(\d\d)")
 _CODE = re.compile(r"\+?\d{1,3}(?:[.,]\d{1,9})?(?:e[+-]?0?\d)?")
 # From twelve digits on, Excel saves a number as it shows it: rounded.
 _ROUNDED_FROM = 11
+
+
+class _Run(msgspec.Struct):
+    text: str
 
 
 def identifier(cell: str) -> str:
@@ -38,3 +44,13 @@ def keyword(cell: str) -> str:
     if _CODE.fullmatch(word):
         return f"{Decimal(word.replace(',', '.')).normalize():f}"
     return word
+
+
+def sentences(cell: str) -> str:
+    """A text may come as a JSON list: of its sentences, or of its plain and its marked-up runs."""
+    try:
+        parts = msgspec.json.decode(cell, type=list[str | _Run]) if cell[:1] == "[" else [cell]
+    except msgspec.MsgspecError:
+        parts = [cell]
+    gap = " " if all(isinstance(part, str) for part in parts) else ""
+    return gap.join(part if isinstance(part, str) else part.text for part in parts).strip()

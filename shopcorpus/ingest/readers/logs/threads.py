@@ -145,6 +145,13 @@ def _join(pieces: list[Piece], by_time: bool) -> Piece:
         whole.brand = whole.brand or piece.brand
         whole.channel = whole.channel or piece.channel
         whole.rating = whole.rating or piece.rating
+    # Ratings that differ from reply to reply are each reply's. Otherwise it is the dialogue's.
+    rated = [post for post in whole.posts if post.message.scores]
+    if len({post.message.scores for post in rated}) > 1:
+        whole.rating = None
+    else:
+        for post in rated:
+            post.message = replace(post.message, scores=())
     whole.addresses = tuple({address for piece in pieces for address in piece.addresses})
     timed = by_time and all(post.message.time for post in whole.posts)
     whole.posts.sort(key=lambda p: (not p.opens, p.message.time if timed else None, p.position))

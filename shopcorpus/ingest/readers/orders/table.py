@@ -35,7 +35,10 @@ def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
 
 
 def _rows(source: Source, options: ReadOptions) -> Iterator[Item]:
-    return unnested(ORDER_COLUMNS.read(source, options.mapping), "lines", "order-table", _IN_A_LINE)
+    mapping = dict(options.mapping)
+    if "item-price" in source.header() and "price" not in mapping:  # Amazon's is a whole line's.
+        mapping.setdefault("line_total", "item-price")
+    return unnested(ORDER_COLUMNS.read(source, mapping), "lines", "order-table", _IN_A_LINE)
 
 
 def _order(sheet: Sheet, number: str, items: list[Item]) -> Iterator[Row]:

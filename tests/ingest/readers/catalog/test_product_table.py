@@ -21,7 +21,7 @@ def test_well_known_columns_need_no_map(shop):
 
 def test_other_columns_are_mapped_by_name_or_position(shop):
     text = "Nr;Artikel;Preis\n007;Mütze;1.299\n008;Becher;9,50\n"
-    with pytest.raises(InputError, match="--map title=COLUMN"):
+    with pytest.raises(InputError, match="--map title=artikel --map price=preis"):
         shop("catalog", "a.csv", text)
     mapping = {"id": "Nr", "title": "artikel", "price": "3"}
     read = shop("catalog", "a.csv", text, mapping=mapping, currency="EUR")
@@ -60,11 +60,6 @@ def test_a_product_with_no_id_keeps_its_made_one_when_price_and_place_change(sho
     before = shop("catalog", "a.csv", "title,price\nCap,5\n")
     after = shop("catalog", "b.csv", "title,price\nMug,1\nCap,6\n")
     assert before.variants.keys() < after.variants.keys()
-
-
-def test_a_missing_price_column_is_warned_of(shop, caplog):
-    assert shop("catalog", "a.csv", "id,title,preis\n1,Cap,5\n").variants["1"].price_minor is None
-    assert "--map price=COLUMN" in caplog.text
 
 
 @pytest.mark.parametrize("text", ["title,content\nAbout,Us\n", "order id,title,price\n1,Cap,5\n"])

@@ -1,0 +1,92 @@
+"""Columns that look like a field's. One that is left unused may change what the rest mean."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from shopcorpus.ingest.columns import Columns, DoubtError, shown
+from shopcorpus.ingest.reader import ReadOptions
+from shopcorpus.ingest.source import Source
+from shopcorpus.warehouse.workspace import Kind
+
+_SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR"}
+_CURRENCY = re.compile(r"(?<![a-z])(usd|eur|gbp|aud|cad|chf|inr|jpy|cny|brl|pln|sek)\b|[€£₹]")
+
+
+class Look(msgspec.Struct):
+    like: list[str]
+    unlike: str = "(?!)"
+    value: str = ""
+    holds: str = ""
+
+    def rank(self, column: str) -> int:
+        """From 0 for the likeliest names to `len(like)` for one that is not alike."""
+        words = re.sub(r"[\W_]+", " ", column).strip()
+        ranks = (rank for rank, like in enumerate(self.like) if re.search(like, words))
+        return len(self.like) if re.search(self.unlike, words) else next(ranks, len(self.like))
+
+    def best(self, columns: Iterable[str]) -> list[str]:
+        alike = [column for column in columns if self.rank(column) < len(self.like)]
+        return sorted(alike, key=self.rank)
+
+
+LOOKS = msgspec.convert(
+    tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")),
+    dict[str, dict[str, Look]],
+)
+
+
+def check_columns(kind: Kind, columns: Columns, source: Source, options: ReadOptions) -> None:
+    """Refuse a file if a column that matters was passed over."""
+    used, unused = (find(source, options.mapping) for find in (columns.describe, columns.unused))
+    looks = LOOKS.get(kind, {})
+    for field in sorted(looks, key=lambda field: (not looks[field].holds, field != "price")):
+        look = looks[field]
+        if field in options.mapping or not (look.value and (look.holds or field in columns.names)):
+            continue
+        # A table of questions and answers is in order whatever its times.
+        if _is_settled(field, used, options) or (field == "time" and "answer" in used):
+            continue
+        own = used.get(field, "")
+        rivals = [name for name in look.best(unused) if look.rank(name) <= look.rank(own)]
+        if found := _first_filled(columns, source, options, rivals, look.value, own):
+            said = f"`{shown(found)}` seems to hold {look.holds or f'`{field}`'}, but is unused"
+            if own:
+                said = f"`{shown(own)}` and `{shown(found)}` could each be the {field}"
+            allow = "" if own else "unused-columns"
+            raise DoubtError(f"{source}: {said}.", fields=[field], allow=allow)
+    if "currency" not in used and (named := _CURRENCY.search(used.get("price", ""))):
+        code = _SIGNS.get(named[0], named[0].upper())
+        if code != options.currency:
+            raise DoubtError(
+                f"{source}: `{used['price']}` is in {code}, not {options.currency}.",
+                fixes=[("--currency", code)],
+            )
+
+
+def _is_settled(field: str, used: dict[str, str], options: ReadOptions) -> bool:
+    if field == "price":
+        is_waived = {"unused-columns", "no-prices"} & set(options.allowed) and field not in used
+        return bool(is_waived) or "line_total" in options.mapping
+    if "unused-columns" in options.allowed or field in used:
+        return True
+    if field == "discount":
+        return "sale_price" in used or LOOKS["catalog"]["price"].rank(used.get("price", "")) == 0
+    others = {"customer": "email", "title": "lines", "quantity": "lines", "stock": "variants"}
+    return others.get(field, "") in used
+
+
+def _first_filled(
+    columns: Columns, source: Source, options: ReadOptions, names: list[str], value: str, own: str
+) -> str:
+    """The first of these columns with such a value, anywhere in the file, that `own` lacks."""
+    pattern = re.compile(value, re.IGNORECASE)
+    for item in columns.cells(source, options.mapping) if names else ():
+        for name in () if item.error else names:
+            cell = item.value.get(name, "")
+            if pattern.search(cell) and cell != item.value.get(own):
+                return name
+    return ""

@@ -1,0 +1,107 @@
+"""What an ingest tells its user: its figures, and warnings on the way."""
+
+import json
+import logging
+from collections import Counter
+
+from shopcorpus.ingest.detection import Plan
+from shopcorpus.ingest.merging import Unread
+from shopcorpus.ingest.privacy.language import name_of
+from shopcorpus.ingest.reading import FormatPreview
+from shopcorpus.ingest.screening import FILTER_STAGE, without_values
+from shopcorpus.plurals import counted
+from shopcorpus.schemas.row import Record, Reject
+
+log = logging.getLogger(__name__)
+
+_DATA = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet", ".xml", ".zip")
+_SHOWN = 5
+
+
+class IngestReport(Record, kw_only=True, frozen=True):
+    accepted: int
+    rejected: int
+    added: int
+    updated: int
+    unchanged: int
+    """These three make up `accepted`."""
+    filtered: int
+    """Of `rejected`, the dialogues that a filter left out."""
+    retired: int
+    also: dict[str, int]
+    """Rows of other tables that came along, such as the customers of orders."""
+    formats: dict[str, int]
+    """How many files each format read."""
+    skipped: list[str]
+    unmeasured: dict[str, int] = {}
+    """The dialogues that their language will keep out of versions, by its code."""
+    scales: dict[str, str] = {}
+    """How the ratings and scores of each name were read."""
+    understood: list[FormatPreview] = []
+    """Of each layout that has no reader of its own: its columns, and one record as stored."""
+
+
+def warn_of_skipped(plan: Plan) -> None:
+    # A skipped table matters more than a skipped picture.
+    for source in sorted(plan.skipped, key=lambda source: source.suffix not in _DATA)[:_SHOWN]:
+        log.warning("Skipped: %s", plan.skipped[source])
+    if len(plan.skipped) > _SHOWN:
+        log.warning("Skipped %s more files; --json lists them.", f"{len(plan.skipped) - _SHOWN:,}")
+
+
+def warn_of_languages(amounts: dict[str, int]) -> None:
+    if amounts:
+        log.warning(
+            "Redaction has not been measured on the language of %s, which will stay out of "
+            "versions: %s. If the export is already redacted, set privacy.already_redacted = %s "
+            "in shopcorpus.toml, and ingest it again.",
+            counted(sum(amounts.values()), "dialogue"),
+            ", ".join(f"{amount:,} in {name_of(code)}" for code, amount in amounts.items()),
+            json.dumps(list(amounts)),
+        )
+
+
+def check_currency(prices: Counter[str], configured: str) -> None:
+    if prices and (commonest := max(prices, key=prices.__getitem__)) != configured:
+        log.warning(
+            "Most of these prices are in %s, but shop.currency is %s. Amounts that name no "
+            "currency, as in rules and some order exports, are taken to be in that. "
+            "Set it in shopcorpus.toml.",
+            commonest,
+            configured,
+        )
+
+
+class Rejects:
+    """Counts rejects, and prints the first few."""
+
+    def __init__(self, unread: Unread | None) -> None:
+        self.unread = unread
+        self.by_file: Counter[str] = Counter()
+        self.filtered = 0
+        self._shown = 0
+
+    @property
+    def total(self) -> int:
+        return self.by_file.total() + self.filtered
+
+    def add(self, reject: Reject) -> None:
+        if reject.stage == FILTER_STAGE:
+            self.filtered += 1
+            return
+        self.by_file[reject.source] += 1
+        if self.unread:
+            self.unread.add(reject)
+        if self._shown < _SHOWN:
+            self._shown += 1
+            reason = without_values(reject).reason[:300]
+            reason = "".join(c if c.isprintable() else " " for c in reason)
+            place = f"{reject.source}, line {reject.line}" if reject.line else reject.source
+            log.warning("Rejected %s: %s", place, reason)
+
+    def conclude(self, fruitful: set[str]) -> None:
+        if more := self.by_file.total() - self._shown:
+            log.warning("Rejected %s more; `shopcorpus rejects` lists them.", f"{more:,}")
+        barren = [] if self.filtered else [name for name in self.by_file if name not in fruitful]
+        for name in barren[:_SHOWN]:
+            log.warning("%s gave nothing but rejects. --preview shows how it is read.", name)

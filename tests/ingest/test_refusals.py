@@ -1,0 +1,249 @@
+"""Layouts with no reader of their own are read right, or refused with a hint that works."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from shopcorpus.cli import cli
+from shopcorpus.errors import InputError
+from shopcorpus.schemas.catalog import Product
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.orders import Order
+
+CASES = Path(__file__).with_name("cases")
+TABLE = ("--format", "table")
+ASKED, ANSWERED = (
+    "My teapot arrived with a cracked lid.",
+    "Sorry about that. A new lid goes out today.",
+)
+TURNS = [[("user", ASKED), ("assistant", ANSWERED)]]
+
+
+class Ingest:
+    """The command, on a case by its name or on `text`."""
+
+    def __init__(self, workspace, folder):
+        self.workspace, self.folder = workspace, folder
+
+    def __call__(self, kind, name, *options, text=None):
+        path = self.folder / name if text else CASES / name
+        if text:
+            path.write_text(text if isinstance(text, str) else json.dumps(text), encoding="utf-8")
+        command = ["-C", str(self.workspace.root), "ingest", kind, str(path), *options]
+        return CliRunner().invoke(cli, command, catch_exceptions=False).stdout
+
+    def hints(self, cause, *arguments, **text):
+        before = self.workspace.warehouse.head()
+        with pytest.raises(InputError, match=cause) as refusal:
+            self(*arguments, **text)
+        assert self.workspace.warehouse.head() == before
+        return [shlex.split(h) for h in str(refusal.value).split("\n") if h.startswith("  --")]
+
+    def as_hinted(self, cause, *arguments, **text):
+        [hint] = self.hints(cause, *arguments, **text)
+        self(*arguments, *hint, **text)
+
+    def rows(self, record):
+        return sorted(self.workspace.warehouse.head().rows(record), key=lambda row: row.line)
+
+    def turns(self):
+        return [[(m.role, m.content) for m in row.messages] for row in self.rows(Dialogue)]
+
+    def offers(self):
+        products = self.rows(Product)
+        return [(p.published, v.price_minor, v.currency) for p in products for v in p.variants]
+
+
+@pytest.fixture
+def ingest(workspace, tmp_path):
+    return Ingest(workspace, tmp_path)
+
+
+def chats(count, *turns):
+    messages = [{"role": role, "content": content} for role, content in turns]
+    return [{"id": f"{turns[0][1]}{n}", "messages": messages} for n in range(count)]
+
+
+def test_every_ingest_shows_its_columns_and_one_redacted_record(ingest):
+    text = "question,answer,mood\nWrite to ann.lee@mailbox.org,We will.,calm\n"
+    shown = ingest("logs", "a.csv", "--preview", text=text)
+    assert not ingest.turns()
+    for said in (shown, ingest("logs", "a.csv", text=text)):
+        assert "Mapping: question=question, answer=answer\nUnused: mood\n" in said
+        assert ("Write to" in said, "ann.lee" in said) == (True, False)
+    [seen] = json.loads(ingest("logs", "a.csv", "--json", text=text))["understood"]
+    assert seen["files"][0]["unused"] == ["mood"]
+    assert seen["records"][0]["messages"][0]["content"] == ingest.turns()[0][0][1]
+
+
+@pytest.mark.parametrize("name", ["user_is_staff.csv", "helpscout.json"])
+def test_a_user_beside_a_customer_is_asked_about(ingest, name):
+    assert ingest.hints("staff `user`", "logs", name, *TABLE, "--preview")
+    ingest.as_hinted("staff `user`", "logs", name, *TABLE)
+    assert ingest.turns() == TURNS
+
+
+def test_a_list_of_sentences_is_joined(ingest):
+    ingest.as_hinted("role, text", "logs", "sentence_lists.json")
+    assert ingest.turns()[0][0] == ("user", "My teapot is cracked. Can I get another?")
+
+
+def test_only_an_instructions_input_joins_its_question(ingest):
+    ingest("logs", "pairs_context.csv")
+    ingest("logs", "a.csv", text="instruction,input,output\n\n\nTrack this,The red one,Done.\n")
+    asked = [turns[0][1] for turns in ingest.turns()]
+    assert (asked[0], asked[2]) == ("Do you sell spare lids?", "Track this\n\nThe red one")
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "options", "cause"),
+    [
+        ("logs", "zendesk_assignee.json", TABLE, "which column holds role"),
+        ("logs", "langfuse_trace.json", TABLE, "which column holds"),
+        ("logs", "langfuse_trace.json", ("--format", "pairs"), "3 of 4 messages are JSON"),
+        ("logs", "traj.json", TABLE, "which column holds dialogue"),
+        ("logs", "traj.json", (*TABLE, "--map", "dialogue=task_id"), "tool calls"),
+        ("catalog", "squarespace.csv", TABLE, "options"),
+        ("catalog", "etsy_listings.csv", TABLE, "options"),
+        ("catalog", "bigcommerce.csv", TABLE, "which rows are variants"),
+    ],
+)
+def test_what_no_option_reads_right_is_refused_with_no_hint(ingest, kind, name, options, cause):
+    assert ingest.hints(cause, kind, name, *options) == []
+
+
+@pytest.mark.parametrize(
+    ("turns", "cause", "allow"),
+    [
+        ([("user", ASKED), ("user", ANSWERED)], "only one side", "one-side"),
+        ([("assistant", ANSWERED)], "only one side", "one-side"),
+        ([("user", ASKED)], "only one side", "unanswered"),
+        ([("user", ASKED), ("assistant", "{'say': 'Hello'}")], "are JSON", "json-text"),
+        ([("user", ASKED), ("assistant", "2026-03-01 10:00")], "ids, dates", "code-text"),
+        ([("user", ANSWERED), ("assistant", ASKED)], "wrong side", "swapped-sides"),
+    ],
+)
+def test_any_readers_implausible_dialogues_are_refused(ingest, turns, cause, allow):
+    odd, good = chats(12, *turns), chats(20, ("user", "Is my lid in?"), ("assistant", "It is."))
+    assert not ingest.hints(f"(?s){cause}.*--allow {allow}", "logs", "a.json", text=odd)
+    assert "Accepted 12" in ingest("logs", "a.json", "--allow", allow, text=odd)
+    assert "Accepted 23" in ingest("logs", "b.json", text=odd[:3] + good)
+
+
+def test_of_two_codes_the_hint_names_the_one_that_talks_like_a_shop(ingest):
+    text = f"chat,speaker,text\n1,1,{ASKED}\n1,0,{ANSWERED}\n"
+    assert ingest.hints("role", "logs", "a.csv", text=text) == [["--agent-role", "0"]]
+    assert not ingest.hints("role", "logs", "a.csv", text="chat,speaker,text\n1,1,Hi\n1,0,Hi\n")
+
+
+def test_the_last_rows_count_as_much_as_the_first(ingest):
+    rows = [f"{n},{role},Hello" for role in ("customer", "user") for n in range(1100)]
+    ingest.hints("staff `user`", "logs", "a.csv", text="\n".join(["chat,role,text", *rows]))
+    late = [{"id": n, "title": "Cup", "price": 5} for n in range(60)]
+    ingest(
+        "catalog", "a.json", text=[*late, {"id": 99, "title": "Mug", "price": 5, "currency": "EUR"}]
+    )
+    assert {currency for *_, currency in ingest.offers()} == {"USD", "EUR"}
+
+
+def test_notes_files_and_times_under_other_names_are_not_misread(ingest):
+    sent = {"url": "https://example.com/a.jpg", "name": "a.jpg"}
+    said = [
+        ("text", "operator", ANSWERED),
+        ("note", "operator", "Ask the depot."),
+        ("file", "user", sent),
+    ]
+    rows = [
+        {"type": kind, "from": who, "content": content, "sentOn": f"2026-03-01T10:0{9 - n}"}
+        for n, (kind, who, content) in enumerate(said)
+    ]
+    ingest.as_hinted(
+        "senton", "logs", "a.json", text={"chats": {"list": [{"id": 1, "events": rows}]}}
+    )
+    assert ingest.turns() == [[("user", ""), ("note", "Ask the depot."), ("assistant", ANSWERED)]]
+    assert [media.url for media in ingest.rows(Dialogue)[0].messages[0].media] == [sent["url"]]
+
+
+def test_ratings_that_differ_by_reply_stay_with_their_replies(ingest):
+    ingest("logs", "a.csv", text="chat,question,answer,rating\n1,Why?,So.,1\n1,How?,No idea.,0\n")
+    [dialogue] = ingest.rows(Dialogue)
+    assert [score.liked for m in dialogue.messages for score in m.scores] == [True, False]
+    assert not dialogue.scores
+
+
+def test_a_price_by_the_kilo_is_not_taken_or_offered(ingest):
+    ingest.as_hinted("could each be the price", "catalog", "prestashop.csv", *TABLE)
+    assert ingest.offers() == [(True, 950, "USD"), (False, 1200, "USD")]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "cause", "offer"),
+    [
+        ("price,offer price", "9,7", "could each be", (True, 700, "USD")),
+        ("Preis,Einkaufspreis", "9,4", "`preis`", (True, 900, "USD")),
+        ("Price (EUR),Price per kg", "9,38", "`price`", (True, 900, "EUR")),
+        ("price,Währung", "9,CHF", "`currency`", (True, 900, "CHF")),
+        ("price,status", "9,draft", "`published`", (False, 900, "USD")),
+        ("price,cost,unit price,compare at price", "9,4,38,12", "", (True, 900, "USD")),
+        ("price,sale price,on sale", "9,7,No", "", (True, 900, "USD")),
+    ],
+)
+def test_a_column_that_changes_the_offer_is_never_passed_over(ingest, columns, cells, cause, offer):
+    arguments, text = ("catalog", "a.csv"), f"id,title,{columns}\n1,Tea,{cells}\n"
+    ingest.as_hinted(cause, *arguments, text=text) if cause else ingest(*arguments, text=text)
+    assert ingest.offers() == [offer]
+
+
+def test_a_choice_that_only_the_user_can_make_is_given_as_one(ingest):
+    text = "id,title,price net,price gross\n1,Tea,10,12\n"
+    hints = ingest.hints("Only you can tell", "catalog", "a.csv", text=text)
+    assert hints == [["--map", "price=price gross"], ["--map", "price=price net"]]
+
+
+@pytest.mark.parametrize("column", ["cost", "price_cents", "weight"])
+def test_a_catalog_without_prices_must_be_meant(ingest, column):
+    text = f"id,title,{column}\n1,Tea,400\n"
+    assert not ingest.hints("(?s)no price.*--allow no-prices", "catalog", "a.csv", text=text)
+    ingest("catalog", "a.csv", "--allow", "no-prices", text=text)
+    assert ingest.offers() == [(True, None, "USD")]
+
+
+def test_lists_of_options_become_their_variants(ingest):
+    ingest("catalog", "option_lists.csv")
+    assert ingest.offers() == [(True, 45000, "PHP")] * 4 + [(True, 1250, "MYR")]
+    assert ingest.rows(Product)[0].variants[1].options == {"colour": "Ash", "size": "L"}
+    text = [{"title": "Cap", "price": 5, "size": ["S", "L"]}]
+    assert not ingest.hints("have a list", "catalog", "a.json", text=text)
+
+
+def test_stock_in_words_and_a_count_under_in_stock_are_read(ingest):
+    ingest("catalog", "a.csv", text="id,name,price,inventory\n1,A,5,Unlimited\n2,B,5,OutOfStock\n")
+    ingest("catalog", "b.csv", text="id,name,price,in stock\n\n\n3,C,5,24\n")
+    variants = [product.variants[0] for product in ingest.rows(Product)]
+    assert [(v.stock, v.available) for v in variants] == [(None, True), (None, False), (24, True)]
+
+
+def test_an_order_is_not_stored_without_its_line(ingest):
+    ingest.as_hinted("`artikel`", "orders", "orders_item_column.csv")
+    [line] = ingest.rows(Order)[0].lines
+    assert (line.title, line.price_minor) == ("Cloudburst Rain Jacket", 14900)
+    assert not ingest.hints("no lines", "orders", "a.csv", text="order,email,total\n1,a@b.org,5\n")
+
+
+def test_a_marketplaces_order_keeps_its_date_buyer_address_and_shipping(ingest):
+    ingest("orders", "etsy_orders.csv", *TABLE)
+    [order] = ingest.rows(Order)
+    assert (f"{order.placed_at:%F}", order.shipping_minor) == ("2026-03-14", 450)
+    assert order.lines[0].options == {"color": "Moss", "size": "L"}
+    assert order.address.line1
+    assert "odile" not in order.customer_id.lower()
+
+
+def test_a_whole_lines_price_is_not_taken_for_one_units(ingest):
+    text = "order id,product,quantity,price,total\n1,Mug,3,36,36\n2,Cap,2,20,20\n"
+    ingest.as_hinted("whole line", "orders", "a.csv", text=text)
+    ingest("orders", "b.csv", text="order id,sku,quantity,item-price\n\n\n3,M,2,42\n")
+    assert [order.lines[0].price_minor for order in ingest.rows(Order)] == [1200, 1000, 2100]
