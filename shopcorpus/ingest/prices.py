@@ -2,35 +2,47 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+import pycld2
+
 from shopcorpus.schemas.money import decimals, to_minor
 
 DecimalMark = Literal[".", ","]
+Clues = Callable[[], Iterable[Collection[str]]]
+"""The currencies that something in the file speaks for, the best evidence first."""
 
 _LONGEST = 40
 LARGEST = 10**15
 ABSENT = {"", "-", "--", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null", "\\n"}
 """What databases and spreadsheets write for an empty cell, in lower case."""
+_CODE = re.compile(r"([A-Z]{3}) ?[$¥£€]?")
+_PLAIN = re.compile(r"[0-9]{1,11}(\.([0-9]{1,2}|[0-9]{4,6}))?")
 _EXPONENT = re.compile(r"-?\d([.,]\d{1,20})?[eE][+-]0?\d")
 _AMOUNT = re.compile(r"([^\d.,]*|[A-Za-z]+\. ?)([.,]?\d(?:[\d.,'’ ]*\d)?)(?:[.,]-*)?(\D*)")
-# A sign that several currencies share means the shop's own if that is among them, else the first.
 _SIGNS = {
     "$": "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP BRL UYU",
     "¥": "CNY JPY",
     "£": "GBP EGP",
     "KR": "SEK NOK DKK ISK",
     "元": "CNY TWD HKD",
-    "RS": "INR PKR LKR NPR",
+    "RS": "INR PKR LKR NPR MUR",
     "€": "EUR", "US$": "USD", "C$": "CAD", "CA$": "CAD", "A$": "AUD", "AU$": "AUD",
     "NZ$": "NZD", "HK$": "HKD", "S$": "SGD", "NT$": "TWD", "MX$": "MXN", "R$": "BRL",
     "RMB": "CNY", "CN¥": "CNY", "JP¥": "JPY", "円": "JPY", "₩": "KRW", "원": "KRW",
     "₹": "INR", "₽": "RUB", "₺": "TRY", "₫": "VND", "฿": "THB", "₱": "PHP", "₪": "ILS",
     "₴": "UAH", "₦": "NGN", "ZŁ": "PLN", "KČ": "CZK", "FT": "HUF", "FR": "CHF", "LEI": "RON",
     "RM": "MYR", "RP": "IDR", "R": "ZAR", "美元": "USD", "人民币": "CNY",
+}  # fmt: skip
+_USUAL = {"$": "USD", "£": "GBP", "元": "CNY"}
+"""What a shared sign means if nothing speaks for another currency. The other signs have none."""
+_SPENT_IN = {
+    "ja": "JPY", "zh": "CNY", "zh-Hant": "TWD HKD", "sv": "SEK", "da": "DKK", "no": "NOK",
+    "nn": "NOK", "is": "ISK", "hi": "INR", "ur": "PKR", "si": "LKR", "ne": "NPR",
+    "es": "MXN ARS CLP COP UYU",
 }  # fmt: skip
 # Where these are spent, a comma in a price only ever groups thousands.
 _POINT_CURRENCIES = {"USD", "GBP", "CNY", "AUD", "NZD", "HKD", "SGD", "INR"}
@@ -45,8 +57,12 @@ class AmbiguousNumberError(ValueError):
     """The one separator could be a decimal mark or could group thousands."""
 
 
-def parse_price(value: object, currency: str, decimal: DecimalMark | None = None) -> Price | None:
+def parse_price(
+    value: object, currency: str, decimal: DecimalMark | None = None, clues: Clues = tuple
+) -> Price | None:
     """An amount, in `currency` unless it names its own; None for an empty value."""
+    if isinstance(value, str) and _PLAIN.fullmatch(value):  # Nearly all are, and this is quick.
+        return Price(to_minor(Decimal(value), currency), currency)
     text = _text(value)
     if text.lower() in ABSENT:
         return None
@@ -60,7 +76,7 @@ def parse_price(value: object, currency: str, decimal: DecimalMark | None = None
     before, number, after = match.groups()
     if "-" in before + after or "(" in before:
         raise ValueError(f"the amount {text!r} is negative")
-    named = _named_currency(before, after, currency, text)
+    named = _named_currency(before, after, currency, text, clues)
     currency = named or currency
     if decimal is None and _is_ambiguous(number):
         if decimals(currency) == 0:
@@ -73,14 +89,10 @@ def parse_price(value: object, currency: str, decimal: DecimalMark | None = None
     return Price(minor, currency)
 
 
-def minor_units(value: object, currency: str) -> int | None:
-    """An amount from JSON, where the currency is stated apart and the decimal mark is a point."""
-    price = parse_price(value, currency, ".")
-    return price.minor if price else None
-
-
 def parse_count(value: object, decimal: DecimalMark | None = None) -> int | None:
     """A quantity such as `12`, `100.0000` or `-3`, less any fraction; None for an empty value."""
+    if not value or (isinstance(value, str) and _PLAIN.fullmatch(value)):
+        return None if value in ("", None) else int(Decimal(str(value)))
     text = _text(value)
     if text.lower() in ABSENT:
         return None
@@ -93,14 +105,6 @@ def parse_count(value: object, decimal: DecimalMark | None = None) -> int | None
     return -count if "-" in text or "(" in text else count
 
 
-def parse_currency(value: str, default: str) -> str:
-    """The ISO code for a cell that holds a code or a sign."""
-    try:
-        return _named_currency(_text(value), "", default, value) or default
-    except ValueError:
-        raise ValueError(f"unknown currency {value[:_LONGEST]!r}. Use a code such as USD") from None
-
-
 def infer_decimal(values: Iterable[object]) -> DecimalMark | None:
     """The mark that a column's clear values prove, or None if they prove neither or both."""
     matches = (_AMOUNT.fullmatch(_text(v)[:_LONGEST]) for v in values if isinstance(v, str))
@@ -111,15 +115,38 @@ def infer_decimal(values: Iterable[object]) -> DecimalMark | None:
 class PriceColumn:
     """Parses the numbers of one file. Only an ambiguous one costs a pass over `values()`."""
 
-    def __init__(self, values: Callable[[], Iterable[object]], decimal: DecimalMark | None) -> None:
-        self._values = values
-        self._decimal = decimal
+    def __init__(
+        self,
+        values: Callable[[], Iterable[object]],
+        decimal: DecimalMark | None,
+        texts: Callable[[], Iterable[str]] = tuple,
+    ) -> None:
+        self._values, self._decimal, self._texts = values, decimal, texts
 
     def parse(self, value: object, currency: str) -> Price | None:
         try:
-            return parse_price(value, currency, self._decimal)
+            return parse_price(value, currency, self._decimal, self._clues)
         except AmbiguousNumberError:
-            return parse_price(value, currency, self._inferred)
+            return parse_price(value, currency, self._inferred, self._clues)
+
+    def change(self, cell: str, minor: int, currency: str) -> int:
+        """What `2.50`, `-2.50` or `10%` adds to a price."""
+        text = _text(cell)
+        amount = text.removeprefix("-").removesuffix("%")
+        if text.endswith("%"):
+            size = round(minor * _number(amount.strip(), ".", text) / 100)
+        else:
+            size, _ = self.parse(amount, currency) or (0, "")
+        return -size if text.startswith("-") else size
+
+    def currency(self, cell: str, default: str) -> str:
+        """The ISO code for a cell that holds a code or a sign."""
+        if not cell or (len(cell) == 3 and cell not in _SIGNS and _CODE.fullmatch(cell)):
+            return cell or default
+        sign = _text(cell).strip(" .").upper()
+        if sign and sign not in _SIGNS and not _CODE.fullmatch(sign):
+            raise ValueError(f"unknown currency {cell[:_LONGEST]!r}. Use a code such as USD")
+        return _named_currency(sign, "", default, cell, self._clues) or default
 
     def count(self, value: object) -> int | None:
         try:
@@ -131,6 +158,37 @@ class PriceColumn:
     def _inferred(self) -> DecimalMark | None:
         return infer_decimal(self._values())
 
+    def _clues(self) -> Iterable[Collection[str]]:
+        yield self._named
+        yield self._spoken
+
+    @cached_property
+    def _named(self) -> set[str]:
+        """The currencies that other prices name outright, as `12000円` does."""
+        matches = (_AMOUNT.fullmatch(_text(value)[:_LONGEST]) for value in self._values())
+        signs = {
+            part.strip(" .+").upper() for match in matches if match for part in match.group(1, 3)
+        }
+        return {_SIGNS.get(sign, sign[:3]) for sign in signs}
+
+    @cached_property
+    def _spoken(self) -> list[str]:
+        """The currencies that go with the language of the titles and descriptions."""
+        words = re.findall(r"[^\W\d_]+", " ".join(text[:500] for text in self._texts()))
+        return _SPENT_IN.get(_language(" ".join(words)), "").split()
+
+
+def _language(text: str) -> str:
+    """CLD2 confuses short Chinese and Japanese titles, so these go by their characters."""
+    han, kana = ("".join(re.findall(letters, text)) for letters in ("[一-鿿]", "[ぁ-ヺ]"))
+    if len(kana) * 10 > len(han):
+        return "ja"
+    fits = {name for name in ("cp932", "gb2312", "big5") if b"?" not in han.encode(name, "replace")}
+    if han:
+        return "" if "cp932" in fits else "zh-Hant" if fits == {"big5"} else "zh"
+    is_sure, _, languages = pycld2.detect(text, isPlainText=True)
+    return str(languages[0][1]) if is_sure else ""
+
 
 def _text(value: object) -> str:
     """NFKC turns full-width digits and signs, and no-break spaces, into plain ones."""
@@ -138,20 +196,30 @@ def _text(value: object) -> str:
     return text.strip().removeprefix("'").replace("−", "-")
 
 
-def _named_currency(before: str, after: str, default: str, text: str) -> str | None:
+def _named_currency(before: str, after: str, default: str, text: str, clues: Clues) -> str | None:
+    if not before and not after:
+        return None
     signs = [sign for part in (before, after) if (sign := part.strip(" .+").upper())]
-    named = None
-    for sign in signs:
-        if sign in _SIGNS:
-            codes = _SIGNS[sign].split()
-            named = named or (default if default in codes else codes[0])
-        elif code := re.fullmatch(r"([A-Z]{3}) ?[$¥£€]?", sign):
-            named = code[1]
-        else:
-            raise ValueError(
-                f"{text[:_LONGEST]!r} is no amount in a known currency. Write it as 15.00 USD"
-            )
-    return named
+    codes = [code[1] for sign in signs if sign not in _SIGNS and (code := _CODE.fullmatch(sign))]
+    if len(codes) + sum(sign in _SIGNS for sign in signs) < len(signs):
+        raise ValueError(
+            f"{text[:_LONGEST]!r} is no amount in a known currency. Write it as 15.00 USD"
+        )
+    return codes[-1] if codes else _meaning(signs[0], default, clues) if signs else None
+
+
+def _meaning(sign: str, default: str, clues: Clues) -> str:
+    """A shared sign is the shop's own currency if it can be, else the one that the file shows."""
+    codes = _SIGNS[sign].split()
+    if default in codes or len(codes) == 1:
+        return default if default in codes else codes[0]
+    shown = next(filter(None, ([code for code in codes if code in clue] for clue in clues())), [])
+    if len(shown) == 1 or (not shown and sign in _USUAL):
+        return shown[0] if shown else _USUAL[sign]
+    raise ValueError(
+        f"the sign {sign} can mean {', '.join(codes)}. "
+        "Set shop.currency in shopcorpus.toml, or pass --currency"
+    )
 
 
 def _is_ambiguous(number: str) -> bool:

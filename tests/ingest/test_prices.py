@@ -17,9 +17,8 @@ from shopcorpus.ingest.prices import PriceColumn, infer_decimal, parse_count, pa
         ("15.00 USD", 1500, "USD"),
         ("$15.00 CAD", 1500, "CAD"),
         ("CHF 1'299.-", 129900, "CHF"),
-        ("Rs. 1,29,999", 12999900, "INR"),
-        ("¥1299", 129900, "CNY"),
-        ("￥１２９９", 129900, "CNY"),
+        ("₹1,29,999", 12999900, "INR"),
+        ("£5", 500, "GBP"),
         ("1299元", 129900, "CNY"),
         ("1,299 JPY", 1299, "JPY"),
         ("52.000000", 5200, "USD"),
@@ -37,6 +36,43 @@ def test_prices_are_read_with_their_currency(value, minor, currency):
 def test_a_shared_sign_means_the_shops_own_currency():
     assert parse_price("¥1299", "JPY") == (1299, "JPY")
     assert parse_price("$5", "CAD") == (500, "CAD")
+    assert parse_price("￥１２９９", "CNY") == (129900, "CNY")
+    assert parse_price("Rs. 1,29,999", "INR") == (12999900, "INR")
+
+
+@pytest.mark.parametrize(
+    ("price", "others", "title", "currency"),
+    [
+        ("¥1299", ["500円"], "Jacket", "JPY"),
+        ("¥1299", ["500 CNY"], "レインジャケット", "CNY"),
+        ("¥1299", [], "レインジャケット 登山靴", "JPY"),
+        ("¥1299", [], "羊毛帽 保温杯 雨衣 登山鞋 睡袋 围巾", "CNY"),
+        ("Rs. 499", ["₹99"], "Kurta", "INR"),
+        ("499 kr", [], "Regnjacka Vandringskängor Sovsäck", "SEK"),
+        ("499 kr.", [], "Regnjakke Vandrestøvler Sovepose til børn", "DKK"),
+        ("$5", ["C$7"], "Cap", "CAD"),
+        ("$5", [], "Cap", "USD"),
+    ],
+)
+def test_otherwise_the_files_prices_or_language_say_what_it_means(price, others, title, currency):
+    column = PriceColumn(lambda: [price, *others], None, lambda: [title])
+    assert column.parse(price, "EUR").currency == currency
+
+
+@pytest.mark.parametrize(
+    ("price", "others", "title"),
+    [
+        ("¥1299", [], "Jacket"),
+        ("¥1299", [], "雨衣"),
+        ("¥1299", ["5円", "5 RMB"], "レインジャケット"),
+        ("Rs. 499", [], "A cotton shirt for the summer"),
+        ("499 kr", [], "Jacket"),
+        ("$499", [], "Chaqueta de lluvia para los niños, con capucha y bolsillos"),
+    ],
+)
+def test_a_shared_sign_that_nothing_settles_is_asked_about(price, others, title):
+    with pytest.raises(ValueError, match=r"can mean.*--currency"):
+        PriceColumn(lambda: [price, *others], None, lambda: [title]).parse(price, "EUR")
 
 
 @pytest.mark.parametrize("value", [None, "", " ", "N/A", "-", float("nan")])

@@ -1,13 +1,10 @@
 """ECom-Bench's Chinese shop: JSON objects nested by platform, shop, customer and order."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from typing import Any
 
-from shopcorpus.ingest.dates import parse_time
 from shopcorpus.ingest.source import Item, Source
 
-CURRENCY = "CNY"
 PRODUCT, ORDER, PARCEL = "商品名称", "订单商品列表", "物流单号"
 """A key that only this kind of record has."""
 
@@ -29,12 +26,6 @@ def entries(source: Source, kind: str) -> Iterator[Item]:
         for key, leaf in _leaves(item.value, _DEPTHS[kind]):
             position += 1
             yield Item(position, leaf | {"key": key} if isinstance(leaf, dict) else leaf)
-
-
-def local_time(text: str | None) -> datetime | None:
-    """Its times name no zone, and are China's."""
-    time = parse_time(text)
-    return time and time - timedelta(hours=8)
 
 
 def _leaves(value: Any, depth: int, key: str = "") -> Iterator[tuple[str, Any]]:

@@ -10,13 +10,17 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from msgspec import Struct
-
+from shopcorpus.ingest.merging import MISSING_PAGE
+from shopcorpus.ingest.reader import reject
 from shopcorpus.ingest.readers.grouping import groups
 from shopcorpus.ingest.source import Item, Source
+from shopcorpus.schemas.row import Reject
 
 log = logging.getLogger(__name__)
 
+CUT_SHORT = "the reply has only one page of"
+_REST_LIMITS = (50, 250)
+"""The default size of a page, and the largest."""
 _BULK_LISTS = {
     "ProductVariant": "variants",
     "ProductImage": "images",
@@ -26,37 +30,76 @@ _BULK_LISTS = {
 }
 
 
-class Money(Struct):
-    amount: str | float
-    currency_code: str = ""
-
-
-def first_resources(source: Source, noun: str) -> list[dict[str, Any]]:
-    """The first few products or orders, for telling whether this is Shopify's."""
+def holds(source: Source, noun: str, key: str, others: set[str]) -> bool:
+    """Whether the first products or orders have GraphQL's ids, or `key` and one of `others`."""
     found = (resource for record in source.peek() for resource in _unwrapped(record, noun)[:3])
-    return [_plain(resource) for resource in found if isinstance(resource, dict)]
+    return any(
+        _type(one).lower() == noun or (key in one and others & set(map(_snake, one)))
+        for one in found
+        if isinstance(one, dict)
+    )
 
 
-def is_graphql(source: Source, noun: str) -> bool:
-    found = (resource for record in source.peek() for resource in _unwrapped(record, noun)[:1])
-    return any(isinstance(one, dict) and _type(one).lower() == noun for one in found)
+def cut_short(resource: dict[str, Any], *lists: str) -> str:
+    """Those of these lists that go on in another page."""
+    return " and ".join(name.replace("_", " ") for name in lists if name in resource.get("cut", ()))
 
 
-def resources(source: Source, noun: str) -> Iterator[Item]:
-    """Each `product` or `order` in the file."""
-    if any(isinstance(record, dict) and "__parentId" in record for record in source.peek()):
-        yield from _bulk(source)
-        return
-    more = False
-    for item in source.records():
-        if item.error:
-            yield item
-            continue
-        more = _has_next_page(item.value, noun)
-        for resource in _unwrapped(item.value, noun):
-            yield Item(item.line, _plain(resource))
-    if more:
-        log.warning("%s ends on a page that has a next page: is the export complete?", source)
+class Pages:
+    """The products or orders of some replies, which may be the pages of one list."""
+
+    def __init__(self, noun: str) -> None:
+        self._noun = noun
+        self._seen: dict[tuple[object, object], Source] = {}
+        """A file for each kind of page: whether it has one before it, and one after it."""
+
+    def resources(self, source: Source) -> Iterator[Item]:
+        if any(isinstance(record, dict) and "__parentId" in record for record in source.peek()):
+            yield from _bulk(source)
+            return
+        for item in source.records():
+            if item.error:
+                yield item
+                continue
+            page = _page(item.value, self._noun)
+            if isinstance(page, list) and page is not item.value:  # REST says so only in a header.
+                self._seen[None, len(page) in _REST_LIMITS] = source
+            elif neighbours := _neighbours(page):
+                self._seen[neighbours] = source
+            for resource in _unwrapped(item.value, self._noun):
+                yield Item(item.line, _plain(_with_cuts(resource)))
+
+    def missing(self) -> Iterator[Reject]:
+        """A reject, unless the list's first and last pages were both there."""
+        pages = {kind: source for kind, source in self._seen.items() if kind != (False, False)}
+        for side, name in enumerate(("previous", "next")):
+            if pages and all(kind[side] for kind in pages):
+                source = list(pages.values())[-1]
+                log.warning("%s is a full page, or has a %s page. Is one left out?", source, name)
+                yield reject(source, None, f"{MISSING_PAGE}, so --replace retires nothing")
+
+
+def _neighbours(connection: Any) -> tuple[object, object] | None:
+    match connection:
+        case {"pageInfo": dict(info)}:
+            before, after = (info.get(key) for key in ("hasPreviousPage", "hasNextPage"))
+            return None if before is None else bool(before), bool(after)
+    return None
+
+
+def _with_cuts(resource: Any) -> Any:
+    if not isinstance(resource, dict):
+        return resource
+    cut = [_snake(key) for key, value in resource.items() if any(_neighbours(value) or ())]
+    # REST gives 100 variants at most, and the ids of all.
+    match resource | {"variants": _listed(resource.get("variants"))}:
+        case {"variants": list(given), "variant_gids": list(ids)} if len(ids) > len(given):
+            cut.append("variants")
+        case {"variants": list(given), "variantsCount": {"count": int(count)}} if count > len(
+            given
+        ):
+            cut.append("variants")
+    return resource | {"cut": cut}
 
 
 def _page(record: Any, noun: str) -> Any:
@@ -70,13 +113,6 @@ def _page(record: Any, noun: str) -> Any:
 def _unwrapped(record: Any, noun: str) -> list[Any]:
     page = _listed(_page(record, noun))
     return page if isinstance(page, list) else [page]
-
-
-def _has_next_page(record: Any, noun: str) -> bool:
-    match _page(record, noun):
-        case {"pageInfo": {"hasNextPage": True}}:
-            return True
-    return False
 
 
 def _listed(value: Any) -> Any:
@@ -95,12 +131,13 @@ def _plain(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     plain = {_snake(key): _plain(entry) for key, entry in value.items() if entry is not None}
-    for key in plain.keys() & {"id", "product_id", "variant_id", "sku"}:
-        text = f"{plain[key]:.0f}" if isinstance(plain[key], float) else str(plain[key])
-        plain[key] = re.sub(r"^gid://shopify/\w+/", "", text)
+    if isinstance(own := plain.get("id"), str):
+        plain["id"] = re.sub(r"^gid://shopify/\w+/", "", own)
+    if "full_name" in plain:  # A category's path ends in its name.
+        plain.pop("name", None)
     # Null says something here: not published, not tracked. A missing key was not asked for.
     for key in value.keys() & {"published_at", "publishedAt", "inventory_management"}:
-        plain.setdefault(_snake(key), "")
+        plain[_snake(key)] = bool(value[key])
     return plain
 
 

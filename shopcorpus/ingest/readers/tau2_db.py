@@ -5,8 +5,6 @@ from itertools import starmap
 
 from shopcorpus.ingest.source import Item, Source
 
-CURRENCY = "USD"
-
 
 def detect(source: Source) -> bool:
     return any(map(_is_database, source.peek()))

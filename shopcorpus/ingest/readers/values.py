@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from importlib.resources import files
 
@@ -37,11 +37,6 @@ def known_fields(names: Columns, source: Source) -> dict[str, str]:
     return names.describe(source, {}) if names.fit(source) else {}
 
 
-def cells_of(read: Callable[[], Iterable[Item]], *fields: str) -> Callable[[], Iterator[str]]:
-    """A way to go through some columns of a file again."""
-    return lambda: (i.value.get(field, "") for i in read() if not i.error for field in fields)
-
-
 @lru_cache(maxsize=1024)
 def meaning(section: str, cell: str) -> str | None:
     """Our word for a cell, whatever its case and spacing; None for an empty cell."""
@@ -55,7 +50,7 @@ def meaning(section: str, cell: str) -> str | None:
 
 
 def flag(cell: str, default: bool) -> bool:
-    word = meaning("flag", cell)
+    word = meaning("flag", cell) if cell else None
     return default if word is None else word == "yes"
 
 
@@ -67,6 +62,8 @@ def code(value: object) -> str:
 
 def identifier(value: object) -> str:
     """A `code` that rows are matched by: were `NULL` an id, all guests would be one customer."""
+    if isinstance(value, str) and ((value.isdecimal() and value.isascii()) or not value):
+        return value
     text = unicodedata.normalize("NFKC", code(value))
     if _DAMAGED.fullmatch(text):
         raise ValueError(

@@ -2,22 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 
-from shopcorpus.ingest.prices import PriceColumn, parse_currency
-from shopcorpus.ingest.readers.catalog.assembly import Assembler, convert_variants, variant_ids
+from shopcorpus.ingest.readers.catalog.assembly import Assembler, CatalogFile, Listing, variant_ids
+from shopcorpus.ingest.readers.fields import Plain, Read
 from shopcorpus.ingest.readers.grouping import convert_groups
-from shopcorpus.ingest.readers.values import (
-    Cells,
-    cells_of,
-    code,
-    flag,
-    identifier,
-    parse_options,
-    split,
-)
+from shopcorpus.ingest.readers.layouts import Layout
+from shopcorpus.ingest.readers.values import Cells, code, flag, identifier, parse_options, split
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.catalog import Variant
 from shopcorpus.schemas.ids import stable_id
@@ -26,12 +18,15 @@ from shopcorpus.schemas.row import Row
 _OPTIONS = ("color", "size", "material", "pattern", "style", "gender", "age_group")
 
 
-def read_listings(
-    source: Source, read: Callable[[], Iterable[Item]], build: Assembler
-) -> Iterator[Row]:
-    """`read` gives rows keyed as the product tables in vocabulary.toml are."""
-    numbers = PriceColumn(cells_of(read, "price", "sale_price"), build.options.decimal)
-    return convert_groups(source, read, _product_id, _File(source, build, numbers).products)
+class _Row(Plain, Listing):
+    pass
+
+
+def read_listings(source: Source, read: Read, build: Assembler) -> Iterator[Row]:
+    """`read` gives rows keyed as the product table in vocabulary.toml is."""
+    file = _File(Layout(build.platform), source, lambda: _Row.wrap(source, read()), build.options)
+    file.build = build
+    return convert_groups(source, read, _product_id, file.products)
 
 
 def _product_id(row: Cells) -> list[str]:
@@ -44,86 +39,67 @@ def _product_id(row: Cells) -> list[str]:
     return [stable_id(_title(row), row.get("brand", "").strip().lower(), sku)[:12]]
 
 
-@dataclass
-class _File:
-    source: Source
-    build: Assembler
-    numbers: PriceColumn
-
+class _File(CatalogFile):
     def products(self, key: str, items: list[Item]) -> Iterator[Row]:
-        rows = [item.value for item in items]
+        rows, outdated = self.latest(
+            [_Row.of(self.source, item.line, item.value) for item in items],
+            lambda row: (row.id, row.variant_id, row.sku, *_options(row).values()),
+        )
+        yield from outdated
         if len(rows) == 1 or _are_variants(rows):
-            yield from self._product(key, items)
+            yield from self._product(key, rows)
         else:
             # Only titles tell them apart, so these are products that happen to share a code.
-            by_title: dict[str, list[Item]] = {}
-            for item in items:
-                by_title.setdefault(_title(item.value) or _title(rows[0]), []).append(item)
+            by_title: dict[str, list[_Row]] = {}
+            for row in rows:
+                by_title.setdefault(_title(row) or _title(rows[0]), []).append(row)
             for position, (title, same) in enumerate(by_title.items()):
                 yield from self._product(f"{key}-{stable_id(title)[:4]}" if position else key, same)
 
-    def _product(self, key: str, items: list[Item]) -> Sequence[Row]:
-        children = [item for item in items if _parent(item.value)]
-        heads = [item for item in items if not _parent(item.value)] if children else []
+    def _product(self, key: str, given: list[_Row]) -> Iterator[Row]:
+        children = [row for row in given if _parent(row)]
+        heads = [row for row in given if not _parent(row)] if children else []
         # A parent's row describes the product, and is on sale itself only if it has options too.
-        offers = [i for i in items if not children or _parent(i.value) or _options(i.value)]
-        rows = [item.value for item in (*heads, *offers)]
+        offers: list[Listing] = [r for r in given if not children or _parent(r) or _options(r)]
+        rows = [*heads, *offers]
 
         def first(field: str) -> str:
             return next((row[field] for row in rows if row.get(field, "").strip()), "")
 
-        def every(*fields: str, separators: str) -> list[str]:
+        def every(*fields: str, separators: str) -> tuple[str, ...]:
             cells = dict.fromkeys(row[field] for field in fields for row in rows if row.get(field))
-            return [entry for cell in cells for entry in split(cell, separators)]
+            return tuple(entry for cell in cells for entry in split(cell, separators))
 
-        titles = [row["title"] for row in rows if row.get("title", "").strip()]
-        title = first("title") if len(offers) < len(items) else _shared_start(titles)
-        make = partial(self._variant, key, title, len(offers) > 1, variant_ids(key))
-        return self.build.product(
-            self.source,
-            items[0].line,
-            key,
-            title,
-            convert_variants(self.source, offers, Cells, make),
-            description=first("description"),
-            brand=first("brand"),
-            categories=every("category", "more_categories", separators="|;"),
-            tags=every("tags", separators=",|;，"),
-            images=[url for row in rows for url in _images(row.get("image", ""))]
-            + every("more_images", separators=","),
-            published=any(flag(item.value.get("published", ""), True) for item in heads or offers),
-        )
+        titles = [row.title for row in rows if row.title.strip()]
+        head = Listing.of(given[0].source, given[0].line, {})
+        head.title = first("title") if len(offers) < len(given) else _shared_start(titles)
+        head.description, head.brand = first("description"), first("brand")
+        head.categories = every("category", "more_categories", separators="|;")
+        head.tags = every("tags", separators=",|;，")
+        head.images = tuple(url for row in rows for url in _images(row.get("image", "")))
+        head.images += every("more_images", separators=",")
+        head.published = str(any(flag(row.published, True) for row in heads or offers))
+        for row in children if heads else ():
+            row.price, row.currency = row.price or heads[0].price, row.currency or heads[0].currency
+        make = partial(self._variant, head.title, len(offers) > 1, variant_ids(key))
+        return self.product(key, head, offers, make)
 
     def _variant(
-        self,
-        key: str,
-        title: str,
-        several: bool,
-        name_variant: Callable[[Iterable[str]], str],
-        row: Cells,
+        self, title: str, several: bool, name: Callable[[Iterable[str]], str], row: Listing
     ) -> Variant:
         options = _options(row)
-        if several and not options and (rest := row.get("title", "").removeprefix(title)):
+        if several and not options and (rest := row.title.removeprefix(title)):
             options = {"option": rest.strip(" -–,/|()")}
-        own = identifier(row.get("variant_id") or (row.get("id") if _parent(row) else ""))
+        own = identifier(row.variant_id or (row.id if _parent(row) else ""))
         # Options count even for a lone variant, whose id must outlast the arrival of a second.
-        marks = list(options.values()) or ([code(row.get("sku"))] if several else [])
-        currency = parse_currency(row.get("currency", ""), self.build.options.currency)
-        sale = self.numbers.parse("" if row.get("sale_ends") else row.get("sale_price"), currency)
-        stock = self.numbers.count(row.get("stock"))
-        on_hand = stock is None or stock > 0 or flag(row.get("backorder", ""), False)
-        return self.build.variant(
-            own or name_variant(filter(None, marks)),
-            sale if sale and sale.minor else self.numbers.parse(row.get("price"), currency),
-            available=flag(row.get("available", ""), on_hand)
-            and (not several or flag(row.get("published", ""), True)),
-            stock=stock,
-            sku=row.get("sku", ""),
-            options=options,
-        )
+        marks = list(options.values()) or ([code(row.sku)] if several else [])
+        row.enabled = row.published if several else ""
+        if not re.search("[1-9１-９]", row.sale_price):  # A sale price of nought means none.
+            row.sale_price = ""
+        return self.variant(row, own or name(marks), options)
 
 
-def _are_variants(rows: list[Cells]) -> bool:
+def _are_variants(rows: Sequence[Cells]) -> bool:
     if any(_parent(row) or row.get("variant_id") for row in rows):
         return True
     return len({(code(row.get("sku")), *_options(row).values()) for row in rows}) > 1

@@ -1,15 +1,13 @@
 """Builds orders, customers and shipments by the rules that hold on every platform."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import cast
+from functools import cached_property
+from typing import Any, cast
 
-from msgspec.structs import replace
-
-from shopcorpus.ingest.reader import ReadOptions
-from shopcorpus.ingest.readers.values import identifier, label, meaning
-from shopcorpus.ingest.source import Source
+from shopcorpus.ingest.readers.fields import Fields, File
+from shopcorpus.ingest.readers.orders.shopify_status import UNPAID, status_of
+from shopcorpus.ingest.readers.values import code, identifier, label, meaning, named_values
 from shopcorpus.schemas.orders import (
     Address,
     Customer,
@@ -20,127 +18,182 @@ from shopcorpus.schemas.orders import (
     PaymentMethod,
     Shipment,
 )
+from shopcorpus.schemas.row import Row
 
+PARCEL_FIELDS = ("carrier", "tracking", "shipped_at", "expected_at", "delivered_at")
 _MOST_UNITS = 10**9
 
 
-def order_status(cell: str) -> OrderStatus | None:
-    return cast(OrderStatus | None, meaning("status", cell))
+class Entry(Fields):
+    """A row about an order, or one of its lines, parcels or payments."""
+
+    order = time = cancelled_at = status = financial_status = fulfillment_status = ""
+    customer = customer_name = customer_updated_at = email = phone = ""
+    recipient = address = address2 = city = region = postal_code = country = recipient_phone = ""
+    currency = total = outstanding = refunded = shipping = payment_method = unpaid = ""
+    title = variant_title = sku = product_id = variant_id = price = line_total = ""
+    quantity: str | None = None
+    carrier = tracking = shipped_at = expected_at = delivered_at = ""
+    choices = lines = parcels = payments = gateways = labels = numbers = events = tuple[Any, ...]()
 
 
-def customer_id(own_id: object, email: str) -> str | None:
-    """The platform's id, else the e-mail address, else None for a guest."""
-    known = identifier(own_id)
-    if known in ("", "0") or known.lower() == "guest":  # how WooCommerce and others mark a guest
-        known = identifier(email)
-    return (known.lower() if "@" in known else known) or None
-
-
-@dataclass
-class Assembler:
-    platform: str
-    source: Source
-    options: ReadOptions
-    _buyers: set[str] = field(default_factory=set)
+class OrderFile(File):
+    AMOUNTS = ("price", "line_total", "total", "shipping", "refunded", "outstanding")
 
     def order(
         self,
-        line: int,
-        number: str,
-        *,
-        customer_id: str | None,
-        status: OrderStatus,
-        lines: Iterable[OrderLine],
-        currency: str,
-        placed_at: datetime | None = None,
-        address: Address | None = None,
-        shipping_minor: int = 0,
-        payments: Iterable[Payment] = (),
-    ) -> Order:
-        if not number:
+        head: Entry,
+        lines: Iterable[Entry],
+        parcels: Sequence[Shipment] = (),
+        payments: Iterable[Payment] | None = None,
+    ) -> Iterator[Row]:
+        """An order that lacked a line would state false totals, so it stands or falls whole."""
+        if not (number := identifier(head.order)):
             raise ValueError("the order has no number")
-        lines = tuple(replace(sold, title=label(sold.title)) for sold in lines)
-        for sold in lines:
-            if not 0 <= sold.quantity < _MOST_UNITS:
-                raise ValueError(f"an order cannot have {sold.quantity} of an item")
-        address = address and replace(address, name=label(address.name))
-        return Order(
-            id=self.options.row_id(self.platform, "order", number),
+        currency = self.currency(head)
+        order = Order(
+            id=self.options.row_id(self.layout.platform, "order", number),
             source=self.source.name,
-            line=line,
+            line=head.line,
             source_id=number,
-            customer_id=customer_id,
-            status=status,
-            lines=lines,
+            customer_id=_customer_id(head),
+            status=_status(head, parcels),
+            lines=tuple(self.line(row, currency) for row in lines),
             currency=currency,
-            placed_at=placed_at,
-            address=None if address == Address() else address,
-            shipping_minor=shipping_minor,
-            payments=tuple(payment for payment in payments if payment.amount_minor),
+            placed_at=self.time(head.time),
+            address=_address(head),
+            shipping_minor=self.amount(head.shipping, currency) or 0,
+            payments=tuple(p for p in payments or self._payments(head, currency) if p.amount_minor),
+            updated_at=self.updated_at(head.updated_at),
         )
+        yield order
+        if order.customer_id:
+            yield from self.customer(head)
+        yield from parcels
 
-    def customer(
-        self,
-        line: int,
-        source_id: str,
-        *,
-        name: str = "",
-        email: str = "",
-        phone: str = "",
-        address: Address | None = None,
-        payment_methods: tuple[PaymentMethod, ...] = (),
-    ) -> Customer:
-        return Customer(
-            id=self.options.row_id(self.platform, "customer", source_id),
+    def customer(self, row: Entry, methods: Iterable[PaymentMethod] = ()) -> Iterator[Customer]:
+        """As the file first describes them, and again if a later order has other details."""
+        if not (source_id := _customer_id(row)):
+            raise ValueError("the customer has no id")
+        updated_at = self.updated_at(row.customer_updated_at or row.updated_at)
+        known, since = self.customers.get(source_id, (None, None))
+        if known and not (since and updated_at and updated_at > since):
+            return
+        customer = Customer(
+            id=self.options.row_id(self.layout.platform, "customer", source_id),
             source=self.source.name,
-            line=line,
+            line=row.line,
             source_id=source_id,
-            name=label(name),
-            email=identifier(email).lower(),
-            phone=phone.strip(),
-            address=address,
-            payment_methods=payment_methods,
+            name=label(row.customer_name or row.recipient),
+            email=identifier(row.email).lower(),
+            phone=code(row.phone or row.recipient_phone),
+            address=_address(row),
+            payment_methods=tuple(methods),
+            updated_at=updated_at,
         )
+        details = customer.content_hash() if updated_at else "undated"
+        self.customers[source_id] = details, updated_at
+        if details != known:
+            yield customer
 
-    def buyer(
-        self, order: Order, *, name: str = "", email: str = "", phone: str = ""
-    ) -> Iterator[Customer]:
-        """The order's customer, as the first of their orders in the file describes them."""
-        if order.customer_id and order.customer_id not in self._buyers:
-            self._buyers.add(order.customer_id)
-            address = order.address or Address()
-            yield self.customer(
-                order.line or 0,
-                order.customer_id,
-                name=name.strip() or address.name,
-                email=email,
-                phone=phone or address.phone,
-                address=order.address,
-            )
-
-    def shipment(
-        self,
-        line: int,
-        number: str,
-        *,
-        carrier: str = "",
-        tracking: str = "",
-        shipped_at: datetime | None = None,
-        expected_at: datetime | None = None,
-        delivered_at: datetime | None = None,
-    ) -> Shipment:
+    def shipment(self, row: Entry, head: Entry) -> Shipment:
         """Its id names no platform, so that a carrier's table updates the storefront's parcel."""
-        if not number:
+        if not (number := identifier(head.order)):
             raise ValueError("the shipment names no order")
-        tracking = identifier(tracking)
+        tracking = identifier(row.tracking)
         return Shipment(
             id=self.options.row_id("shipment", number.removeprefix("#"), tracking),
             source=self.source.name,
-            line=line,
+            line=row.line,
             order_source_id=number,
-            carrier=label(carrier),
+            carrier=label(row.carrier),
             tracking=tracking,
-            shipped_at=shipped_at,
-            expected_at=expected_at,
-            delivered_at=delivered_at,
+            shipped_at=self.time(row.shipped_at),
+            expected_at=self.time(row.expected_at),
+            delivered_at=self.time(row.delivered_at),
+            updated_at=self.updated_at(row.updated_at or head.updated_at),
         )
+
+    def line(self, row: Entry, currency: str) -> OrderLine:
+        quantity = 1 if row.quantity is None else self.numbers.count(row.quantity)
+        if quantity is None:
+            raise ValueError("a line of the order has no quantity")
+        if not 0 <= quantity < _MOST_UNITS:
+            raise ValueError(f"an order cannot have {quantity} of an item")
+        if not (title := code(row.title or row.sku or row.variant_id or row.product_id)):
+            raise ValueError("a line of the order names no product")
+        price = self.amount(row.price, currency)
+        if price is None and (total := self.amount(row.line_total, currency)) is not None:
+            price = round(total / (quantity or 1))
+        return OrderLine(
+            title=label(title),
+            quantity=quantity,
+            price_minor=price,
+            options=named_values({"option": row.variant_title, **dict(row.choices)}),
+            sku=code(row.sku),
+            product_source_id=identifier(row.product_id),
+            variant_source_id=identifier(row.variant_id),
+        )
+
+    def currency(self, head: Entry) -> str:
+        stated = self.numbers.currency(head.currency, self.options.currency)
+        if head.currency:
+            return stated
+        prices = (self.numbers.parse(getattr(head, field), stated) for field in self.AMOUNTS)
+        return next((p.currency for p in prices if p and p.currency != stated), stated)
+
+    def amount(self, cell: object, currency: str) -> int | None:
+        price = self.numbers.parse(cell, currency) if cell else None
+        if price and price.currency != currency:
+            raise ValueError(f"the order mixes {price.currency} and {currency}")
+        return price.minor if price else None
+
+    def _payments(self, head: Entry, currency: str) -> Iterator[Payment]:
+        financial, method = head.financial_status.lower(), head.payment_method
+        if not head.unpaid and financial not in UNPAID:
+            owed = head.outstanding if financial == "partially_paid" else ""
+            paid = (self.amount(head.total, currency) or 0) - (self.amount(owed, currency) or 0)
+            yield Payment(kind="payment", amount_minor=paid, method_id=method)
+        refunded = self.amount(head.refunded, currency) or 0
+        yield Payment(kind="refund", amount_minor=refunded, method_id=method)
+
+    @cached_property
+    def customers(self) -> dict[str, tuple[str, datetime | None]]:
+        return {}
+
+
+def _customer_id(row: Entry) -> str | None:
+    """The platform's id, else the e-mail address, else None for a guest."""
+    known = identifier(row.customer)
+    if known in ("", "0") or known.lower() == "guest":  # how WooCommerce and others mark a guest
+        known = identifier(row.email)
+    return (known.lower() if "@" in known else known) or None
+
+
+def _status(head: Entry, parcels: Sequence[Shipment]) -> OrderStatus:
+    stated = cast(OrderStatus | None, meaning("status", head.status))
+    if head.financial_status or head.fulfillment_status or head.cancelled_at:
+        return status_of(
+            head.financial_status,
+            head.fulfillment_status,
+            cancelled=bool(head.cancelled_at),
+            delivered=stated == "delivered",
+        )
+    if parcels and stated in (None, "shipped") and all(parcel.delivered_at for parcel in parcels):
+        return "delivered"
+    sent = any(parcel.shipped_at or parcel.tracking for parcel in parcels)
+    return stated or ("shipped" if sent else "pending")
+
+
+def _address(row: Entry) -> Address | None:
+    address = Address(
+        name=label(row.recipient),
+        line1=row.address,
+        line2=row.address2,
+        city=row.city,
+        region=row.region,
+        postal_code=code(row.postal_code),
+        country=row.country,
+        phone=code(row.recipient_phone),
+    )
+    return None if address == Address() else address

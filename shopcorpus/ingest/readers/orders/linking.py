@@ -1,15 +1,15 @@
-"""Ties order lines to the stored catalog, and parcels to their orders, where exports do not."""
+"""Ties rows to what is stored: lines to the catalog, parcels to orders, and parts to wholes."""
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.schemas.orders import Order, OrderLine, Shipment
-from shopcorpus.schemas.row import Row
+from shopcorpus.schemas.row import Reject, Row
 from shopcorpus.warehouse.snapshot import Snapshot
 
 
@@ -24,10 +24,20 @@ def link(rows: Iterable[Row], stored: Snapshot) -> Iterator[Row]:
     catalog = _Catalog(stored)
     numbers: set[str] = set()
     early: list[Shipment] = []
+    products = cache(lambda: {product.id: product for product in stored.rows(Product)})
+    sold = cache(lambda: {order.id: order.lines for order in stored.rows(Order)})
+    cut_short = None
     for row in rows:
-        if isinstance(row, Order):
+        if isinstance(row, Reject):
+            cut_short = row.row_id or cut_short
+            yield row
+        elif isinstance(row, Product) and row.id == cut_short and row.id in products():
+            yield _completed(row, products()[row.id])
+        elif isinstance(row, Order):
             numbers.add(row.source_id)
-            yield replace(row, lines=tuple(map(catalog.linked, row.lines)))
+            # A list of orders that does not say what was in them takes nothing away.
+            lines = tuple(map(catalog.linked, row.lines)) or sold().get(row.id, ())
+            yield replace(row, lines=lines)
         elif isinstance(row, Shipment) and row.order_source_id not in numbers:
             early.append(row)
         else:
@@ -39,6 +49,17 @@ def link(rows: Iterable[Row], stored: Snapshot) -> Iterator[Row]:
         own = parcel.order_source_id
         spellings = (own, f"#{own}", own.removeprefix("#"))
         yield replace(parcel, order_source_id=next((n for n in spellings if n in numbers), own))
+
+
+def _completed(part: Product, stored: Product) -> Product:
+    """With what a page that is missing may hold."""
+    given = {variant.id for variant in part.variants}
+    return replace(
+        part,
+        variants=(*part.variants, *(v for v in stored.variants if v.id not in given)),
+        images=tuple(dict.fromkeys(part.images + stored.images)),
+        categories=tuple(dict.fromkeys(part.categories + stored.categories)),
+    )
 
 
 class _Catalog:

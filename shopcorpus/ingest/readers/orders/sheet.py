@@ -1,129 +1,108 @@
-"""What the readers of order tables share: a file's numbers and dates, and an order's cells."""
+"""Orders from a table with a row for each line: a storefront's in layouts.toml, or any other."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from shopcorpus.ingest.columns import Columns
-from shopcorpus.ingest.dates import DateColumn
-from shopcorpus.ingest.prices import PriceColumn, parse_currency
-from shopcorpus.ingest.readers.grouping import convert_groups
-from shopcorpus.ingest.readers.orders.assembly import Assembler
-from shopcorpus.ingest.readers.values import (
-    Cells,
-    cells_of,
-    code,
-    identifier,
-    parse_options,
-    vocabulary,
-)
-from shopcorpus.ingest.source import Item
-from shopcorpus.schemas.orders import Address, OrderLine, Shipment
+from shopcorpus.ingest.reader import Reader, ReadOptions
+from shopcorpus.ingest.readers.fields import Plain, Read
+from shopcorpus.ingest.readers.layouts import Layout, layouts
+from shopcorpus.ingest.readers.orders.assembly import PARCEL_FIELDS, Entry, OrderFile
+from shopcorpus.ingest.readers.values import Cells, code, identifier, parse_options, vocabulary
+from shopcorpus.ingest.source import Source
+from shopcorpus.schemas.orders import Order, Payment, Shipment
 from shopcorpus.schemas.row import Row
 
-_AMOUNTS = ("price", "line_total", "total", "shipping", "refunded", "outstanding")
-_PRODUCT_NAMES = ("title", "sku", "variant_id", "product_id")
-_LINE_FIELDS = (*_PRODUCT_NAMES, "quantity", "price")
-_PARCEL_TIMES = ("shipped_at", "expected_at", "delivered_at")
-PARCEL_FIELDS = ("carrier", "tracking", *_PARCEL_TIMES)
 ORDER_COLUMNS = Columns(
     names=vocabulary("shipment-table") | vocabulary("order-table"), required=("order",)
 )
+_PRODUCT_NAMES = {"title", "sku", "variant_id", "product_id"}
 
 
-class Sheet:
-    """A table whose rows are keyed as the order tables in vocabulary.toml are."""
-
-    def __init__(self, build: Assembler, read: Callable[[], Iterable[Item]]) -> None:
-        self.build = build
-        self._read = read
-        self._numbers = PriceColumn(cells_of(read, *_AMOUNTS), build.options.decimal)
-        self._dates = DateColumn(cells_of(read, "time", *_PARCEL_TIMES), build.options.date_order)
-
-    def orders(self, make: Callable[["Sheet", str, list[Item]], Iterable[Row]]) -> Iterator[Row]:
-        """An order that lacked a line would state false totals, so it stands or falls whole."""
-        return convert_groups(
-            self.build.source,
-            self._read,
-            lambda row: [identifier(row["order"])],
-            lambda number, items: make(self, number, items),
-        )
-
-    def currency(self, row: Cells) -> str:
-        stated = parse_currency(row.get("currency", ""), self.build.options.currency)
-        if row.get("currency"):
-            return stated
-        prices = (self._numbers.parse(row.get(field), stated) for field in _AMOUNTS)
-        return next(
-            (price.currency for price in prices if price and price.currency != stated), stated
-        )
-
-    def amount(self, row: Cells, field: str, currency: str) -> int | None:
-        price = self._numbers.parse(row.get(field), currency)
-        if price and price.currency != currency:
-            raise ValueError(f"the order mixes {price.currency} and {currency}")
-        return price.minor if price else None
-
-    def time(self, row: Cells, field: str) -> datetime | None:
-        return self._dates.parse(row.get(field))
-
-    def lines(self, items: Sequence[Item], currency: str) -> list[OrderLine]:
-        """Empty where the table has a row for each order and does not say what was in it."""
-        rows = (item.value for item in items if not item.value.keys().isdisjoint(_PRODUCT_NAMES))
-        return [self._line(row, currency) for row in rows if any(map(row.get, _LINE_FIELDS))]
-
-    def shipment(self, row: Cells, line: int) -> Shipment | None:
-        """None if the row says nothing about a parcel."""
-        if not any(code(row.get(field)) for field in PARCEL_FIELDS):
-            return None
-        return self.build.shipment(
-            line,
-            identifier(row["order"]),
-            carrier=row.get("carrier", ""),
-            tracking=row.get("tracking", ""),
-            shipped_at=self.time(row, "shipped_at"),
-            expected_at=self.time(row, "expected_at"),
-            delivered_at=self.time(row, "delivered_at"),
-        )
-
-    def _line(self, row: Cells, currency: str) -> OrderLine:
-        quantity = self._numbers.count(row.get("quantity"))
-        if quantity is None and "quantity" in row:
-            raise ValueError("a line of the order has no quantity")
-        price = self.amount(row, "price", currency)
-        if price is None and (total := self.amount(row, "line_total", currency)) is not None:
-            price = round(total / (quantity or 1))
-        options = {name: code(row[name]) for name in ("color", "size") if code(row.get(name))}
-        return OrderLine(
-            title=_product_name(row),
-            quantity=1 if quantity is None else quantity,
-            price_minor=price,
-            options=options | parse_options(row.get("options", "")),
-            sku=code(row.get("sku")),
-            product_source_id=identifier(row.get("product_id")),
-            variant_source_id=identifier(row.get("variant_id")),
-        )
+class PlainEntry(Plain, Entry):
+    @property
+    def choices(self) -> dict[str, str]:  # type: ignore[override]
+        own = {name: self[name] for name in ("color", "size") if name in self}
+        return own | parse_options(self.get("options", ""))
 
 
-def order_cells(items: Sequence[Item]) -> Cells:
-    """The first value in each column: exports state an order's own on one of its rows, or all."""
-    return {k: v.strip() for item in reversed(items) for k, v in item.value.items() if v.strip()}
+def plain_file(source: Source, read: Read, options: ReadOptions) -> OrderFile:
+    """`read` gives rows keyed as the order table in vocabulary.toml is."""
+    return OrderFile(Layout("table"), source, lambda: PlainEntry.wrap(source, read()), options)
 
 
-def address(row: Cells) -> Address:
-    return Address(
-        name=row.get("recipient", ""),
-        line1=row.get("address", ""),
-        line2=row.get("address2", ""),
-        city=row.get("city", ""),
-        region=row.get("region", ""),
-        postal_code=code(row.get("postal_code")),
-        country=row.get("country", ""),
-        phone=code(row.get("recipient_phone")),
+def read_orders(source: Source, read: Read, options: ReadOptions) -> Iterator[Row]:
+    file = plain_file(source, read, options)
+    return file.groups(_number, partial(_plain_order, file))
+
+
+def parcels_of(file: OrderFile, rows: Sequence[Entry]) -> list[Shipment]:
+    sent = (row for row in rows[::-1] if any(code(getattr(row, f)) for f in PARCEL_FIELDS))
+    return list({(parcel := file.shipment(row, row)).id: parcel for row in sent}.values())
+
+
+def _plain_order(file: OrderFile, _: str, rows: list[Entry]) -> Iterator[Row]:
+    rows, outdated = file.latest(
+        rows, lambda row: (*(getattr(row, f) for f in _PRODUCT_NAMES), *dict(row.choices).values())
+    )
+    head = PlainEntry.of(file.source, rows[0].line, _order_cells(rows))
+    # A table may have a row for each order, and not say what was in it.
+    lines = [row for row in rows if _PRODUCT_NAMES & row.keys() and _is_line(row)]
+    # A column called `total` holds the order's, on one row or on all, or else each line's.
+    currency = file.currency(head)
+    totals = [total for row in rows if (total := file.amount(row.total, currency)) is not None]
+    sold = (file.line(row, currency) for row in lines)
+    by_line = len(set(totals)) > 1 or (
+        len(totals) > 1 and totals == [(line.price_minor or 0) * line.quantity for line in sold]
+    )
+    paid = sum(totals if by_line else totals[:1])
+    payment = Payment(kind="payment", amount_minor=paid, method_id=head.payment_method)
+    yield from outdated
+    yield from file.order(head, lines, parcels_of(file, rows), [payment])
+
+
+def _read(layout: Layout, sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
+    """A file that lists orders without their lines adds to those that have them, as at Etsy."""
+    lists = [source for source in sources if not layout.has(source, "title")]
+    items = (item for source in lists for item in Entry.table(layout, source)())
+    listed = {code(item.value.order): item.value for item in items if not item.error}
+    detailed: set[str] = set()
+
+    def order(file: OrderFile, shape: type[Entry], number: str, rows: list[Entry]) -> Iterator[Row]:
+        if file.source not in lists or number not in detailed:
+            cells = _order_cells([listed[number], *rows] if number in listed else rows)
+            head = shape.of(file.source, rows[0].line, cells)
+            lines = [] if file.source in lists else filter(_is_line, rows)
+            yield from file.order(head, lines, parcels_of(file, [head]))
+
+    for source in sorted(sources, key=lambda source: source in lists):
+        file = OrderFile(layout, source, Entry.table(layout, source), options)
+        header = dict.fromkeys(name for one in (source, *lists) for name in one.header())
+        for row in file.groups(_number, partial(order, file, layout.bind(Entry, list(header)))):
+            if lists and isinstance(row, Order):
+                detailed.add(row.source_id)
+            yield row
+
+
+def _number(row: Entry) -> list[str]:
+    return [identifier(row.order)]
+
+
+def _is_line(row: Entry) -> bool:
+    return bool(
+        row.title or row.sku or row.variant_id or row.product_id or row.quantity or row.price
     )
 
 
-def _product_name(row: Cells) -> str:
-    names = (code(row.get(field)) for field in _PRODUCT_NAMES)
-    if name := next(filter(None, names), ""):
-        return name
-    raise ValueError("a line of the order names no product")
+def _order_cells(rows: Sequence[Entry]) -> Cells:
+    """The first value in each column: exports state an order's own on one of its rows, or all."""
+    return {name: cell.strip() for row in rows[::-1] for name, cell in row.items() if cell.strip()}
+
+
+READERS = [
+    Reader(
+        name=layout.name, detect=layout.detect, read=partial(_read, layout), allowed=layout.allowed
+    )
+    for layout in layouts("orders").values()
+    if layout.marks
+]

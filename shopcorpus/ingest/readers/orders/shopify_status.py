@@ -1,8 +1,9 @@
-"""One status from the several that Shopify keeps for an order."""
+"""One status from the several that Shopify and Squarespace keep for an order."""
 
 from shopcorpus.schemas.orders import OrderStatus
 
 UNPAID = {"pending", "voided", "expired", "unpaid"}
+_STOPPED = {"restocked", "cancelled", "canceled"}
 _SENT = {"fulfilled", "partial", "partially_fulfilled"}
 
 
@@ -11,7 +12,7 @@ def status_of(
 ) -> OrderStatus:
     """An order that is partly sent can no longer be changed, so it counts as shipped."""
     financial, fulfillment = (s.strip().lower().replace(" ", "_") for s in (financial, fulfillment))
-    if cancelled or financial in ("voided", "expired") or fulfillment == "restocked":
+    if cancelled or financial in ("voided", "expired") or fulfillment in _STOPPED:
         return "cancelled"
     if financial == "refunded":
         return "returned" if fulfillment in _SENT else "cancelled"

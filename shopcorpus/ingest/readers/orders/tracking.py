@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from shopcorpus.ingest.columns import Columns
-from shopcorpus.ingest.reader import Reader, ReadOptions, convert
-from shopcorpus.ingest.readers.orders.assembly import Assembler
-from shopcorpus.ingest.readers.orders.sheet import ORDER_COLUMNS, PARCEL_FIELDS, Sheet
-from shopcorpus.ingest.readers.values import Cells, columns, known_fields
+from shopcorpus.ingest.reader import Reader, ReadOptions
+from shopcorpus.ingest.readers.orders.assembly import PARCEL_FIELDS, Entry, OrderFile
+from shopcorpus.ingest.readers.orders.sheet import ORDER_COLUMNS, parcels_of, plain_file
+from shopcorpus.ingest.readers.values import columns, known_fields
 from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.orders import Shipment
 from shopcorpus.schemas.row import Row
@@ -22,9 +22,7 @@ def are_parcels(fields: Collection[str]) -> bool:
 
 
 def read_parcels(source: Source, options: ReadOptions, names: Columns = _COLUMNS) -> Iterator[Row]:
-    read = partial(names.read, source, options.mapping)
-    sheet = Sheet(Assembler("table", source, options), read)
-    return convert(source, read(), Cells, partial(_shipment, sheet))
+    return plain_file(source, partial(names.read, source, options.mapping), options).each(_parcel)
 
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
@@ -36,10 +34,10 @@ def _detect(source: Source) -> bool:
     return _COLUMNS.fit(source) and are_parcels(known_fields(ORDER_COLUMNS, source))
 
 
-def _shipment(sheet: Sheet, row: Cells, line: int) -> Shipment:
-    if (shipment := sheet.shipment(row, line)) is None:
+def _parcel(file: OrderFile, row: Entry) -> list[Shipment]:
+    if not (parcels := parcels_of(file, [row])):
         raise ValueError("the row has no carrier, tracking number or date")
-    return shipment
+    return parcels
 
 
 READER = Reader(name="shipments", detect=_detect, read=_read, columns=_COLUMNS)
