@@ -128,5 +128,8 @@ class Prompt(Record, frozen=True):
     def messages(self, messages: Sequence[Message]) -> list[Message]:
         if self.knowledge:
             return list(messages)
-        bare = replace(messages[0], content=messages[0].content.partition(_SECTION)[0])
-        return [bare, *(message for message in messages if message.role != "system")]
+        # A logged prompt is the bot's own, whatever headings it has.
+        kept = [m for m in messages if m.role != "system" or m.observation == "logged"]
+        if messages[0].observation == "logged":
+            return kept
+        return [replace(messages[0], content=messages[0].content.partition(_SECTION)[0]), *kept]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from shopcorpus.dashboard.visit import Visit
 from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.corpus import LOGGED
 
 
 class Loss(NamedTuple):
@@ -23,7 +24,8 @@ class Step(NamedTuple):
 def funnels(visit: Visit) -> dict[str, list[Step]]:
     """Each is counted from a stored total and the rejects, so that every row is accounted for."""
     dialogues = visit.snapshot.count(Dialogue)
-    written = sum(s.offered for origin, s in visit.version.statistics.items() if origin != "log")
+    statistics = visit.version.statistics
+    written = sum(s.offered for origin, s in statistics.items() if origin not in LOGGED)
     from_logs = {
         "ingested": "Dialogues",
         "distinct": "Distinct and two-sided",

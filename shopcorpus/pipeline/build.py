@@ -25,6 +25,7 @@ from shopcorpus.schemas.conversation import REDACTION, SERVED, Dialogue
 from shopcorpus.schemas.corpus import Example, Pair, Problem, Version
 from shopcorpus.schemas.ids import SPLITS, stable_id
 from shopcorpus.schemas.row import BuildReject, Row
+from shopcorpus.synthetic.logs.verdicts import is_judged
 from shopcorpus.validators.duplicates import find_duplicates
 from shopcorpus.warehouse.tables import BUILT
 from shopcorpus.warehouse.transaction import Transaction
@@ -144,7 +145,8 @@ class _Store:
 
     def _count(self, example: Example) -> None:
         self.examples[example.origin][example.split] += 1
-        self.logged_tools.update(map(msgspec.json.encode, example.tools))
+        if not example.own_tools:
+            self.logged_tools.update(map(msgspec.json.encode, example.tools))
         self.redactions.update(span.kind for m in example.messages for span in m.stand_ins)
         if example.problem_id:
             self.generated += bool(example.reward)
@@ -162,7 +164,9 @@ def _add_dialogues(store: _Store, making: Making) -> None:
         return (dialogue for dialogue in dialogues if dialogue.id not in dropped)
 
     # A served chat that no one labelled must not displace one that is fit to train on.
-    rejects += find_duplicates(d for d in kept("Deduplicating") if d.channel not in SERVED)
+    # Nor are two that differ in their verdicts copies: the gate, which sees those, tells.
+    plain = (d for d in kept("Deduplicating") if d.channel not in SERVED and not is_judged(d))
+    rejects += find_duplicates(plain)
     dropped |= {reject.row_id for reject in rejects}
     store.put(rejects)
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.languages import barred_language
@@ -34,11 +35,14 @@ from shopcorpus.synthetic.logs.judging import Judging
 from shopcorpus.synthetic.logs.labels import indexed
 from shopcorpus.synthetic.logs.records import Records
 from shopcorpus.synthetic.logs.turns import events_of
+from shopcorpus.synthetic.logs.verdicts import shown_tops
 from shopcorpus.warehouse.pins import pinned
+from shopcorpus.warehouse.promotions import PROMOTED
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
 EVENTS_FILE = "events.toml"
+_USUAL_BEST = 5
 _EARLIER_TABLES = {"d4dd2f3a7e1dc5a7436d01940c848499ca8ff4342aae444ee1878e1f70da6c03"}
 """What earlier releases gave a new workspace. Unedited, it is no choice of its owner's."""
 
@@ -61,7 +65,8 @@ def survey_logs(workspace: Workspace, snapshot: Snapshot) -> Survey:
     event_table(
         workspace, load_toolbox(workspace)
     )  # A bad table is refused before any work is done.
-    ages = Survey({}, _oldest(snapshot, config.max_age_days))
+    tops = _best_ratings(snapshot) if config.best_rating == _USUAL_BEST else {}
+    ages = Survey({}, _oldest(snapshot, config.max_age_days), tops, _own_models(workspace))
     if not config.max_repeats or not snapshot.count(Dialogue):
         return ages
 
@@ -72,7 +77,7 @@ def survey_logs(workspace: Workspace, snapshot: Snapshot) -> Survey:
 
     method = (1, config.max_repeats, config.max_age_days, *stated)
     found = pinned(workspace.warehouse, snapshot, "canned", Ceilings, learn, method)
-    return Survey(found, ages.oldest)
+    return replace(ages, ceilings=found)
 
 
 def open_converter(
@@ -158,6 +163,18 @@ def _text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as that.") from error
+
+
+def _best_ratings(snapshot: Snapshot) -> dict[str, int]:
+    """For ratings that an earlier release stored, which have no scores to say what they mean."""
+    table = snapshot.columns(Dialogue, ["source", "rating", "scores", "channel"])
+    unread = pc.field("rating").is_valid() & ~pc.field("channel").isin(SERVED)
+    rows = table.filter(unread).to_pylist()
+    return shown_tops((r["source"], r["rating"]) for r in rows if r["scores"] in (None, "[]"))
+
+
+def _own_models(workspace: Workspace) -> tuple[str, ...]:
+    return tuple(sorted({PROMOTED, *(record.name for record in workspace.models.records())}))
 
 
 def _oldest(snapshot: Snapshot, days: int) -> datetime | None:

@@ -102,7 +102,7 @@ def _follow_example_labels(workspace: Workspace) -> None:
             id_, was = example.dialogue_id or "", fingerprints(example.messages)
             old, new = before.get(id_), waiting[id_]
             if old and old.messages != new.messages and is_outdone(old, new):
-                turns = without_clashes(turns_of(new.messages, events, Counter()), toolbox)
+                turns = without_clashes(turns_of(new.messages, events, Counter()), new, toolbox)
                 now = fingerprints(_overlaid(example.messages, turns))
                 moves = {turn: now[at] for at, turn in was.items() if turn != now[at]}
                 own = (label for label in labels[example.id] if label.turn in moves)

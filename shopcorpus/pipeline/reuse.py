@@ -21,14 +21,15 @@ from shopcorpus.pipeline.recipe import fingerprints
 from shopcorpus.pipeline.workshop import Shard
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import REDACTION, Dialogue
-from shopcorpus.schemas.corpus import Example, Pin
+from shopcorpus.schemas.corpus import Example, Pair, Pin
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.labels import Label
 from shopcorpus.schemas.row import BuildReject, Record
 from shopcorpus.synthetic.logs.examples import Survey, example_id
 from shopcorpus.synthetic.logs.labels import indexed
+from shopcorpus.synthetic.logs.preferences import rejected_ids
 from shopcorpus.validators import declarations
-from shopcorpus.validators.columns import ExampleColumns, Measures
+from shopcorpus.validators.columns import ExampleColumns, Measures, PairColumns
 from shopcorpus.validators.tokens import tokenizer_file
 from shopcorpus.warehouse.caches import connected
 from shopcorpus.warehouse.snapshot import Snapshot
@@ -52,10 +53,16 @@ class _Measures(Measures, kw_only=True, frozen=True):
     columns: ExampleColumns
 
 
+class _PairMeasures(Measures, kw_only=True, frozen=True):
+    columns: PairColumns
+
+
 class _Kept(Record, frozen=True):
     examples: list[Example]
     rejects: list[BuildReject]
+    pairs: list[Pair]
     measures: list[_Measures]
+    pair_measures: list[_PairMeasures]
     counts: dict[str, int]
 
 
@@ -95,8 +102,9 @@ class Reuse:
 
     def _key(self, dialogue: Dialogue) -> str:
         """New orders and labels concern one dialogue or a few, so they are not in the context."""
-        labels = [self._labels.get(id_) for id_ in (dialogue.id, example_id(dialogue.id))]
-        own = self._records.behind(dialogue), self._survey.is_too_old(dialogue), labels
+        ids = dialogue.id, example_id(dialogue.id), *rejected_ids(dialogue)
+        labels = [self._labels.get(id_) for id_ in ids]
+        own = self._records.behind(dialogue), self._survey.about(dialogue), labels
         return stable_id(self._context, dialogue, own)
 
     def _read(self, keys: dict[str, str]) -> dict[str, bytes]:
@@ -146,8 +154,10 @@ def _code() -> str:
 def _packed(shard: Shard) -> bytes:
     kept = {
         "examples": [row for row in shard.rows if isinstance(row, Example)],
-        "rejects": [row for row in shard.rows if not isinstance(row, Example)],
-        "measures": shard.measures,
+        "rejects": [row for row in shard.rows if isinstance(row, BuildReject)],
+        "pairs": [row for row in shard.rows if isinstance(row, Pair)],
+        "measures": [m for m in shard.measures if isinstance(m.columns, ExampleColumns)],
+        "pair_measures": [m for m in shard.measures if isinstance(m.columns, PairColumns)],
         "counts": dict(shard.counts),
     }
     return zlib.compress(msgspec.json.encode(kept), level=1)
@@ -155,4 +165,5 @@ def _packed(shard: Shard) -> bytes:
 
 def _unpacked(packed: bytes) -> Shard:
     kept = msgspec.json.decode(zlib.decompress(packed), type=_Kept)
-    return Shard([*kept.examples, *kept.rejects], list(kept.measures), Counter(kept.counts))
+    rows = [*kept.examples, *kept.pairs, *kept.rejects]
+    return Shard(rows, [*kept.measures, *kept.pair_measures], Counter(kept.counts))

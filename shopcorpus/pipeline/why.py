@@ -96,7 +96,7 @@ def _lineage(workspace: Workspace, row: Row, found: Version | None, snapshot: Sn
     problem = _parent(snapshot, row, Problem, "problem_id")
     link = {Dialogue: "dialogue_id", Problem: "problem_id"}.get(record)
     examples = [e.id for e in snapshot.where(Example, link, [row.id])] if link else []
-    pairs = [p.id for p in snapshot.where(Pair, "problem_id", [row.id])] if link else []
+    pairs = [p.id for p in snapshot.where(Pair, link, [row.id])] if link else []
     related = [row.id, *examples, *([dialogue.id] if dialogue else [])]
     rejects = _rejects(snapshot, related)
     versions = [v.id for v in warehouse.versions() if warehouse.at(v).has(record, row.id)]

@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from shopcorpus.pipeline.arena import Arena
 from shopcorpus.pipeline.gate import open_inspector
 from shopcorpus.pipeline.logs import open_converter
 from shopcorpus.pipeline.study import Study
 from shopcorpus.schemas.conversation import Dialogue
-from shopcorpus.schemas.corpus import Example
+from shopcorpus.schemas.corpus import Example, Pair
 from shopcorpus.schemas.ids import in_share
 from shopcorpus.schemas.labels import Label
 from shopcorpus.schemas.row import BuildReject, Row
@@ -75,13 +77,19 @@ class Workshop:
     def _inspected(self, dialogue: Dialogue, made: Converted) -> Shard:
         if not isinstance(made.row, Example):
             return Shard([made.row], counts=made.counts)
-        kept, measures = self._inspector.example(
-            made.row,
-            start=self._converter.state_of(dialogue),
-            toolbox=self.arena.world.toolbox,
-            dialogue=dialogue,
-        )
-        return Shard([kept], [measures], made.counts)
+        start, toolbox = self._converter.state_of(dialogue), self.arena.world.toolbox
+        shard, others = Shard(counts=made.counts), made.preferences
+        for example in (made.row, *(row for row in others if isinstance(row, Example))):
+            kept, measures = self._inspector.example(example, start, toolbox, dialogue=dialogue)
+            shard.rows.append(kept)
+            # The loss of a rejected answer's example is not that of the dialogue.
+            shard.measures.append(
+                measures if example is made.row else replace(measures, source="pairs")
+            )
+        for pair in (row for row in others if isinstance(row, Pair)):
+            shard.rows.append(pair)
+            shard.measures.append(self._inspector.pair(pair, toolbox, dialogue))
+        return shard
 
     def from_problems(self, plan: Sequence[Coordinates]) -> Shard:
         shard = Shard()

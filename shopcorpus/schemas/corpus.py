@@ -59,7 +59,7 @@ class Example(Row, kw_only=True, frozen=True):
     rules: tuple[str, ...] = ()
     """Ids of the rules in its system messages."""
     model: str | None = None
-    """The teacher that wrote it, or the judge that labelled it."""
+    """The teacher or the traced model that wrote it, or else the judge that labelled it."""
     tools: tuple[dict[str, Any], ...] = ()
     """Schemas of the logged tools that it calls, which the simulated shop does not have."""
     own_tools: bool = False

@@ -2,20 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any
 
 import msgspec
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.exceptions import best_match
-from referencing import Registry
-from referencing.exceptions import Unresolvable
 
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.shop.records import STORE_CREDIT
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox, ToolError
+from shopcorpus.synthetic.logs.signatures import misfit, parameters_of
 from shopcorpus.synthetic.reading import ids, mentions
 from shopcorpus.validators.structure import Faults, is_imitated
 
@@ -27,14 +22,14 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
 def unknown_tools(example: Example, toolbox: Toolbox) -> Faults:
-    logged = _logged_tools(example)
+    logged = parameters_of(example.tools)
     for at, call in _imitated_calls(example.messages):
-        if call.name not in logged and not toolbox.canonical(call):
+        if call.name not in logged and (example.own_tools or not toolbox.canonical(call)):
             yield f"message {at} calls {call.name[:64]!r}"
 
 
 def unfit_arguments(example: Example, toolbox: Toolbox) -> Faults:
-    logged = _logged_tools(example)
+    logged = parameters_of(example.tools)
     executed = {m.call_id for m in example.messages if m.observation == "executed"}
     for at, call in _imitated_calls(example.messages):
         ours = toolbox.canonical(call)
@@ -43,37 +38,19 @@ def unfit_arguments(example: Example, toolbox: Toolbox) -> Faults:
                 toolbox.tools[ours.name].parse(call.arguments)
             except ToolError as error:
                 yield f"message {at}, {call.name}: {str(error).partition('. ')[0]}"
-        elif call.name in logged and (fault := _misfit(logged[call.name], call.arguments)):
+        elif call.name in logged and (fault := misfit(logged[call.name], call.arguments)):
             yield f"message {at}, {call.name}: {fault}"
-
-
-def _logged_tools(example: Example) -> dict[str, Any]:
-    functions = (schema["function"] for schema in example.tools)
-    return {function["name"]: function.get("parameters", {}) for function in functions}
 
 
 def _imitated_calls(messages: Sequence[Message]) -> Iterator[tuple[int, Call]]:
     return ((at, call) for at, m in enumerate(messages) if is_imitated(m) for call in m.calls)
 
 
-def _misfit(schema: object, arguments: dict[str, Any]) -> str:
-    try:
-        error = best_match(_validator(msgspec.json.encode(schema)).iter_errors(arguments))
-    except (SchemaError, Unresolvable):
-        return "its schema is not valid JSON Schema"
-    return f"{error.json_path} breaks `{error.validator}`" if error else ""
-
-
-@lru_cache(1024)
-def _validator(schema: bytes) -> Draft202012Validator:
-    Draft202012Validator.check_schema(decoded := msgspec.json.decode(schema))
-    # With a registry of its own, it never fetches a `$ref`.
-    return Draft202012Validator(decoded, registry=Registry())
-
-
-def unshown_ids(messages: Sequence[Message]) -> Faults:
+def unshown_ids(example: Example) -> Faults:
     shown = STORE_CREDIT  # Every customer has it, and the tools' descriptions say so.
-    for at, message in enumerate(messages):
+    if example.own_tools:
+        shown += msgspec.json.encode(example.tools).decode()
+    for at, message in enumerate(example.messages):
         for place, id_ in _ids_used(message) if is_imitated(message) else ():
             if not mentions(shown, id_) and not _shown_with_gaps(shown, id_):
                 yield f"message {at}, in {place}"

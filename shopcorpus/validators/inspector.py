@@ -53,7 +53,7 @@ class Inspector:
         requests = "\n".join(m.content for m in messages if m.role == "user")
         replies = [m.content for m in trained if m.content and m.reward != 0]
         lost = whole[len(messages) :]
-        open_end = bool(lost) or example.origin == "log" or any(m.reward == 0 for m in whole[-1:])
+        open_end = bool(lost) or example.is_logged or any(m.reward == 0 for m in whole[-1:])
         # Segments are what is exported of it, and may hold a summary that a model wrote.
         written = [*messages, *(m for part in example.segments for m in part if m not in messages)]
         replay = start and calls.replay_mismatches(messages, start, toolbox, calls_per_turn)
@@ -81,11 +81,11 @@ class Inspector:
             misplaced_reward=_first(structure.misplaced_rewards(example)),
             unknown_tool=_first(calls.unknown_tools(example, toolbox)),
             unfit_arguments=_first(calls.unfit_arguments(example, toolbox)),
-            unshown_id=_first(calls.unshown_ids(messages)),
+            unshown_id=_first(calls.unshown_ids(example)),
             replay_mismatch=_first(replay) if replay else None,
             markup=_first(texts.markup(written, self.counter.specials)),
             personal_detail=_first(
-                texts.personal_details(written, self.keep, simulated=example.origin != "log")
+                texts.personal_details(written, self.keep, simulated=not example.is_logged)
             ),
             private_note=_first(texts.private_notes(messages, dialogue)),
             empty_turn=_first(texts.empty_turns(messages)),
@@ -102,16 +102,21 @@ class Inspector:
             reply_forms=tuple(map(_form, replies)),
         )
 
-    def pair(self, pair: Pair, toolbox: Toolbox | None = None) -> Measures:
+    def pair(
+        self, pair: Pair, toolbox: Toolbox | None = None, dialogue: Dialogue | None = None
+    ) -> Measures:
         """The rejected side may be wrong in any way, so long as it can be trained on."""
         toolbox, sides = toolbox or self.toolbox, (pair.chosen, pair.rejected)
         context = [replace(message, train=False) for message in pair.messages]
         chosen, rejected = (
             Example(
                 id=pair.id,
-                origin="solver",
+                origin="log" if pair.is_logged else "solver",
                 split=pair.split,
                 problem_id=pair.problem_id,
+                dialogue_id=pair.dialogue_id,
+                tools=pair.tools,
+                own_tools=pair.own_tools,
                 customer_id=pair.customer_id,
                 messages=(*context, replace(side, train=True, reward=None)),
             )
@@ -131,11 +136,12 @@ class Inspector:
                 texts.personal_details(
                     [*context, *sides], self.keep, simulated=bool(pair.problem_id)
                 ),
+                texts.private_notes([*context, *sides], dialogue),
             ),
             faulty_choice=_first(
                 calls.unknown_tools(chosen, toolbox),
                 calls.unfit_arguments(chosen, toolbox),
-                calls.unshown_ids(chosen.messages),
+                calls.unshown_ids(chosen),
                 texts.empty_turns(chosen.messages),
                 texts.degenerate_turns(chosen.messages),
             ),
@@ -166,7 +172,7 @@ class Inspector:
         if tokens <= self.max_tokens or example.segments:
             return example, tokens
         # Without its last turn, a failed episode would pass for a good one.
-        if example.origin != "log" and not is_imitated(messages[-1]):
+        if not example.is_logged and not is_imitated(messages[-1]):
             return example, tokens
 
         def until(end: int) -> Example:

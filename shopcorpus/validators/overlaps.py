@@ -66,9 +66,9 @@ def _whole(message: Message) -> object:
 
 def _orders(example: Example, start: State | None) -> Iterator[int]:
     """A generated order is not the real one that happens to have its number."""
-    for number in _order_numbers(example.messages, said=example.origin == "log"):
+    for number in _order_numbers(example.messages, said=example.is_logged):
         stored = start and (start.orders.get(f"#{number}") or start.orders.get(number))
-        yield key("order", example.origin == "log" or bool(stored and not stored.generated), number)
+        yield key("order", example.is_logged or bool(stored and not stored.generated), number)
 
 
 def _order_numbers(messages: Sequence[Message], *, said: bool) -> Iterator[str]:

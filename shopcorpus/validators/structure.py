@@ -45,7 +45,7 @@ def unsourced_observations(example: Example) -> Faults:
     for at, message in enumerate(example.messages):
         if message.role == "tool" and not message.observation:
             yield f"message {at} was neither executed nor logged"
-        elif message.observation == "logged" and example.origin != "log":
+        elif message.observation == "logged" and not example.is_logged:
             yield f"message {at} is said to be logged, but there is no log"
 
 
@@ -68,9 +68,9 @@ def misplaced_rewards(example: Example) -> Faults:
             yield f"message {at} has the reward {message.reward}"
         elif not message.reward_source:
             yield f"the reward of message {at} has no source"
-        elif example.origin != "log" and message.reward_source == "assumed":
+        elif not example.is_logged and message.reward_source == "assumed":
             yield f"message {at} is assumed good, though no person wrote it"
-    if example.origin == "log":
+    if example.is_logged:
         return
     # A rating judges a whole dialogue, but the verifier knows which step went wrong.
     bad = [at for at, message in enumerate(messages) if message.train and message.reward == 0]

@@ -28,7 +28,7 @@ _LINKS = ("dialogue_id", "problem_id")
 
 class _Reach(Record, frozen=True, forbid_unknown_fields=True):
     inputs: tuple[str, ...] = ("*",)
-    origins: tuple[Origin, ...] = ("log", "solver", "teacher")
+    origins: tuple[Origin, ...] = ("log", "trace", "solver", "teacher")
     changes: tuple[Change, ...] = ("added", "removed", "changed")
     plans: bool = False
     knowledge: bool = False

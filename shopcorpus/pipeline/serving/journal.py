@@ -18,11 +18,11 @@ import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.ratings import liked
 from shopcorpus.ingest.readers.logs.served import Served
 from shopcorpus.pipeline.serving.lineup import Arm, Seat, Trial
 from shopcorpus.pipeline.serving.transcript import Feedback, continued, with_feedback
 from shopcorpus.schemas.conversation import Dialogue
-from shopcorpus.synthetic.logs.rewards import liked
 from shopcorpus.warehouse.erasures import Erased, as_given
 from shopcorpus.warehouse.files import replace_durably
 from shopcorpus.warehouse.manifest import Manifest

@@ -44,7 +44,8 @@ def capped(message: Message, dialogue: Dialogue, limits: Mapping[int, int]) -> M
 
 def _reply(message: Message) -> int:
     """The same whatever names, numbers and punctuation a macro was filled in with."""
-    if message.role != "assistant" or message.calls or message.automated == "bot":
+    is_untrained = message.automated == "bot" and not message.model
+    if message.role != "assistant" or message.calls or is_untrained:
         return 0
     words = _WORD.findall(_NUMBER.sub("0", anonymous(message).lower()))
     return _hash(words) if words else 0

@@ -24,7 +24,7 @@ class Detail(NamedTuple):
         # Not `\b`, which sees no edge between Chinese text and a number.
         name = rf"(?<![A-Za-z])(?i:{called})(?![A-Za-z])"
         labelled = name + _BETWEEN + _whole(labelled_shape or shape)
-        return cls(*map(re.compile, (name, _whole(shape), labelled)), unasked)
+        return cls(re.compile(name), re.compile(_whole(shape)), re.compile(labelled), unasked)
 
 
 def _whole(shape: str) -> str:

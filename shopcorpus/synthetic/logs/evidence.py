@@ -5,10 +5,10 @@ model learns to make things up.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import msgspec
@@ -54,8 +54,9 @@ def stated_statuses(sentence: str) -> set[str]:
 class Evidence:
     """What a dialogue has shown so far. An agent's own words never support their repetition."""
 
-    def __init__(self) -> None:
-        self._figures: set[Figure] = set()
+    def __init__(self, tools: Sequence[object] = ()) -> None:
+        """`tools` are the schemas that its bot was shown, which may list an argument's values."""
+        self._figures = set(_read_line(lowered(_as_json(tools)))[0]) if tools else set()
         self._stems: set[str] = set()
         # What the customer stated or a tool showed: all that can be known of their own order.
         self._own_figures: set[Figure] = set()
@@ -86,6 +87,8 @@ class Evidence:
                 self._figures |= found
                 self._stems |= words
                 self._lines.append(words)
+            if message.observation == "logged":
+                self._add_prompt(text)
         elif message.role == "user":
             self._add_customer(text)
         elif message.role == "tool":
@@ -112,6 +115,23 @@ class Evidence:
             }:
                 return "unsupported price" if "money" in kinds else "unsupported figure"
         return next(filter(None, map(self._lacks, statements(text))), "")
+
+    def shows_ids(self, reply: Message) -> bool:
+        said = (Figure("code", code) for code in codes(lowered(reply.content)))
+        return all(map(self._has, chain(said, *map(_ids_in, reply.calls))))
+
+    def _add_prompt(self, text: str) -> None:
+        """A bot's prompt may hold this customer's records, besides what holds for everyone."""
+        records = [line for line in text.splitlines() if _is_record(line)]
+        beside = codes("\n".join(records))
+        for line in records:
+            found, words = _read_line(line)
+            self._add_own(found)
+            self._own_stems |= words
+            self._told += line
+            self._records += line
+            if "status" in line or "状态" in line or READING["order_number"].search(line):
+                self._add_statuses(statuses(line.replace("_", " ")), codes(line) or beside)
 
     def _add_customer(self, text: str) -> None:
         found = figures(text)
@@ -213,6 +233,7 @@ class Evidence:
 
     def _shows_stock(self, sentence: str) -> bool:
         shown = re.search(r'"(?:available|in_stock|stock)": ?(?!null)', self._records)
+        shown = shown or re.search(r"\b(?:in|out of) stock\b", self._records)
         return bool(shown) or ("out of" in sentence and "out of stock" in self._told)
 
     def _bears_out_order(self, sentence: str, words: set[str]) -> bool:
@@ -265,8 +286,20 @@ def _read_line(line: str) -> tuple[set[Figure], set[str]]:
     return figures(line), stems(line) | hanzi_pairs(line)
 
 
+@lru_cache(maxsize=8192)
+def _is_record(line: str) -> bool:
+    """Whether a line of a prompt tells of one order, account or product, and is no rule."""
+    if CLAIMS["supposed"].search(line) or READING["example"].search(line):
+        return False
+    return bool(READING["order_number"].search(line) or READING["field"].search(line))
+
+
+def _as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
 def _ids_in(call: Call) -> list[Figure]:
-    text = lowered(msgspec.json.encode(list(call.arguments.values())).decode())
+    text = lowered(_as_json(list(call.arguments.values())))
     return [Figure("code", code) for code in codes(text)]
 
 

@@ -13,8 +13,8 @@ from shopcorpus.ingest.languages import why_barred
 from shopcorpus.knowledge_base.index import KnowledgeBase
 from shopcorpus.knowledge_base.query import Query
 from shopcorpus.schemas.config import LogsConfig
-from shopcorpus.schemas.conversation import GARBLED, Dialogue, Message
-from shopcorpus.schemas.corpus import Example
+from shopcorpus.schemas.conversation import SERVED, Dialogue, Message
+from shopcorpus.schemas.corpus import Example, Pair
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.labels import fingerprints
 from shopcorpus.schemas.row import BuildReject, Record
@@ -26,8 +26,10 @@ from shopcorpus.synthetic.logs.events import OTHER_TOOL, EventTable, is_event
 from shopcorpus.synthetic.logs.flags import flagged
 from shopcorpus.synthetic.logs.grounding import Grounder
 from shopcorpus.synthetic.logs.labels import Labels, labelled
+from shopcorpus.synthetic.logs.preferences import preferences
 from shopcorpus.synthetic.logs.rewards import overall, rewarded
 from shopcorpus.synthetic.logs.turns import turns_of
+from shopcorpus.synthetic.logs.verdicts import dialogue_verdict, with_verdicts
 
 
 class Survey(Record, frozen=True):
@@ -36,9 +38,22 @@ class Survey(Record, frozen=True):
     ceilings: Ceilings = {}
     oldest: datetime | None = None
     """A dialogue that began before this is too old."""
+    best_ratings: dict[str, int] = {}
+    """By source, the top of the scale that its unread ratings show."""
+    own_models: tuple[str, ...] = ()
+    """The names under which our own models are served."""
 
     def is_too_old(self, dialogue: Dialogue) -> bool:
         return bool(self.oldest and dialogue.started_at and dialogue.started_at < self.oldest)
+
+    def is_ours(self, model: str) -> bool:
+        """A gateway may put a provider's name in front, as in `openai/sft-1`."""
+        return model in self.own_models or model.rpartition("/")[2] in self.own_models
+
+    def about(self, dialogue: Dialogue) -> object:
+        """All of it that bears on this dialogue, but for the ceilings."""
+        ours = [self.is_ours(message.model) for message in dialogue.messages if message.model]
+        return self.is_too_old(dialogue), self.best_ratings.get(dialogue.source), ours
 
 
 @dataclass
@@ -48,6 +63,8 @@ class Converted:
     row: Example | BuildReject
     counts: Counter[str]
     """By "group: name". Those of several dialogues add up."""
+    preferences: list[Example | Pair] = field(default_factory=list)
+    """The rows of its rejected answers."""
 
     def relabel(self, example: Example) -> None:
         """Take the same example with other rewards."""
@@ -92,19 +109,32 @@ class Converter:
             return _rejected(dialogue, "older than logs.max_age_days", counts)
         if reason := why_barred(dialogue, self.already_redacted):
             return _rejected(dialogue, reason, counts)
-        bare = list(map(_as_given, dialogue.messages))
+        bare = [self._as_given(message, dialogue) for message in dialogue.messages]
         messages = labelled(dialogue.id, bare, self.labels)
         if own := self.labels.get(dialogue.id):
             found = len(own.keys() & fingerprints(messages).values())
             counts["labels: whose turn has changed"] += max(0, len(own) - found)
         messages = [capped(message, dialogue, self.survey.ceilings) for message in messages]
-        turns = turns_of(messages, self.events, counts)
+        turns = with_verdicts(turns_of(messages, self.events, counts))
         while turns and turns[-1].role != "assistant":
             turns.pop()
         if not turns:
             return _rejected(dialogue, "no agent answers a customer", counts)
-        briefing = Briefing(self.shop, language_of(turns[0].content))
-        return _Draft(dialogue, signatures.without_clashes(turns, self.toolbox), briefing, counts)
+        opening = next(turn.content for turn in turns if turn.role == "user")
+        turns = signatures.without_clashes(turns, dialogue, self.toolbox)
+        return _Draft(dialogue, turns, Briefing(self.shop, language_of(opening)), counts)
+
+    def _as_given(self, message: Message, dialogue: Dialogue) -> Message:
+        """With the flag `bot` if it needs a label: a help desk's bot's, or a model's of ours."""
+        is_bot = message.automated == "bot" or bool(message.model)
+        # A log may hold the marker that a model was run with, which is no one's verdict.
+        if not (is_bot and message.reward_source == "label" and message.reward in (0, 1)):
+            message = replace(message, reward=None, reward_source=None)
+        if not is_bot or message.role != "assistant":
+            return message
+        is_ours = dialogue.channel in SERVED or self.survey.is_ours(message.model)
+        needs_label = is_ours or not message.model
+        return replace(message, automated="bot", flag=message.flag or "bot" * needs_label)
 
     def _brief(self, drafts: list[_Draft]) -> None:
         """Select knowledge as a live bot would: after each message, from those so far."""
@@ -116,7 +146,7 @@ class Converter:
                 briefing, text = draft.briefing, draft.turns[at[round_]].content
                 draft.system[at[round_]] = (
                     briefing.update(text, passages)
-                    if round_
+                    if round_ or draft.turns[0].role == "system"
                     else [briefing.opening(text, passages)]
                 )
             round_ += 1
@@ -130,9 +160,12 @@ class Converter:
             return Grounder(self.state_of(dialogue), self.toolbox, draft.briefing.language)
 
         messages = labelled(id_, messages, self.labels)
-        messages = flagged(messages, grounder, is_verified=dialogue.reward == 1)
+        messages = flagged(messages, dialogue, grounder)
         # Once more, for the look-ups that were put in.
-        messages = rewarded(labelled(id_, messages, self.labels), dialogue, self.config)
+        messages = labelled(id_, messages, self.labels)
+        best = self.survey.best_ratings.get(dialogue.source, self.config.best_rating)
+        verdict = dialogue_verdict(dialogue, best)
+        messages = rewarded(messages, dialogue, verdict, assume_good=self.config.assume_good)
         kept = _up_to_last_trained(messages)
         _count(messages, kept, counts)
         if not kept:
@@ -140,35 +173,31 @@ class Converter:
             return _rejected(dialogue, f"no turn is fit to train on ({', '.join(flags)})", counts)
         system = "\n".join(message.content for message in kept if message.role == "system")
         counts["dialogues: used"] += 1
+        models = sorted({message.model for message in kept if message.train} - {""})
         example = Example(
             id=id_,
             source=dialogue.source,
             line=dialogue.line,
-            origin="log",
+            origin="trace" if models else "log",
             split=dialogue.split,
             dialogue_id=dialogue.id,
             customer_id=dialogue.customer_id,
             reward=overall(kept),
             knowledge=tuple(p.id for p in draft.briefing.passages if p.text in system),
             messages=tuple(kept),
-            tools=signatures.schemas(kept, self.events, self.toolbox),
+            tools=signatures.schemas(kept, dialogue.tools, self.events, self.toolbox),
+            own_tools=bool(dialogue.tools),
+            model=", ".join(models) or None,
         )
-        return Converted(example, counts)
+        others = list(preferences(example, self.labels))
+        pairs = sum(isinstance(row, Pair) for row in others)
+        counts["rejected answers: paired"] += pairs
+        counts["rejected answers: left out"] += sum(len(m.rejected) for m in messages) - pairs
+        return Converted(example, counts, others)
 
 
 def example_id(dialogue_id: str) -> str:
     return stable_id("log", dialogue_id)
-
-
-def _as_given(message: Message) -> Message:
-    """A log may hold the marker that a model was run with, which is no one's verdict."""
-    if message.automated != "bot":
-        return replace(
-            message, reward=None, reward_source=None, flag=GARBLED * (message.flag == GARBLED)
-        )
-    # It keeps a client's label, and the flag of what `serve` blocked or said in the model's place.
-    is_labelled = message.reward_source == "label" and message.reward in (0, 1)
-    return message if is_labelled else replace(message, reward=None, reward_source=None)
 
 
 def _query(draft: _Draft, positions: list[int]) -> Query:
@@ -202,7 +231,7 @@ def _trained(messages: Sequence[Message]) -> Iterator[str]:
     for message in (message for message in messages if message.train):
         verdict = "good" if message.reward else "bad"
         kind = "unmarked" if message.reward is None else f"{verdict} by {message.reward_source}"
-        yield f"turns trained: {kind}"
+        yield f"{'turns of a model' if message.model else 'turns'} trained: {kind}"
 
 
 def _rejected(dialogue: Dialogue, reason: str, counts: Counter[str]) -> Converted:

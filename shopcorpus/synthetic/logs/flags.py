@@ -1,38 +1,51 @@
 """Which of an agent's turns get no loss, and why."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
-from shopcorpus.schemas.conversation import GARBLED, Message
+from shopcorpus.schemas.conversation import GARBLED, Dialogue, Message
 from shopcorpus.shop.rules.speech import asks_for_secret
 from shopcorpus.synthetic.logs.events import is_event
 from shopcorpus.synthetic.logs.evidence import Evidence
 from shopcorpus.synthetic.logs.grounding import Grounder
+from shopcorpus.synthetic.logs.signatures import has_own_bot, parameters_of, unfit_call
+from shopcorpus.synthetic.logs.verdicts import (
+    HISTORY,
+    LED_TO_BAD,
+    NO_WEIGHT,
+    is_curated,
+    turn_verdict,
+)
 from shopcorpus.synthetic.logs.words import HABITS, fillers, lowered
 from shopcorpus.synthetic.reading import questions, sentences
 
 _LONGEST_REPLY = 10_000
+_UNVOUCHED = ("bot", NO_WEIGHT, HISTORY, LED_TO_BAD)
 
 
 def flagged(
-    messages: Sequence[Message], grounder: Callable[[], Grounder], *, is_verified: bool
+    messages: Sequence[Message], dialogue: Dialogue, grounder: Callable[[], Grounder]
 ) -> list[Message]:
     """The messages with their flags, and with the look-ups that spare a reply its flag."""
-    evidence = Evidence()
+    evidence, parameters = Evidence(dialogue.tools), parameters_of(dialogue.tools)
     checked: list[Message] = []
     # A program's log has its own look-ups, so what it does not show was not looked up.
-    is_complete = any(not is_event(call.id) for message in messages for call in message.calls)
+    is_complete = has_own_bot(dialogue) or any(
+        is_curated(m) or not all(is_event(call.id) for call in m.calls) for m in messages
+    )
     for message in messages:
         steps: list[Message] = []
         if message.role == "assistant":
-            flag = _unfit(message, is_verified)
+            message = _without_lifted_flag(message, is_verified=dialogue.reward == 1)
+            flag = _unfit(message) or _fault(message, parameters)
             # Only a person has a screen: what a bot was not shown, it made up.
             had_screen = not is_complete and message.automated != "bot"
-            if not flag and (flag := evidence.lacks(message)) and had_screen:
+            if not flag and (flag := _unsupported(message, evidence)) and had_screen:
                 steps = grounder().steps(checked, message, evidence)
-            # What was filled in from a look-up, or labelled by a person, is no mere repeat.
-            is_spared = message.flag == "canned" and (steps or message.reward is not None)
+            # What was filled in from a look-up is no mere repeat.
+            is_spared = message.flag == "canned" and steps
             flags = ("" if steps else flag, "" if is_spared else message.flag)
             message = replace(message, flag=next(filter(None, flags), ""))
         for shown in (*steps, message):
@@ -41,18 +54,40 @@ def flagged(
     return checked
 
 
-def _unfit(reply: Message, is_verified: bool) -> str:
-    if reply.flag == GARBLED:
-        return GARBLED
-    if reply.automated == "bot" and reply.reward is None and not is_verified:
-        return "bot"
+def _without_lifted_flag(reply: Message, *, is_verified: bool) -> Message:
+    """A verdict on the turn itself lifts the flags that only stood in for one."""
+    lifted = ["bot"] * is_verified
+    if reply.reward is not None:
+        lifted += ["canned", *_UNVOUCHED * (reply.reward_source == "label")]
+    return replace(reply, flag="") if reply.flag in lifted else reply
+
+
+def _is_lesson(reply: Message) -> bool:
+    """What is wrong with a reply that its log calls bad is what there is to learn from it."""
+    return reply.reward == 0 and turn_verdict(reply) is False
+
+
+def _fault(reply: Message, parameters: dict[str, Any]) -> str:
+    return "" if _is_lesson(reply) else bad_habit(reply) or unfit_call(reply, parameters)
+
+
+def _unsupported(reply: Message, evidence: Evidence) -> str:
+    # Whoever made a row for training is a better judge than a count of words, but not of ids.
+    if _is_lesson(reply) or (is_curated(reply) and evidence.shows_ids(reply)):
+        return ""
+    return evidence.lacks(reply)
+
+
+def _unfit(reply: Message) -> str:
+    if reply.flag == GARBLED or reply.flag in _UNVOUCHED:
+        return reply.flag
     if reply.media:
         return "attachment"
     if not reply.content.strip() and not reply.calls:
         return "empty"
     if len(reply.content) > _LONGEST_REPLY:
         return "too long"
-    return bad_habit(reply)
+    return ""
 
 
 def bad_habit(reply: Message) -> str:

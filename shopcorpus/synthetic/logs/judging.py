@@ -73,9 +73,7 @@ class Judging:
             (number, position)
             for number, example in enumerate(examples)
             for position, message in enumerate(example.messages)
-            if example.origin == "log"
-            and message.train
-            and message.reward_source in (None, "assumed")
+            if example.is_logged and message.train and message.reward_source in (None, "assumed")
         ]
         verdicts = self._judge.verdicts([_case(examples[number], at) for number, at in places])
         self._given.update(verdict.good for verdict in verdicts)
@@ -85,7 +83,8 @@ class Judging:
             if verdict.good is not None:
                 turns = list(judged[number].messages)
                 turns[at] = replace(turns[at], reward=float(verdict.good), reward_source="judge")
-                changes = {"reward": overall(turns), "model": self._judge.identity}
+                model = judged[number].model or self._judge.identity
+                changes = {"reward": overall(turns), "model": model}
                 judged[number] = replace(judged[number], messages=tuple(turns), **changes)
         return judged
 

@@ -1,48 +1,36 @@
 """Which turns of a real dialogue are good, which are bad, and on whose word.
 
-A label is about one turn. A verifier's reward and a rating are about the whole: praise covers each
-turn that passed the checks, but blame falls on one, and the rest are not imitated.
+A label and a turn's own feedback are about that turn. A verifier's reward and a rating are about
+the whole: praise covers each turn that passed the checks, but blame falls on one, and the rest are
+not imitated.
 """
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from shopcorpus.schemas.config import LogsConfig
 from shopcorpus.schemas.conversation import GARBLED, Dialogue, Message, RewardSource
 from shopcorpus.synthetic.logs.events import changes_something
 from shopcorpus.synthetic.logs.evidence import failed, statements
-from shopcorpus.synthetic.logs.words import READING, WORDS, hanzi_pairs, lowered, stems
+from shopcorpus.synthetic.logs.words import READING, hanzi_pairs, lowered, stems
 
 WENT_BADLY = "dialogue went badly"
 
-_SCORE = re.compile(r"(-?\d+(?:\.\d+)?) ?(?:(?:/|out of|of) ?(\d+))? ?(?:stars?|星|分)?")
 
+def rewarded(
+    messages: Sequence[Message], dialogue: Dialogue, verdict: bool | None, *, assume_good: bool
+) -> list[Message]:
+    """The messages, flagged and labelled as they come, with `train` and the other rewards set.
 
-def liked(rating: str | None, best: int) -> bool | None:
-    """None for a middling rating, and for one that cannot be read."""
-    text = (rating or "").strip().lower().replace("_", " ")
-    if not (score := _SCORE.fullmatch(text)):
-        words = WORDS["ratings"]
-        return True if text in words["good"] else False if text in words["bad"] else None
-    value, top = float(score[1]), int(score[2] or best)
-    if not score[2] and 101 <= abs(value) <= 103:  # Freshdesk's scale, on which 100 is neutral.
-        return value > 0
-    if value > top or 0.4 * top < value < 0.8 * top:
-        return None
-    return value > 0.4 * top
-
-
-def rewarded(messages: Sequence[Message], dialogue: Dialogue, config: LogsConfig) -> list[Message]:
-    """The messages, flagged and labelled as they come, with `train` and the other rewards set."""
+    `verdict` is that of the dialogue's rating and scores.
+    """
     source: RewardSource | None
     if dialogue.reward is not None:
         source, good = "verifier", dialogue.reward == 1
-    elif (verdict := liked(dialogue.rating, config.best_rating)) is not None:
+    elif verdict is not None:
         source, good = "rating", verdict
     else:
-        source, good = "assumed" if config.assume_good else None, True
+        source, good = "assumed" if assume_good else None, True
     objected = set() if source == "verifier" else _objected_to(messages)
     blamed = set() if good else _blamed(messages, objected, is_verified=source == "verifier")
     marked = []
@@ -78,7 +66,7 @@ def _objected_to(messages: Sequence[Message]) -> set[int]:
 
 def _blamed(messages: Sequence[Message], objected: set[int], *, is_verified: bool) -> set[int]:
     if any(message.reward == 0 for message in messages):
-        return set()  # A person has found the fault.
+        return set()  # The fault has been found.
     if is_verified:
         # A verifier looks at what was changed. Where nothing was, the fault has no one step.
         refused = {m.call_id for m in messages if m.role == "tool" and failed(m)}

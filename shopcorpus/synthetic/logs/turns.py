@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import groupby
 
 import msgspec
 from msgspec.structs import replace
 
-from shopcorpus.schemas.conversation import GARBLED, Call, Message, Span
+from shopcorpus.schemas.conversation import GARBLED, Answer, Call, Message, Span
 from shopcorpus.synthetic.logs.events import (
     ID_PREFIX,
     OTHER_TOOL,
@@ -19,24 +19,36 @@ from shopcorpus.synthetic.logs.events import (
     changes_something,
 )
 from shopcorpus.synthetic.logs.figures import figures
+from shopcorpus.synthetic.logs.verdicts import NO_WEIGHT, is_curated, turn_verdict
 from shopcorpus.synthetic.logs.words import fillers, lowered
 from shopcorpus.synthetic.reading import questions, sentences
 
 _POST = re.compile(r"(?:@\w+\s+)+(.*?)(?:\s(?:[\^*~][A-Za-z]+|\(?[1-4]/[2-4]\)?)){0,2}", re.DOTALL)
 _FILLER_CHARACTERS = 120
+_HEARD = ("system", "user")
+_FIRMNESS = {"bot": 0, NO_WEIGHT: 1, GARBLED: 3}
+"""A merged turn has the flag that is hardest to lift."""
 _ONE_SITTING = timedelta(minutes=30)
 
 
 def turns_of(messages: Sequence[Message], table: EventTable, counts: Counter[str]) -> list[Message]:
-    """What the customer and the agent said and did, from the customer's first word on."""
-    said = _paired([m for m in messages if m.role in ("user", "assistant", "tool")])
-    kept = [m for m in map(_tidied, said) if m.content.strip() or m.calls or m.call_id or m.media]
+    """What the customer and the agent said and did, from the customer's first word on.
+
+    A logged system message stands just before a turn of the customer's.
+    """
+    said = _paired([m for m in _prompts_first(messages) if m.role != "note"])
+    kept = filter(_says_something, map(_tidied, said))
     script = _Script(table, counts)
-    for is_customer, run in groupby(kept, lambda message: message.role == "user"):
-        (script.hear if is_customer else script.act)(list(run))
+    for is_heard, run in groupby(kept, lambda message: message.role in _HEARD):
+        (script.hear if is_heard else script.act)(list(run))
     counts["events: outside the talk"] += len(script.waiting)
-    runs = ((role, list(run)) for role, run in groupby(script.turns, lambda m: m.role))
-    return [message for role, run in runs for message in (run if role == "tool" else [_join(run)])]
+    turns: list[Message] = []
+    for role, group in groupby(script.turns, lambda m: "user" if m.role in _HEARD else m.role):
+        messages = list(group)
+        turns += (m for m in messages if m.role in ("system", "tool"))
+        if words := [m for m in messages if m.role == role != "tool"]:
+            turns.append(_join(words))
+    return turns
 
 
 def is_bare_event(message: Message) -> bool:
@@ -124,9 +136,33 @@ class _Script:
         self.turns += [Message("assistant", "", calls=(call,), flag=flag), result]
 
 
+def _prompts_first(messages: Sequence[Message]) -> list[Message]:
+    """Each system message beside the customer's words: the next, or else the last before it."""
+    placed: list[Message] = []
+    waiting: list[Message] = []
+    last = None
+    for message in messages:
+        if message.role == "system":
+            waiting.append(replace(message, observation="logged"))
+            continue
+        if message.role == "user" and _says_something(message):
+            last = len(placed)
+        if waiting and last is not None:
+            placed[last:last], last, waiting = waiting, last + len(waiting), []
+        placed.append(message)
+    return placed
+
+
+def _says_something(message: Message) -> bool:
+    parts = message.content.strip(), message.thought, message.calls, message.call_id, message.media
+    return any(parts)
+
+
 def _tidied(message: Message) -> Message:
     """Without a post's `@handle` and `^AB`, or an agent's "one moment" and "my name is"."""
-    if message.role != "tool" and (post := _POST.fullmatch(message.content)):
+    if is_curated(message) or turn_verdict(message) is False:
+        return message  # The verdict may be about just that.
+    if message.role in ("user", "assistant") and (post := _POST.fullmatch(message.content)):
         message = _only(message, [post.span(1)])
     if message.role == "assistant" and message.content.startswith("{"):
         message = _unwrapped(message)
@@ -232,11 +268,11 @@ def _join(run: list[Message]) -> Message:
     is_bot = any(message.automated == "bot" for message in run)
     rewarded = (message for message in run if message.reward is not None)
     worst = min(rewarded, key=lambda message: message.reward or 0, default=run[0])
-    if worst.reward and any(m.automated == "bot" and (m.reward is None or m.flag) for m in run):
-        worst = Message("assistant", "")  # A label on one of a bot's messages vouches for no other.
+    if worst.reward and any(map(_needs_own_label, run)):
+        worst = Message("assistant", "")
     canned = sum(len(message.content) for message in run if message.flag == "canned")
     is_canned = canned > 0.8 * len(text) and not run[-1].calls
-    flag = run[-1].flag if run[-1].calls else "canned" if is_canned else ""
+    flags = {message.flag for message in run} - {"", "canned"} or {"canned" * is_canned}
     return replace(
         run[0],
         content=text,
@@ -247,5 +283,22 @@ def _join(run: list[Message]) -> Message:
         automated="bot" if is_bot else run[0].automated,
         reward=worst.reward,
         reward_source=worst.reward_source,
-        flag=GARBLED if any(message.flag == GARBLED for message in run) else flag,
+        flag=max(flags, key=lambda flag: (_FIRMNESS.get(flag, 2), flag)),
+        scores=tuple(score for message in run for score in message.scores),
+        rejected=tuple(answer for at in range(len(run)) for answer in _instead(run, at)),
+        model=max(message.model for message in run),
     )
+
+
+def _needs_own_label(message: Message) -> bool:
+    """A label on another message of its turn does not vouch for it."""
+    if message.flag in ("bot", NO_WEIGHT):
+        return message.reward is None
+    return message.automated == "bot" and bool(message.flag)
+
+
+def _instead(run: list[Message], at: int) -> Iterator[Answer]:
+    """A message's rejected answers, each as a whole turn."""
+    before = [message.content for message in run[:at] if message.content]
+    for answer in run[at].rejected:
+        yield replace(answer, content="\n".join(filter(None, [*before, answer.content])))

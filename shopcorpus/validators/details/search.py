@@ -10,6 +10,8 @@ from shopcorpus.validators.details import cues, proofs
 from shopcorpus.validators.details.decoding import decoded, squeezed
 
 _DIGIT = re.compile(r"\d")
+_NO_SHOPS = ("card", "national_id")
+"""A logged prompt may give the shop's own address, number or bank account, but never these."""
 _SAME_PHONE = 9
 """The last digits, which are the same with and without a country's code."""
 
@@ -18,6 +20,9 @@ def unexplained(messages: Sequence[Message], keep: Sequence[str]) -> Iterator[tu
     """Each detail's message, value and kind."""
     question = ""
     for at, message in enumerate(messages):
+        if message.role == "system" and message.observation == "logged":
+            found = _details(_without_stand_ins(message), "", tuple(keep))
+            yield from ((at, value, kind) for value, kind in found if kind in _NO_SHOPS)
         if _is_the_shops(message):
             continue
         content = _without_stand_ins(message)

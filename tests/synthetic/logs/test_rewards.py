@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.row import BuildReject
 from shopcorpus.synthetic.logs.labels import indexed, label_of, labelled
-from shopcorpus.synthetic.logs.rewards import liked
+from shopcorpus.synthetic.logs.verdicts import dialogue_verdict
 
 CHAT = (
     "U The checkout page hangs.",
@@ -42,12 +42,13 @@ def labels(subject, **good_by_position):
         (["4", "5", "103", "1/1", "9/10", "good", "thumbs_up", "满意"], 5, True),
         (["3", "100", "7", "2/3", "offered", "", None], 5, None),
         (["1"], 1, True),
-        (["0"], 1, False),
+        (["0", "-1"], 1, False),
         (["4"], 10, False),
     ],
 )
-def test_ratings_are_read_on_their_own_scale(ratings, best, expected):
-    assert [liked(rating, best) for rating in ratings] == len(ratings) * [expected]
+def test_ratings_are_read_on_their_own_scale(dialogue, ratings, best, expected):
+    found = [dialogue_verdict(dialogue(rating=rating), best) for rating in ratings]
+    assert found == len(ratings) * [expected]
 
 
 @pytest.mark.parametrize(
