@@ -58,8 +58,9 @@ def write_export(
         parts = {"default": _write(labelled, draft, _PATTERNS[form.parquet])}
         if not parts["default"].rows:
             raise InputError(
-                f"Version {version.id} has nothing to export as {form.format}. dpo and rl need "
-                "generated problems, and kto needs rewards. Choose another format or version."
+                f"Version {version.id} has nothing to export as {form.format}. rl needs generated "
+                "problems, dpo those or logs with rejected answers, and kto rewards. Choose "
+                "another format or version."
             )
         if form.format == "sft" and _has_media(workspace.warehouse.at(version)):
             shape = picture_shape(workspace, rows, drawn_only=not form.share_customer_pictures)

@@ -114,11 +114,14 @@ class Rows:
         return self.specials.defused(value) if self.specials else value
 
     def _offered(self, source: Example | Pair) -> Schemas:
-        if isinstance(source, Pair) or source.origin != "log":
+        if not source.is_logged:
             return self.schemas
+        if source.own_tools:
+            return list(source.tools)
         # A human agent never had our tools, and listing them all would teach a model to ignore
         # them. Listing only those that this log calls would give the calls away.
-        called = {call.name for message in source.messages for call in message.calls}
+        sides = (source.chosen, source.rejected) if isinstance(source, Pair) else ()
+        called = {call.name for message in (*source.messages, *sides) for call in message.calls}
         ours = (schema for schema in self.schemas if schema["function"]["name"] in called)
         offered = {s["function"]["name"]: s for s in (*self.logged, *ours, *source.tools)}
         return [offered[name] for name in sorted(offered)]
