@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.sales import reprice
 from shopcorpus.pipeline.gate import open_gate
 from shopcorpus.pipeline.logs import summary
 from shopcorpus.pipeline.making import Making
@@ -54,6 +55,7 @@ def build(workspace: Workspace) -> Version:
 
 def _build(workspace: Workspace) -> Version:
     require_inputs(workspace)
+    reprice(workspace)
     renewal = renew(workspace)
     gate = open_gate(workspace, workspace.warehouse.head())  # Early, as it refuses bad settings.
     studied = study(workspace)
