@@ -23,6 +23,8 @@ _FOOTER = _any_of("footers")
 _SIGN_OFF = _any_of("sign_offs", "(?:{})[ ,.!，！。]*")
 _SUBSTANCE = _any_of("substance")
 _SELECTORS = {max(re.split(r"[^\w-]", css), key=len): css for css in MAIL["selectors"]}
+# Most replies are one plain paragraph, and parsing them was a third of the cost of reading.
+_PARAGRAPH = re.compile(r'(?:<(?:p|div)(?: dir="\w+"| class="zd-comment")*>)+([^<&]+)(?:</\w+>)+')
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 
 _POSTSCRIPT = re.compile(r"^(?:p\.?s\b|又及|附言)", re.IGNORECASE | re.MULTILINE)
@@ -34,9 +36,13 @@ _SIGNATURE_LINES = 8
 
 def clean(text: str) -> str:
     """`text` without HTML, quoted history or signature. Most chat lines come back untouched."""
-    if "<" in text or "&" in text:
+    if wrapped := _PARAGRAPH.fullmatch(text):
+        text = " ".join(wrapped[1].split())
+    elif "<" in text or "&" in text:
         drop = "" if _FORWARDED.search(text) else _selectors(text)
         text = html_to_text(text, drop) or html_to_text(text)
+    if "](mention:" in text:  # Chatwoot's link to a colleague.
+        text = re.sub(r"\[(@[^\]\n]{1,100})\]\(mention://[^)\s]*\)", r"\1", text)
     if text.isascii() and text.isprintable():
         return text
     text = unicodedata.normalize("NFC", _CONTROLS.sub("", text)).replace("\xa0", " ")
