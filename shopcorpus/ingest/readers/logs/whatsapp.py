@@ -48,8 +48,8 @@ _UNSAID = re.compile(
 _PARTNER = re.compile(r"(?i)whatsapp.*? (?:-|with|mit|co[nm]|avec|met) (.+?)(?: ?\(\d+\))?\.\w+$")
 # A customer who writes after so long a silence has a new matter.
 _SILENCE = timedelta(days=7)
-# The file's own name is the customer's, so each is stored under the one that iOS gives.
-_FILE = "_chat.txt"
+# The file's own name is the customer's, so it is not stored.
+_FILE = "whatsapp.txt"
 _day = lru_cache(64)(parse_time)
 
 
@@ -57,6 +57,11 @@ def _detect(source: Source) -> bool:
     with source.open() as file:
         head = file.read(400).decode(source.charset, "ignore") if source.suffix == ".txt" else ""
     return bool(_STAMP.match(_DIRECTIONS.sub("", head).lstrip()))
+
+
+def senders(source: Source) -> set[str]:
+    """Who writes in a file, if it is a chat."""
+    return {sender for _, sender, _ in _messages(source)} if _detect(source) else set()
 
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
@@ -75,7 +80,8 @@ def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
         except ValueError as fault:
             if len(sources) == 1:
                 raise InputError(f"{source}: {fault}.") from None
-            yield Reject.of("ingest", f"file {file} of {len(sources)}: {fault}", _FILE, None)
+            log.warning("%s is file %d, which was not read.", source, file)
+            yield Reject.of("ingest", f"file {file}: {fault}", _FILE, None)
     for sign in sorted(signs - {""}):
         log.warning("WhatsApp: the shop is the sender %s. If not, give --agent-role.", sign)
 
