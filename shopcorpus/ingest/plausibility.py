@@ -16,9 +16,8 @@ from shopcorpus.schemas.orders import Order
 from shopcorpus.schemas.row import Row
 
 # A build takes the words out of a bot's `{"message": "..."}`.
-_JSON = re.compile(
-    r"""(?!\{\s*"message":\s*"(?:[^"\\]|\\.)*+"\s*\})[\[{][\s\[{]*["'].*[\]}]\s*""", re.DOTALL
-)
+_WRAPPED = r'\{\s*"(?:message|text|reply|response|answer)":\s*"(?:[^"\\]|\\.)*+"\s*\}'
+_JSON = re.compile(rf"""(?!{_WRAPPED})[\[{{][\s\[{{]*["'].*[\]}}]\s*""", re.DOTALL)
 _CODE = re.compile(r"(?=\D{0,50}\d)(?:[\d\W_TZAPM]{1,50}|(?a:[\w:#-]{1,50}))")
 _CUSTOMER_WORDS = (" my ", " i ordered", " i want", " i need", " mein", "我的")
 _SHOP_WORDS = (" your ", "sorry", " help you", " assist you", " ihre ", "您")

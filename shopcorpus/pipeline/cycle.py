@@ -75,6 +75,8 @@ def ingest_inbox(workspace: Workspace, cycle: Cycle) -> Cycle:
 
 def tally(cycle: Cycle, kind: Kind, report: IngestReport) -> Cycle:
     log.info("Ingested %s: %d accepted, %d rejected.", kind, report.accepted, report.rejected)
+    for file in (layout.files[0] for layout in report.understood):
+        log.info("%s. %s.", Path(file.file).name, ". ".join(file.lines()))
     accepted, rejected = {kind: report.accepted}, {kind: report.rejected}
     return replace(cycle, accepted=cycle.accepted | accepted, rejected=cycle.rejected | rejected)
 

@@ -133,6 +133,12 @@ def test_any_readers_implausible_dialogues_are_refused(ingest, turns, cause, all
     assert "Accepted 23" in ingest("logs", "b.json", text=odd[:3] + good)
 
 
+def test_a_bots_wrapped_words_and_an_open_ticket_are_no_misreading(ingest):
+    wrapped = chats(2, ("user", ASKED), ("assistant", json.dumps({"message": ANSWERED})))
+    assert "Accepted 2" in ingest("logs", "a.json", text=wrapped)
+    assert "Accepted 1" in ingest("logs", "b.json", text=chats(1, ("user", "Hi"), ("user", ASKED)))
+
+
 def test_of_two_codes_the_hint_names_the_one_that_talks_like_a_shop(ingest):
     text = f"chat,speaker,text\n1,1,{ASKED}\n1,0,{ANSWERED}\n"
     assert ingest.hints("role", "logs", "a.csv", text=text) == [["--agent-role", "0"]]

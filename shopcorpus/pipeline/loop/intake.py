@@ -62,7 +62,7 @@ class _Intake:
             else:
                 # Reading all twice is slow, so only now is each file tried to its end.
                 sound = [file for file in left if self._passes(file, read=True)]
-            if len(sound) == len(paths):
+            if len(sound) == len(paths) and not self._drops_companions(error):
                 raise
         return self.take(sound)
 
@@ -93,16 +93,28 @@ class _Intake:
         return True
 
     def _is_refused(self, file: Arrival, error: RefusedError) -> bool:
-        groups = self._plan([file.path]).groups.values()
-        is_refused = any(source.name in error.files for group in groups for source in group)
+        is_refused = self._holds(file.path, error.files)
         if is_refused and is_unchanged(file):
             self._put_aside(file.path, str(error).replace(f"{file.path.parent}/", ""))
         return is_refused
 
+    def _drops_companions(self, error: Exception) -> bool:
+        """An earlier file that would now be refused must not hold up every later one."""
+        refused = error.files if isinstance(error, RefusedError) else ()
+        before, self._earlier = (
+            self._earlier,
+            [p for p in self._earlier if not self._holds(p, refused)],
+        )
+        return len(self._earlier) < len(before)
+
+    def _holds(self, path: Path, names: Sequence[str]) -> bool:
+        groups = self._plan([path]).groups.values() if names else ()
+        return any(source.name in names for group in groups for source in group)
+
     def _put_aside(self, path: Path, reason: str) -> None:
         workspace = self._workspace
         said = reason.encode(errors="replace").decode()
-        told = without_values(reject(Source(path), None, said))
+        told = without_values(reject(Source(path), None, said.partition("\n")[0]))
         with workspace.warehouse.transaction(workspace.key) as transaction:
             transaction.put(told)
         # The name is kept as it is, since its ending tells `erase` how to read the file.

@@ -15,7 +15,7 @@ from shopcorpus.pipeline.loop.intake import SET_ASIDE, ingest_arrivals
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.row import Reject
-from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.warehouse.workspace import CONFIG_FILE, Workspace
 
 
 def chat(id_, text="Where is my parcel?"):
@@ -172,3 +172,19 @@ def test_a_file_whose_ratings_are_in_doubt_is_set_aside_with_the_question(worksp
     assert "--scale 0..1" in (kept / "ones.jsonl.reason.json").read_text()
     [reject] = workspace.warehouse.head().rows(Reject)
     assert "cannot tell the scale" in reject.reason
+
+
+def test_an_implausible_file_is_set_aside_with_its_hint(workspace, logs, take):
+    (logs / "odd.csv").write_text("chat,role,text\n1,customer,My lid?\n1,user,Sorry, it is late.\n")
+    (logs / "sound.csv").write_text("chat,role,text\n2,customer,Hi\n2,agent,Hello\n")
+    assert (take().set_aside, stored(workspace)) == (1, ["2"])
+    reason = workspace.root / SET_ASIDE / "logs" / "odd.csv.reason.json"
+    assert json.loads(reason.read_text())["reason"].endswith("--agent-role user")
+
+
+def test_an_earlier_file_that_is_now_in_doubt_holds_up_no_other(workspace, logs, take):
+    (logs / "old.csv").write_text("chat,role,text,csat\n1,customer,Hi,1\n1,agent,Hello,1\n")
+    (workspace.root / CONFIG_FILE).write_text("[logs]\nbest_rating = 1\n")
+    ingest_arrivals(Workspace.open(workspace.root), Cycle())
+    (logs / "new.csv").write_text("chat,role,text\n2,customer,Hi\n2,agent,Hello\n")
+    assert (take().set_aside, stored(workspace)) == (0, ["1", "2"])
