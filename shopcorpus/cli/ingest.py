@@ -163,6 +163,7 @@ def ingest(
         result, found = report, bool(report.formats)
     if not found:
         raise InputError(f"Found no file of {kind} to read in {', '.join(map(str, paths))}.")
+    lines[-1:-1] = [f"Scale of `{name}`: {scale}." for name, scale in result.scales.items()]
     emit(as_json, result, "\n".join(lines))
 
 
@@ -199,7 +200,6 @@ def _report_text(report: "IngestReport") -> str:
         + f", rejected {report.rejected:,}"
         + (f" ({report.filtered:,} by the filters)" if report.filtered else "")
         + (f", retired {report.retired:,}." if report.retired else ".")
-        + "".join(f"\nScale of `{name}`: {scale}." for name, scale in report.scales.items())
     )
 
 

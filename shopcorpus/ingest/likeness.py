@@ -41,7 +41,8 @@ LOOKS = msgspec.convert(
 
 def check_columns(kind: Kind, columns: Columns, source: Source, options: ReadOptions) -> None:
     """Refuse a file if a column that matters was passed over."""
-    used, unused = (find(source, options.mapping) for find in (columns.describe, columns.unused))
+    used = columns.describe(source, options.mapping)
+    unused = columns.unused(source, options.mapping)
     looks = LOOKS.get(kind, {})
     for field in sorted(looks, key=lambda field: (not looks[field].holds, field != "price")):
         look = looks[field]

@@ -51,7 +51,7 @@ SIGNS = {
         (("--agent-role", "user"), ("--agent-role", "system")),
     ),
     "unanswered": Sign(
-        "dialogues have only one side, the customer's", 0.9, ("dialogue",), least=(3, 10)
+        "dialogues have only one side, the customer's", 0.9, ("dialogue",), least=(2, 10)
     ),
     "swapped-sides": Sign(
         'phrases such as "my order" and "sorry" come from the wrong side',
@@ -109,7 +109,10 @@ def _of_dialogue(dialogue: Dialogue, *, is_guessed: bool) -> list[tuple[str, boo
     seen = [("json-text", bool(_JSON.fullmatch(text))) for text in (*asked, *answered) if text]
     # Where the format names the sides, a customer may well write twice before anyone answers.
     later = f" {' '.join(asked[1:])}".lower() if not answered else ""
-    is_open = not (answered or (is_guessed and asked[1:]) or any(w in later for w in _SHOP_WORDS))
+    is_open = not (
+        answered or (is_guessed and dialogue.messages[1:]) or any(w in later for w in _SHOP_WORDS)
+    )
+    # Open tickets count for neither side of this, so that they hide no misreading of the rest.
     seen += [("unanswered", is_open)] + [("one-side", not (asked and answered))] * (not is_open)
     for kind, texts in (("code-text asked", asked), ("code-text answered", answered)):
         if any(texts):

@@ -65,8 +65,11 @@ class Ratings:
         self._given = {name.lower(): _parsed(scale) for name, scale in given.items()}
         self._seen: dict[str, dict[str, Counter[float]]] = defaultdict(lambda: defaultdict(Counter))
         self._found: dict[tuple[str, str], Scale] = {}
-        self.meanings: dict[str, set[str]] = defaultdict(set)
+        self._meanings: dict[str, set[str]] = defaultdict(set)
+
+    def scales(self) -> dict[str, str]:
         """How the scores of each name were read."""
+        return {name: " or ".join(sorted(ways)) for name, ways in self._meanings.items()}
 
     def judged(self, rows: Iterable[Row]) -> Iterator[Row]:
         """The same rows. From the first bare number on, they wait on disk for the last one."""
@@ -96,15 +99,15 @@ class Ratings:
         said, number = _read(score.value)
         if name.lower() in self._given:
             scale = self._given[name.lower()]
-            self.meanings[name].add(str(scale or "no verdict"))
+            self._meanings[name].add(str(scale or "no verdict"))
             if scale and number is None and said is not None:
                 return said == (scale.best > scale.worst)
             return scale and (score.liked if number is None else scale.liked(number))
         if about == "measure" or (not about and score.liked is None):
-            self.meanings[name].add("no verdict")
+            self._meanings[name].add("no verdict")
             return None
         if score.liked is not None or number is None:
-            self.meanings[name].add("high is bad" if about == "harm" else "as written")
+            self._meanings[name].add("high is bad" if about == "harm" else "as written")
             return _verdict(about, said if score.liked is None else score.liked)
         if scale := self._found.get((name, file)):
             return _verdict(about, scale.liked(number))
@@ -125,7 +128,7 @@ class Ratings:
                 if scale is None:
                     raise RefusedError(_question(file, name, values), [file])
                 self._found[name, file] = scale
-                self.meanings[name].add(f"{scale}, high is bad" if about == "harm" else str(scale))
+                self._meanings[name].add(f"{scale}, high is bad" if about == "harm" else str(scale))
 
 
 def _with_scores(row: Row, look: Callable[[str, Score], bool | None]) -> Row:

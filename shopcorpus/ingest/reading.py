@@ -31,9 +31,8 @@ class FilePreview(Record, frozen=True):
     def of(cls, reader: Reader, source: Source, options: ReadOptions) -> "FilePreview":
         if not (columns := reader.columns):
             return cls(str(source), source.describe(), {})
-        used, unused = (
-            find(source, options.mapping) for find in (columns.describe, columns.unused)
-        )
+        used = columns.describe(source, options.mapping)
+        unused = columns.unused(source, options.mapping)
         return cls(str(source), source.describe(), used, list(map(shown, unused)))
 
     def lines(self) -> list[str]:

@@ -59,6 +59,7 @@ _EVERYTHING = Filter()
 class Preview(Record, frozen=True):
     formats: list[FormatPreview]
     skipped: list[str]
+    scales: dict[str, str] = {}
 
 
 def ingest(
@@ -130,7 +131,7 @@ def ingest(
         formats={reader.name: len(group) for reader, group in plan.groups.items()},
         skipped=list(plan.skipped.values()),
         unmeasured=unmeasured,
-        scales={name: " or ".join(sorted(ways)) for name, ways in ratings.meanings.items()},
+        scales=ratings.scales(),
         understood=[
             FormatPreview(
                 seen.format, seen.files, [r for n in names for r in fruitful.get(n, ())][:1]
@@ -158,7 +159,7 @@ def preview(
             rows = list(map(_fit_to_keep, made))
         asked_for = [row for row in rows if isinstance(row, _RECORDS[kind] | Reject)]
         formats.append(FormatPreview(reader.name, files, (asked_for or rows)[:_PREVIEWED]))
-    return Preview(formats, list(plan.skipped.values()))
+    return Preview(formats, list(plan.skipped.values()), ratings.scales())
 
 
 def _plan(

@@ -139,6 +139,12 @@ def test_a_bots_wrapped_words_and_an_open_ticket_are_no_misreading(ingest):
     assert "Accepted 1" in ingest("logs", "b.json", text=chats(1, ("user", "Hi"), ("user", ASKED)))
 
 
+def test_a_shop_that_speaks_as_the_system_is_not_taken_for_a_tool(ingest):
+    text = f"chat,speaker,text\n1,USER,{ASKED}\n1,SYSTEM,{ANSWERED}\n"
+    ingest.as_hinted("one side", "logs", "a.csv", text=text)
+    assert ingest.turns() == TURNS
+
+
 def test_of_two_codes_the_hint_names_the_one_that_talks_like_a_shop(ingest):
     text = f"chat,speaker,text\n1,1,{ASKED}\n1,0,{ANSWERED}\n"
     assert ingest.hints("role", "logs", "a.csv", text=text) == [["--agent-role", "0"]]
@@ -209,7 +215,7 @@ def test_a_choice_that_only_the_user_can_make_is_given_as_one(ingest):
     assert hints == [["--map", "price=price gross"], ["--map", "price=price net"]]
 
 
-@pytest.mark.parametrize("column", ["cost", "price_cents", "weight"])
+@pytest.mark.parametrize("column", ["cost", "price_cents", "price per kg", "weight"])
 def test_a_catalog_without_prices_must_be_meant(ingest, column):
     text = f"id,title,{column}\n1,Tea,400\n"
     assert not ingest.hints("(?s)no price.*--allow no-prices", "catalog", "a.csv", text=text)

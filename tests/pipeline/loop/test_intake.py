@@ -175,7 +175,7 @@ def test_a_file_whose_ratings_are_in_doubt_is_set_aside_with_the_question(worksp
 
 
 def test_an_implausible_file_is_set_aside_with_its_hint(workspace, logs, take):
-    (logs / "odd.csv").write_text("chat,role,text\n1,customer,My lid?\n1,user,Sorry, it is late.\n")
+    (logs / "odd.csv").write_text("chat,role,text\n1,customer,My lid?\n1,user,Sorry about that.\n")
     (logs / "sound.csv").write_text("chat,role,text\n2,customer,Hi\n2,agent,Hello\n")
     assert (take().set_aside, stored(workspace)) == (1, ["2"])
     reason = workspace.root / SET_ASIDE / "logs" / "odd.csv.reason.json"

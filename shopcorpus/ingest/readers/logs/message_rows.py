@@ -44,8 +44,8 @@ class MessageRows:
         column = str(columns.resolve(source, options.mapping).get("role"))
         self._roles, self._words = ROLES, Counter[str]()
         if not self._agents and (_FROM_SHOP.fullmatch(column) or _FROM_CUSTOMER.fullmatch(column)):
-            shop, other = (_TRUE, _FALSE) if _FROM_SHOP.fullmatch(column) else (_FALSE, _TRUE)
-            self._roles = ROLES | dict.fromkeys(shop, "assistant") | dict.fromkeys(other, "user")
+            shop = _TRUE if _FROM_SHOP.fullmatch(column) else _FALSE
+            self._roles = ROLES | {w: "assistant" if w in shop else "user" for w in _TRUE | _FALSE}
 
     def items(self) -> Iterator[Item]:
         return self._columns.read(self._source, self._options.mapping)
