@@ -8,9 +8,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from functools import cache, cached_property
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 import pyarrow as pa
@@ -73,7 +73,8 @@ class Merger:
         self.overruled = 0
         """Rows that a later, different row of the same input took the place of."""
         self._transaction, self._spool, self._today = transaction, spool, today
-        self._stored = cache(lambda record: _hashes(transaction.base, record))
+        self._stored = cache(lambda record: _by_id(transaction.base, record, "content_hash"))
+        self._times = cache(lambda record: _by_id(transaction.base, record, "updated_at"))
         self._given: dict[type[Row], set[str]] = defaultdict(set)
         self._waiting: dict[type[Row], dict[str, list[int]]] = defaultdict(dict)
         """Where in the spool the copies of an id are."""
@@ -89,7 +90,7 @@ class Merger:
                 self._transaction.put(row)
         elif isinstance(row, Document):
             self._documents.append(row)
-        elif row.id in given or (stored and stored != row.content_hash()):
+        elif row.id in given or (stored and self._differs(row, stored)):
             given.add(row.id)
             self._waiting[record].setdefault(row.id, []).append(self._save(row))
         else:
@@ -129,6 +130,11 @@ class Merger:
                 retired += 1
         return retired
 
+    def _differs(self, row: Row, stored: str) -> bool:
+        if isinstance(row, ShopRow) and _is_later(row, self._times(type(row))[row.id]):
+            return True
+        return stored != row.content_hash()
+
     def _settle(self, old: Row, copies: list[Row]) -> Iterator[Reject]:
         """Of a shop's record the latest copy counts or, where that is not known, the last read."""
         merged, accepted, newest = old, 0, getattr(old, "updated_at", None)
@@ -151,7 +157,9 @@ class Merger:
         if isinstance(old, Dialogue) and isinstance(merged, Dialogue) and is_outdone(old, merged):
             for label in carried(self._labels.get(old.id, ()), old, merged):
                 self._transaction.put(label)
-        is_updated = self._transaction.put(merged) == "updated"
+        is_updated = merged.content_hash() != old.content_hash()
+        # A later time is kept even if nothing else is new, or a copy from in between would win.
+        self._transaction.put(merged, anew=_is_later(merged, getattr(old, "updated_at", None)))
         self.changes[type(old)].update(updated=is_updated, unchanged=accepted - is_updated)
         if not isinstance(old, Dialogue):
             is_new = old.id not in self._stored(type(old))
@@ -177,9 +185,14 @@ class Merger:
         return msgspec.json.decode(self._spool.readline(), type=record)
 
 
-def _hashes(snapshot: Snapshot, record: type[Row]) -> dict[str, str]:
-    stored = snapshot.columns(record, ["content_hash"])
-    return dict(zip(stored["id"].to_pylist(), stored["content_hash"].to_pylist(), strict=True))
+def _is_later(row: Row, than: datetime | None) -> bool:
+    time = row.updated_at if isinstance(row, ShopRow) else None
+    return time is not None and (than is None or time > than)
+
+
+def _by_id(snapshot: Snapshot, record: type[Row], column: str) -> dict[str, Any]:
+    stored = snapshot.columns(record, [column])
+    return dict(zip(stored["id"].to_pylist(), stored[column].to_pylist(), strict=True))
 
 
 def _stored_rows(snapshot: Snapshot, record: type[R], ids: list[str]) -> Iterator[R]:

@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, date, datetime
+from itertools import permutations
 
 import pytest
 
@@ -40,6 +41,34 @@ def give(workspace, tmp_path):
 @pytest.fixture
 def stored(workspace):
     return lambda record: list(workspace.warehouse.head().rows(record))
+
+
+def priced(price, day):
+    return f"sku,title,price,updated_at\nA1,Mug,{price},{f'2026-03-0{day}' if day else ''}"
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("copies", list(permutations([(5, 1), (6, 2), (5, 3)])))
+def test_the_latest_copy_counts_in_whatever_order_they_come(give, stored, copies, together):
+    files = {f"{number}.csv": priced(*copy) for number, copy in enumerate(copies)}
+    for batch in [files] if together else [{name: text} for name, text in files.items()]:
+        give("catalog", batch, replace=True)
+    [mug] = stored(Product)
+    assert (mug.variants[0].price_minor, mug.updated_at.day) == (500, 3)
+
+
+def test_a_time_of_change_alone_is_no_change(give, stored):
+    give("catalog", {"a.csv": priced(5, None)})
+    [before] = stored(Product)
+    assert give("catalog", {"a.csv": priced(5, 2)}).unchanged == 1
+    [after] = stored(Product)
+    assert (after.content_hash(), after.updated_at.day) == (before.content_hash(), 2)
+
+
+@pytest.mark.parametrize(("first", "second"), [(2, 2), (2, None), (None, 2)])
+def test_where_times_do_not_decide_the_copy_read_last_counts(give, stored, first, second):
+    give("catalog", {"a.csv": priced(5, first)})
+    assert give("catalog", {"b.csv": priced(6, second)}).updated == 1
 
 
 def test_a_dialogue_that_grew_is_updated_and_an_older_copy_changes_nothing(give, stored):
