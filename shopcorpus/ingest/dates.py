@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from functools import cache, partial
 from typing import Literal
 
 from dateutil import parser, tz
@@ -75,13 +74,6 @@ def _fields(node: object, name: str) -> Iterator[tuple[str, str]]:
     elif isinstance(node, Iterable):
         for value in node:
             yield from _fields(value, name)
-
-
-class DateColumn:
-    """Parses the dates of one file. Only an ambiguous one costs a pass over `values()`."""
-
-    def __init__(self, values: Callable[[], Iterable[object]], order: Order) -> None:
-        self.parse = partial(parse_time, order=order or cache(lambda: infer_date_order(values())))
 
 
 def _parse(text: str, order: Order) -> datetime:

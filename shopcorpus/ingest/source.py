@@ -123,7 +123,7 @@ class Source:
             return items
         # A separator in a sentence is followed by a space, and one that pads a row is not.
         may_be_padded = f"{self._separator} " not in re.sub('"[^"]*"', "", self._head())
-        return layout.in_width(items, self._header_row, may_be_padded)
+        return layout.checked(items, self._header_row, may_be_padded)
 
     def rows(self) -> Iterator[Item]:
         """The rows of a table, as dicts that have every name of `header()`."""
@@ -176,7 +176,7 @@ class Source:
 
     @cached_property
     def _separator(self) -> str:
-        return delimited.find_separator(self._head())
+        return delimited.find_separator(self._head())[0]
 
     @property
     def _bad_bytes(self) -> str:
@@ -194,10 +194,8 @@ class Source:
             return "json" if head.startswith('{"') else "csv"
         if json_values.looks_like_json(head):
             return "json"
-        if head.lstrip().startswith("<"):
-            return "text"
-        items = delimited.cells(io.StringIO(head), self._separator, self._bad_bytes)
-        return "csv" if layout.is_table(items) else "text"
+        is_markup = head.lstrip().startswith("<")
+        return "csv" if not is_markup and delimited.find_separator(head)[1] > 0.7 else "text"
 
     def _tidy_cells(self) -> Iterator[Item]:
         for item in self._raw_cells():

@@ -1,25 +1,42 @@
 """CSV with any usual separator. A stray quote costs its own line, not the rest of the file."""
 
 import csv
+import io
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO
 
 from shopcorpus.ingest.containers.item import BAD, MAX_RECORD, Item, too_long
 
+# A tie goes to the one that is least likely to be part of the text.
+_SEPARATORS = "\t;|,"
 _DECLARED = re.compile(r'"?sep=(.)"?\s*\n', re.IGNORECASE)
+_SAMPLE_ROWS = 50
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD))
 
 
-def find_separator(head: str) -> str:
-    if declared := _DECLARED.match(head):
-        return declared[1]
-    from clevercsv import Sniffer
+def find_separator(head: str) -> tuple[str, float]:
+    """The separator that gives the most rows the same width, and their share of the rows.
 
-    dialect = Sniffer().sniff(re.sub(f"[\0{BAD}]", "", head), delimiters=list(",;\t|"))
-    return (dialect and dialect.delimiter) or ","
+    `csv.Sniffer` is misled by titles and broken rows, and CleverCSV stalls on one long cell.
+    """
+    if declared := _DECLARED.match(head):
+        return declared[1], 1
+    best, best_score = ",", (0.0, False)
+    for separator in filter(head.__contains__, _SEPARATORS):
+        table = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
+        rows = list(islice((row for row in table if "".join(row).strip()), _SAMPLE_ROWS))
+        if not (widths := [len(row) for row in rows if len(row) > 1]):
+            continue
+        # Rows may leave out their last cells, so those narrower than the first count for half.
+        width, count = Counter(widths).most_common(1)[0]
+        share = (count + sum(w != width and w <= widths[0] for w in widths) / 2) / len(rows)
+        if (score := (share, widths[0] == width)) > best_score:
+            best, best_score = separator, score
+    return best, best_score[0]
 
 
 def cells(file: IO[str], separator: str, bad_bytes: str) -> Iterator[Item]:

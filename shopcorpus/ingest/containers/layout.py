@@ -13,6 +13,8 @@ SAMPLE_ROWS = 50
 _VALUE = re.compile(r"^\W*\d|\d{3}|@|[.!。！]$|.{60}")
 _FULL_WIDTH = re.compile(r"[０-９Ａ-Ｚａ-ｚ][０-９Ａ-Ｚａ-ｚ．，－ ]*")
 _TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "合计", "总计"}
+_FLAGS = dict.fromkeys(("WAHR", "VRAI", "VERDADERO", "VERDADEIRO", "VERO", "WAAR"), "TRUE")
+_FLAGS |= dict.fromkeys(("FALSCH", "FAUX", "FALSO", "ONWAAR"), "FALSE")
 
 
 def tidy(cell: str) -> str:
@@ -29,23 +31,23 @@ def is_value(cell: str) -> bool:
     return bool(_VALUE.search(cell))
 
 
-def is_table(items: Iterable[Item]) -> bool:
-    """Whether most rows have one width. Those that leave out their last cells count for half."""
-    widths = [len(i.value) for i in islice(items, SAMPLE_ROWS) if not i.error and any(i.value)]
-    split = [width for width in widths if width > 1]
-    usual = max(split, key=split.count, default=0)
-    return sum(1 if w == usual else (w <= split[0]) / 2 for w in split) > 0.7 * len(widths)
+def checked(items: Iterator[Item], header: Item, may_be_padded: bool) -> Iterator[Item]:
+    """The rows of a CSV file, in the light of the first few.
 
-
-def in_width(items: Iterator[Item], header: Item, may_be_padded: bool) -> Iterator[Item]:
-    """A separator that is not quoted cuts a cell and shifts the rest, even if those are empty."""
+    A separator that is not quoted cuts a cell and shifts the rest, even if those are empty. And a
+    spreadsheet saves a column of TRUE and FALSE in its own language.
+    """
     sample, width = list(islice(items, SAMPLE_ROWS)), len(header.value)
-    below = [len(item.value) for item in sample if not item.error and item.line > header.line]
+    below = [item.value for item in sample if not item.error and item.line > header.line]
+    worded = {at for row in below for at, cell in enumerate(row) if cell and cell not in _FLAGS}
     # Some exporters end every row but the header with a separator.
-    widest = min((n for n in below if n >= width), default=width) if may_be_padded else width
+    widest = min((len(row) for row in below if may_be_padded and len(row) >= width), default=width)
     for item in chain(sample, items):
-        if not item.error and len(item.value) > widest and item.line > header.line:
-            item = Item(item.line, "\t".join(item.value), _too_wide(item.value, width))
+        line, cells, error = item
+        if not error and len(cells) > widest and line > header.line:
+            item = Item(line, "\t".join(cells), _too_wide(cells, width))
+        elif not error and not _FLAGS.keys().isdisjoint(cells):
+            cells[:] = (c if at in worded else _FLAGS.get(c, c) for at, c in enumerate(cells))
         yield item
 
 

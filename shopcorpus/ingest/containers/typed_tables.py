@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _BATCH_ROWS = 1024
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F])_")
+# In a cell's format. `$` alone is left out: it is also the default of a spreadsheet's money button.
+_CURRENCY = re.compile(r"\[\$([^\]$-][^\]-]*)|([€£¥￥₹₩₺₽])")
 
 
 def sheet_names(label: str, file: IO[bytes]) -> list[str]:
@@ -63,6 +65,8 @@ def _sheet_text(cell: Any) -> str:
         value = value.date() if value.time() == time() else value
     elif type(value) is int and not cell.number_format.strip("0"):
         return str(value).zfill(len(cell.number_format))  # A code such as 00123.
+    elif type(value) in (int, float) and (currency := _CURRENCY.search(cell.number_format)):
+        return f"{_text(value)} {currency[1] or currency[2]}"
     return _text(value)
 
 

@@ -78,6 +78,11 @@ def test_a_table_without_a_header_has_a_width_too(tmp_path):
     assert [bool(item.error) for item in Source(path).cells()] == [False, True]
 
 
+def test_a_spreadsheets_own_words_for_true_and_false_are_read_where_a_column_has_no_others(read):
+    rows, _ = read("text;public\nHallo;WAHR\nFALSCH;FALSCH\n")
+    assert rows == [{"text": "Hallo", "public": "TRUE"}, {"text": "FALSCH", "public": "FALSE"}]
+
+
 def test_a_header_of_two_is_found_above_a_row_with_unquoted_commas(read):
     rows, errors = read("question,answer\nHow long?,Two days, mostly, yes\nCost?,Free\n")
     assert (rows, errors) == ([{"question": "Cost?", "answer": "Free"}], [2])
@@ -114,6 +119,25 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
     [row] = Source(tmp_path / "stock.xlsx").rows()
     assert row.line == 4
     assert list(row.value.values()) == ["00123", "0.3", "2025-03-04", "2025-03-04T09:30:00", "true"]
+
+
+@pytest.mark.parametrize(
+    ("form", "text"),
+    [
+        ("#,##0.00\\ [$€-407]", "12.5 €"),
+        ('"£"#,##0.00', "12.5 £"),
+        ("[$CHF] 0.00", "12.5 CHF"),
+        ("[$R$-416] 0.00", "12.5 R$"),
+        ("[$-409]0.00", "12.5"),
+    ],
+)
+def test_a_price_keeps_the_currency_of_its_cells_format(tmp_path, form, text):
+    book = openpyxl.Workbook()
+    book.active.append(["sku", "price"])
+    book.active.append(["A1", 12.5])
+    book.active["B2"].number_format = form
+    book.save(tmp_path / "prices.xlsx")
+    assert [row.value["price"] for row in Source(tmp_path / "prices.xlsx").rows()] == [text]
 
 
 def test_parquet_is_a_table_and_also_records_if_it_is_nested(tmp_path):
