@@ -26,6 +26,7 @@ _FAILED = re.compile(r"\W*error\b|.*\((?:failed|failure|error)\)$")
 _LIST_ITEM = re.compile(r"\s*(?:\d+\)|[-•] )")
 _IMPLIED = {"delivered": ("shipped",), "returned": ("shipped", "delivered")}
 _SERVICE = stems(WORDS["words"]["service"])
+_FINDING = stems(WORDS["words"]["finding"])
 _MOST_TERMS = 40
 
 
@@ -253,7 +254,7 @@ class Evidence:
             return False
         if hanzi_pairs(sentence):
             return bool(found & own) or len(words & self._own_stems) > len(words) / 3
-        new = words - self._own_stems - {"order", "total"}
+        new = words - self._own_stems - {"order", "total"} - (_FINDING if self._records else set())
         # A record's words are few and terse, so a report of one adds some.
         return len(new) <= (len(words) / 2 if self._records else len(words) / 4)
 

@@ -167,6 +167,11 @@ def test_the_calls_behind_a_bad_reply_are_not_called_good(convert):
     assert marks(example) == [LED_TO_BAD, (0, "rating")]
 
 
+def test_a_look_up_bears_out_that_something_was_found(convert):
+    reply = bot("I located your account. Here's what I found:\nIt has shipped.")
+    assert marks(convert(ASK, *looks_up(), reply)) == 2 * [(1, "assumed")]
+
+
 def test_a_liked_turn_of_a_trace_must_still_pass_the_checks(convert):
     assert "unsupported order fact" in convert(ASK, bot("It has shipped.", scores=UP)).reason
 
