@@ -7,6 +7,8 @@ import click
 from shopcorpus.cli.common import emit, json_option, open_workspace, table
 
 _SHOWN_REJECTS = 10
+_SHOWN_RULE = 80
+"""Characters, which are enough to find it in events.toml."""
 
 
 @click.group()
@@ -47,7 +49,7 @@ def events(limit: int, dropped: bool, as_json: bool) -> None:
     found = unused_events(open_workspace())
     unmatched = [kind for kind in found if kind.rule is None]
     gone = [kind for kind in found if kind.rule is not None]
-    rows = ((count, example[:300], rule) for count, example, rule in gone[:limit])
+    rows = ((count, example[:300], _start_of(rule or "")) for count, example, rule in gone[:limit])
     text = "No event is dropped."
     if gone:
         text = f"Dropped, as they record no action: {sum(kind.events for kind in gone):,}\n"
@@ -61,6 +63,10 @@ def events(limit: int, dropped: bool, as_json: bool) -> None:
         first += "\nAdd patterns to events.toml to make these into tool steps, or to drop them."
     listed = [{"events": count, "example": example} for count, example, _ in unmatched[:limit]]
     return emit(as_json, listed, f"{first}\n\n{text}")
+
+
+def _start_of(rule: str) -> str:
+    return rule if len(rule) <= _SHOWN_RULE else f"{rule[:_SHOWN_RULE]} …"
 
 
 COMMANDS = (labels, events)

@@ -2,6 +2,7 @@ import json
 import pickle
 import re
 from collections import Counter
+from hashlib import sha256
 from types import SimpleNamespace
 
 import pytest
@@ -100,6 +101,15 @@ def test_events_lists_what_is_dropped_with_its_rule(workspace, shopcorpus):
     assert shopcorpus(workspace.root, "events", "--dropped", "--json").json == [dropped]
     assert shopcorpus(workspace.root, "events", "--json").json == []
     assert re.search(r"3 +Agent is typing +\.\{1,60", shopcorpus(workspace.root, "events").stdout)
+
+
+def test_an_earlier_releases_table_gives_way_unless_it_was_edited(workspace, monkeypatch):
+    workspace, old = configured(workspace), "version = 1\ndrop = ['.* in progress']\n"
+    monkeypatch.setattr(logs, "_EARLIER_TABLES", {sha256(old.encode()).hexdigest()})
+    add(workspace, chat("1", "U Hi", "T Purchase validation in progress ...", "A Which order?"))
+    for text, dropped in ((old, 0), (f"{old}# Ours.", 1)):
+        (workspace.root / "events.toml").write_text(text)
+        assert len(logs.unused_events(workspace)) == dropped
 
 
 def test_a_pattern_of_the_users_own_makes_a_step_of_an_unmatched_event(workspace, shopcorpus):

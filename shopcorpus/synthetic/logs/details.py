@@ -39,9 +39,9 @@ def given(details: Mapping[str, Detail], messages: Sequence[Message]) -> dict[st
     asked: set[str] = set()
     for message in messages:
         text = message.content
-        if message.role != "tool":
+        if message.role in ("user", "assistant"):
             asked |= {name for name, kind in details.items() if kind.called.search(text)}
-        if message.role == "assistant":
+        if message.role in ("assistant", "system"):
             continue
         for name, kind in details.items():
             for found in kind.labelled.finditer(text):

@@ -89,19 +89,21 @@ class EventTable:
                 return Action(name, named, self._tools[name].train)
         return next((Dropped(rule) for rule, p in self._drop.items() if p.fullmatch(text)), None)
 
-    def arguments(self, action: Action, earlier: Sequence[Message]) -> dict[str, str] | None:
-        """As the dialogue spelt them. None if the event has one that was never said, or is blank.
+    def said(self, action: Action, earlier: Sequence[Message]) -> dict[str, str] | None:
+        """The event's own arguments, as the dialogue spelt them. None if one was never said."""
+        found = _spelt(action.arguments, earlier)
+        wanted = {name for name, value in action.arguments.items() if value}
+        return found if found.keys() >= wanted.union(self._required(action.tool)) else None
 
-        One that the event does not name is there if it is a detail that the dialogue gave.
-        """
-        texts = [m.content for m in reversed(earlier) if m.role == "user"]
-        texts += (m.content for m in reversed(earlier) if m.role != "user")
-        names, values = self._tools[action.tool].arguments, action.arguments
-        if (names.keys() - values.keys()) & self._details.keys():
-            values = given(self._details, earlier) | values
-        found = {name: as_said(values[name], texts) for name in names if values.get(name)}
-        said = {name: value for name, value in found.items() if value}
-        return said if said == found and said.keys() >= set(self._required(action.tool)) else None
+    def arguments(self, action: Action, earlier: Sequence[Message]) -> dict[str, str] | None:
+        """Those, and each of the tool's others that is a detail which the dialogue gave."""
+        if (found := self.said(action, earlier)) is None:
+            return None
+        names = self._tools[action.tool].arguments
+        if missing := (names.keys() - found.keys()) & self._details.keys():
+            details = given(self._details, earlier)
+            found |= _spelt({name: details[name] for name in missing & details.keys()}, earlier)
+        return {name: found[name] for name in names if name in found}
 
     def has_enough(self, action: Action, arguments: Collection[str]) -> bool:
         return len(arguments) >= self._tools[action.tool].needs
@@ -153,6 +155,13 @@ def as_said(value: str, texts: Iterable[str]) -> str | None:
                 start -= text[start - 1 : start] == value[0] and not value[0].isalnum()
                 return text[start:end]
     return None
+
+
+def _spelt(values: dict[str, str], earlier: Sequence[Message]) -> dict[str, str]:
+    """Those that were said, in the customer's latest spelling if there is one."""
+    texts = [m.content for m in reversed(earlier) if m.role == "user"]
+    texts += (m.content for m in reversed(earlier) if m.role != "user")
+    return {name: said for name, value in values.items() if (said := as_said(value, texts))}
 
 
 def _spelling(token: str) -> str:

@@ -118,8 +118,8 @@ class _Script:
             return True
         return bool(
             action
-            and self._table.arguments(action, self.turns) is None
-            and self._table.arguments(action, [*self.turns, *words]) is not None
+            and self._table.said(action, self.turns) is None
+            and self._table.said(action, [*self.turns, *words]) is not None
         )
 
     def _step(self, event: Message, action: Action | None) -> None:
