@@ -157,10 +157,10 @@ class Merger:
         if isinstance(old, Dialogue) and isinstance(merged, Dialogue) and is_outdone(old, merged):
             for label in carried(self._labels.get(old.id, ()), old, merged):
                 self._transaction.put(label)
-        is_updated = merged.content_hash() != old.content_hash()
+        updated = int(merged.content_hash() != old.content_hash())
         # A later time is kept even if nothing else is new, or a copy from in between would win.
         self._transaction.put(merged, anew=_is_later(merged, getattr(old, "updated_at", None)))
-        self.changes[type(old)].update(updated=is_updated, unchanged=accepted - is_updated)
+        self.changes[type(old)].update(updated=updated, unchanged=accepted - updated)
         if not isinstance(old, Dialogue):
             is_new = old.id not in self._stored(type(old))
             rivals = [old, *copies] if is_new else copies

@@ -68,7 +68,7 @@ def test_a_time_of_change_alone_is_no_change(give, stored):
 @pytest.mark.parametrize(("first", "second"), [(2, 2), (2, None), (None, 2)])
 def test_where_times_do_not_decide_the_copy_read_last_counts(give, stored, first, second):
     give("catalog", {"a.csv": priced(5, first)})
-    assert give("catalog", {"b.csv": priced(6, second)}).updated == 1
+    assert json.dumps(give("catalog", {"b.csv": priced(6, second)}).updated) == "1"
 
 
 def test_a_dialogue_that_grew_is_updated_and_an_older_copy_changes_nothing(give, stored):

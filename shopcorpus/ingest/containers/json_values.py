@@ -133,7 +133,8 @@ class _Parser(Window):
 
     def _pages(self, depth: int) -> Iterator[Item]:
         """What stands before the long list is on every page, unless it is a list itself."""
-        line, start, page, long_keys = self.line, self.position, {}, set()
+        line, start, long_keys = self.line, self.position, set()
+        page: dict[str, Any] = {}
         self.advance(self.at + 1)
         while self.next_character(_GAP_INSIDE) and (match := _KEY.match(self.text, self.at)):
             self.advance(match.end())
@@ -145,8 +146,8 @@ class _Parser(Window):
                 if not is_first:
                     yield Item(line, page)
                     long_keys.add(key)
-                    page = {k: v for k, v in page.items() if type(v) is not list}
-                    page, start = {k: page[k] for k in page if k not in long_keys}, self.position
+                    kept = (k for k in page if k not in long_keys and type(page[k]) is not list)
+                    page, start = {k: page[k] for k in kept}, self.position
                 page[key], is_first = item.value, False
             if self.position - start > MAX_DOCUMENT:
                 yield too_long(line, self._skip("object"), MAX_DOCUMENT)
