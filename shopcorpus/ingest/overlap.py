@@ -2,20 +2,29 @@
 
 from collections.abc import Sequence
 from datetime import time
+from itertools import dropwhile
 from operator import attrgetter
 
 from msgspec.structs import replace
 
-from shopcorpus.schemas.conversation import REDACTION, Dialogue, Message
+from shopcorpus.ingest.traces.marks import is_feedback
+from shopcorpus.ingest.traces.splicing import rated, spliced, updated
+from shopcorpus.schemas.conversation import GARBLED, REDACTION, Dialogue, Message
 
-_DETAILS = ("people", "started_at", "brand", "channel", "rating", "reward")
+_DETAILS = ("people", "started_at", "brand", "channel", "rating", "reward", "tools")
+_VERDICTS = ("thought", "rejected", "model")
 _EDITED_SHARE = 0.25
 
 
 def combine(old: Dialogue, new: Dialogue) -> Dialogue | None:
     """The newer or the fuller copy, in the old one's split; None if the two only share an id."""
-    if old.updated_at and new.updated_at:
-        merged: Dialogue | None = new if new.updated_at >= old.updated_at else old
+    if is_feedback(new):
+        return rated(old, new.messages[0])
+    if old.marks and new.marks:
+        is_anothers = old.customer_id and new.customer_id not in (None, old.customer_id)
+        merged = None if is_anothers else spliced(old, new)
+    elif old.updated_at and new.updated_at:
+        merged = new if new.updated_at >= old.updated_at else old
     else:
         merged = _fuller(_repaired(old, new) if is_outdone(old, new) else old, new)
     if merged is None:
@@ -58,21 +67,51 @@ def _repaired(old: Dialogue, new: Dialogue) -> Dialogue:
 def _fuller(old: Dialogue, new: Dialogue) -> Dialogue | None:
     # Of two copies of one length, the later counts, unless it has had less redacted.
     short, long = sorted(
-        (old, new), key=lambda d: (len(d.messages), d.redaction, not d.provisional, _stand_ins(d))
+        (_with_prompt(old, new), _with_prompt(new, old)),
+        key=lambda d: (len(d.messages), d.redaction, not d.provisional, _stand_ins(d)),
     )
     places = aligned(short.messages, long.messages, loosely=False)
     missing = [message for at, message in enumerate(short.messages) if at not in places]
     if not _is_same_chat(short, long, missing):
         return None
-    messages = _joined(long.messages, missing)
+    messages = _joined(_with_verdicts(long.messages, short.messages, places), missing)
     details = {name: getattr(short, name) for name in _DETAILS if getattr(long, name) in (None, ())}
     if len(messages) > len(long.messages):
         details["redaction"] = min(short.redaction, long.redaction)
         details["provisional"] = short.provisional or long.provisional
+    details["scores"] = updated(old.scores, new.scores)
+    details["marks"] = long.marks if len(messages) == len(long.messages) else ()
     starts = [dialogue.started_at for dialogue in (old, new) if dialogue.started_at]
     return replace(
         long, **details | {"messages": messages, "started_at": min(starts, default=None)}
     )
+
+
+def _with_prompt(one: Dialogue, other: Dialogue) -> Dialogue:
+    """Format 1 stored a prompt as notes, and a copy may lack it."""
+    if other.messages[0].role != "system" or one.messages[0].role == "system":
+        return one
+    words = set(other.messages[0].content.split())
+
+    def is_prompt(message: Message) -> bool:
+        own = message.content.split()
+        return message.role == "note" and 2 * sum(word in words for word in own) > len(own)
+
+    return replace(one, messages=(other.messages[0], *dropwhile(is_prompt, one.messages)))
+
+
+def _with_verdicts(
+    long: Sequence[Message], short: Sequence[Message], places: dict[int, int]
+) -> tuple[Message, ...]:
+    """A row for one turn knows more of it than later rows, in which it is only history."""
+    messages = list(long)
+    for at, place in places.items():
+        if (own := short[at]) != (message := long[place]):
+            known = {name: getattr(own, name) for name in _VERDICTS if not getattr(message, name)}
+            if at == len(short) - 1 and len(short) < len(long) and message.flag != GARBLED:
+                known["flag"] = own.flag
+            messages[place] = replace(message, **known, scores=updated(own.scores, message.scores))
+    return tuple(messages)
 
 
 def _stand_ins(dialogue: Dialogue) -> int:

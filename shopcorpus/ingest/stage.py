@@ -29,6 +29,7 @@ from shopcorpus.ingest.report import (
     warn_of_skipped,
 )
 from shopcorpus.ingest.screening import Filter, screen, without_values
+from shopcorpus.ingest.traces.continuing import continued
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue
@@ -198,7 +199,8 @@ def _storable(
     """Only redaction is spread over workers. The steps around it depend on the order of rows."""
     key = workspace.key
     erased = Erased(key, stored)
-    screened = batches((screen(row, only, key) for row in link(rows, stored)), _BATCH_ROWS)
+    rows = continued(link(rows, stored), stored, key)
+    screened = batches((screen(row, only, key) for row in rows), _BATCH_ROWS)
     with (
         redacted(screened, workspace, stored)
         if spread

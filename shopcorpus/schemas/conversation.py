@@ -82,6 +82,8 @@ class Message(Record, frozen=True):
     """For an assistant message of a log, the answers that it was preferred to."""
     model: str = ""
     """For an assistant message of a trace, the model that wrote it."""
+    origins: tuple[str, ...] = ()
+    """For a reply in a trace, hashes of the ids by which feedback may name it."""
 
 
 def garbled(message: Message) -> Message:
@@ -124,6 +126,10 @@ class Dialogue(Row, kw_only=True, frozen=True):
     known_by: tuple[str, ...] = ()
     """Keyed hashes of whom it concerns without saying so, for `erase`: a served chat's `user`, and
     the addresses in signatures, quoted mail and headers. A reader gives those unhashed."""
+    origins: tuple[str, ...] = ()
+    """If it was joined from requests, hashes of their ids, by which a later export finds it."""
+    marks: tuple[str, ...] = ()
+    """And a keyed hash of each spoken message, to find it by a request that repeats those."""
     redaction: int = 1
     """The edition of redaction that it has had."""
     provisional: bool = False

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from hashlib import blake2b, sha256
 from typing import Literal, cast
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
+from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Version
 from shopcorpus.schemas.row import Row
 from shopcorpus.warehouse import tables
@@ -23,6 +25,8 @@ from shopcorpus.warehouse.tables import R
 Change = Literal["added", "updated", "unchanged"]
 
 _PART_ROWS = 20_000
+_PART_BYTES = 2**25
+"""Rows wait in memory until their part is written, and a bot's prompt makes each a large one."""
 _GROUP_ROWS = 2000
 """Reading one row unpacks this many."""
 
@@ -35,6 +39,7 @@ class _Draft:
     """Id to content hash, at the start."""
     given: dict[str, str] = field(default_factory=dict)
     pending: dict[str, Row] = field(default_factory=dict)
+    size: int = 0
     parts: list[File] = field(default_factory=list)
     exclusive: bool = False
     supersedes: bool = False
@@ -59,7 +64,11 @@ class Transaction:
         if before == after and not anew:
             return "unchanged"
         draft.pending[row.id] = row
-        if len(draft.pending) >= _PART_ROWS:
+        if isinstance(row, Dialogue) and row.messages and row.messages[0].role == "system":
+            draft.size += len(row.messages[0].content)
+        if isinstance(row, Dialogue) and row.tools:
+            draft.size += len(msgspec.json.encode(row.tools))
+        if len(draft.pending) >= _PART_ROWS or draft.size >= _PART_BYTES:
             self._flush(type(row))
         if before is None:
             return "added"
@@ -111,6 +120,7 @@ class Transaction:
             data = tables.to_arrow(list(draft.pending.values()), hashes, name)
             draft.parts.append(write_rows(self._log.files, record, data, name))
             draft.pending.clear()
+            draft.size = 0
 
     def _applied_to(self, head: Manifest) -> Manifest:
         require_key(Snapshot(self.base.files, head), self._key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import count
 from typing import Literal
 
 from msgspec import Struct, field
@@ -44,15 +45,15 @@ class _Chat(Struct):
     scenario: _Scenario | None = None
 
 
-def _chats(item: Item) -> list[Item]:
+def _chats(item: Item, numbers: Iterator[int]) -> list[Item]:
     """The full dataset is one object that holds a list for each split."""
     splits = [item.value.get(split) for split in _SPLITS] if isinstance(item.value, dict) else []
     chats = [chat for split in splits if isinstance(split, list) for chat in split]
-    return [Item(number, chat) for number, chat in enumerate(chats, 1)] or [item]
+    return [Item(next(numbers), chat) for chat in chats] or [item]
 
 
 def _detect(source: Source) -> bool:
-    values = (chat.value for value in source.peek() for chat in _chats(Item(1, value)))
+    values = (chat.value for value in source.peek() for chat in _chats(Item(1, value), count()))
     layouts = ({"example_id", "dialogue"}, {"convo_id", "original"})
     return any(isinstance(v, dict) and any(keys <= v.keys() for keys in layouts) for v in values)
 
@@ -86,7 +87,8 @@ def _dialogue(source: Source, options: ReadOptions, chat: _Chat, line: int) -> D
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     for source in sources:
-        items = (chat for item in source.records() for chat in _chats(item))
+        numbers = count(1)
+        items = (chat for item in source.records() for chat in _chats(item, numbers))
         yield from convert(source, items, _Chat, partial(_dialogue, source, options))
 
 

@@ -1,76 +1,179 @@
-"""What the formats with one whole dialogue per record share."""
+"""The formats with a whole chat in each record: logs, and the layouts of fine-tuning files."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+import dataclasses
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from shopcorpus.ingest.dates import parse_time
 from shopcorpus.ingest.mentions import addresses_of
 from shopcorpus.ingest.reader import ReadOptions, convert
+from shopcorpus.ingest.readers.logs.cleaning import clean
+from shopcorpus.ingest.readers.logs.dialects import KEYS, decoded, pick, schemas, text_of
+from shopcorpus.ingest.readers.logs.messages import exchange, parse
 from shopcorpus.ingest.readers.logs.spelling import identifier
+from shopcorpus.ingest.readers.logs.tags import settled, tools_in, turns_in
 from shopcorpus.ingest.source import Item, Source
-from shopcorpus.schemas.conversation import Dialogue, Message
+from shopcorpus.ingest.traces.stitching import Stitcher
+from shopcorpus.schemas.conversation import Answer, Dialogue, Media, Message, Score
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Row
 
-
-class Chat(Struct, kw_only=True, gc=False):
-    """The fields that may stand beside the messages."""
-
-    id: str | int | None = None
-    conversation_id: str | int | None = None
-    customer_id: str | int | None = None
-    started_at: str | float | None = None
-    created_at: str | float | None = None
-    brand: str | None = None
-    channel: str | None = None
-    rating: str | int | float | None = None
+Chat = dict[str, Any]
+_LABELS = {"true": True, "false": False}
 
 
-C = TypeVar("C", bound=Chat)
+def first_records(source: Source) -> list[Chat]:
+    return [r for r in source.peek() if isinstance(r, dict)] or [dict.fromkeys(source.header())]
 
 
-def first_messages(source: Source, key: str) -> list[dict[str, Any]]:
-    """The messages that the file's first records hold under `key`."""
-    lists = (record.get(key) for record in source.peek() if isinstance(record, dict))
+def records_of(source: Source) -> Iterator[Item]:
+    return source.records() if source.peek() or not source.header() else source.rows()
+
+
+def first_messages(source: Source, *keys: str) -> list[dict[str, Any]]:
+    """The messages that the file's first records hold under one of `keys`."""
+    lists = (pick(record, *keys) for record in source.peek())
     return [m for found in lists if isinstance(found, list) for m in found if isinstance(m, dict)]
 
 
-def read_chats(
-    platform: str,
-    shape: type[C],
-    messages_of: Callable[[C, ReadOptions], list[Message]],
-    sources: Sequence[Source],
-    options: ReadOptions,
-) -> Iterator[Row]:
-    addresses: tuple[str, ...] = ()
+def read_chats(platform: str, sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
+    """A row with no id of a chat's may be one turn of a chat that other rows carry on."""
+    with Stitcher(platform, options) as stitcher:
+        for source in sources:
+            dated = dataclasses.replace(options, date_order=options.date_order or source.date_order)
+            make = partial(_dialogue, platform, source.name, dated)
+            for row in convert(source, records_of(source), Chat, make):
+                if isinstance(row, Dialogue) and row.origins:
+                    stitcher.add(row)
+                else:
+                    yield row
+        yield from stitcher.dialogues()
 
-    def noted(item: Item) -> Item:
-        nonlocal addresses
-        addresses = () if item.error else addresses_of(item.value)
-        return item
 
-    def make(chat: C, line: int) -> Dialogue:
-        messages = tuple(messages_of(chat, options))
-        given = chat.conversation_id if chat.id in (None, "") else chat.id
-        source_id = stable_id(messages) if given in (None, "") else str(given)
-        start = chat.started_at or chat.created_at
-        started_at = parse_time(start, options.date_order) if start else None
-        return Dialogue(
-            id=options.row_id(platform, source_id),
-            source=name,
-            line=line,
-            source_id=source_id,
-            messages=messages,
-            customer_id=None if chat.customer_id in (None, "") else str(chat.customer_id),
-            started_at=started_at or (messages[0].time if messages else None),
-            brand=chat.brand,
-            channel=chat.channel,
-            rating=None if chat.rating is None else identifier(str(chat.rating)) or None,
-            known_by=addresses,
+def _dialogue(platform: str, name: str, options: ReadOptions, chat: Chat, line: int) -> Dialogue:
+    asked = _asked(chat, options)
+    said, rejected = _answered(asked, chat, options) if len(chat) > 1 else (asked, [])
+    given = pick(chat, "id", "conversation_id")
+    platform, source_id = _name(platform, chat, asked or said)
+    is_row = given is None or (said is not asked and "conversation_id" not in chat)
+    origin = (
+        options.row_id(source_id, said[len(asked) :], rejected, chat.get("history"))
+        if is_row
+        else ""
+    )
+    messages = [_cleaned(message) for message in settled(said)]
+    if len(chat) > 1:
+        messages = _judged(messages, settled(rejected), chat)
+    prompt = messages[0].content if messages and messages[0].role == "system" else ""
+    tools = schemas(tools) if (tools := pick(chat, *KEYS["tools"])) else tools_in(prompt)
+    start = pick(chat, "started_at", "created_at")
+    customer, brand, channel, rating = (
+        None if chat.get(key) in (None, "") else str(chat[key])
+        for key in ("customer_id", "brand", "channel", "rating")
+    )
+    times = (message.time for message in said)
+    return Dialogue(
+        id=options.row_id(platform, source_id),
+        source=name,
+        line=line,
+        source_id=source_id,
+        messages=tuple(messages),
+        customer_id=customer,
+        started_at=parse_time(start, options.date_order) if start else next(times, None),
+        brand=brand,
+        channel=channel,
+        rating=rating and (identifier(rating) or None),
+        tools=tools,
+        reward=min(1, max(0, float(str(chat.get("reward") or 0)))) if "traj" in chat else None,
+        known_by=addresses_of(chat),
+        origins=(origin,) if origin else (),
+    )
+
+
+def _asked(chat: Chat, options: ReadOptions) -> list[Message]:
+    asked = pick(chat, *KEYS["chat"])
+    if asked is None and not pick(chat, *KEYS["chosen"]) and chat.get("messages") != []:
+        raise ValueError("the record has no `messages`")
+    if "instruction" in chat and isinstance(asked, str):
+        asked = f"{asked.strip()}\n\n{chat.get('input') or ''}".strip()
+    said = parse(turns_in(decoded(asked)), "user", options)
+    if isinstance(asked, str) and isinstance(history := decoded(chat.get("history")), list):
+        said[:0] = parse(list(map(exchange, history)), "user", options)
+    if isinstance(images := chat.get("images"), list):
+        return list(_with_images(said, (url for url in images if isinstance(url, str))))
+    return said
+
+
+def _answered(
+    asked: list[Message], chat: Chat, options: ReadOptions
+) -> tuple[list[Message], list[Message]]:
+    """The chat with a reply that stands apart, and the same with the rejected one."""
+    if asked and asked[-1].role == "assistant" and "rejected" not in chat:
+        return asked, []
+    endings = (turns_in(decoded(pick(chat, *KEYS[side]))) for side in ("chosen", "rejected"))
+    chosen, rejected = (parse(ending, "assistant", options) for ending in endings)
+    # Some layouts repeat the whole chat in each answer.
+    whole = (e if any(m.role == "user" for m in e) else asked + e for e in (chosen, rejected))
+    return (next(whole), next(whole) if rejected else []) if chosen else (asked, [])
+
+
+def _with_images(messages: list[Message], images: Iterator[str]) -> Iterator[Message]:
+    """Each <image> stands for the next of the record's images."""
+    for m in messages:
+        urls = zip(range(m.content.count("<image>") * (m.role != "tool")), images, strict=False)
+        media = tuple(Media(url) for _, url in urls)
+        yield (
+            replace(m, content=m.content.replace("<image>", "").strip(), media=media)
+            if media
+            else m
         )
 
-    for source in sources:
-        name = source.name
-        yield from convert(source, map(noted, source.records()), shape, make)
+
+def _cleaned(message: Message) -> Message:
+    text = message.content if message.role in ("tool", "system") else clean(message.content)
+    return message if text is message.content else replace(message, content=text)
+
+
+def _name(platform: str, chat: Chat, said: list[Message]) -> tuple[str, str]:
+    """From only what format 1 read, which took some layouts for tables, so that ids stay."""
+    given, reply = pick(chat, "id", "conversation_id"), pick(chat, "output", "completion")
+    if isinstance(reply, str) and isinstance(pick(chat, *KEYS["chat"]), str) and said:
+        return "table", stable_id(said[-1].content.strip(), reply.strip(), {})
+    if given is not None:
+        is_table = "messages" not in chat and pick(chat, "conversation", "conversations.0.role")
+        return "table" if is_table else platform, str(given)
+    text, first = repr(chat) if any(m.thought or m.media for m in said) else "", []
+    for m in said:
+        if m.role == "system" or m.flag or text:
+            thought = m.thought if "'reasoning_content'" in text else ""
+            has_links = "'image_url'" in text or "images" in chat
+            media = m.media if has_links else tuple(Media("", item.name) for item in m.media)
+            role = "note" if m.role == "system" else m.role
+            m = replace(m, role=role, flag="", thought=thought, media=media)
+        first.append(_cleaned(m))
+    return platform, stable_id(first)
+
+
+def _judged(messages: list[Message], rejected: list[Message], chat: Chat) -> list[Message]:
+    """With what stands beside the messages: the prompt, the model, KTO's label and DPO's loser."""
+    if rejected:
+        pairs = enumerate(zip(messages, map(_cleaned, rejected), strict=False))
+        for at, worse in [(at, b) for at, (a, b) in pairs if replace(a, flag=b.flag) != b][:1]:
+            if not messages[at].role == worse.role == "assistant":
+                raise ValueError("`chosen` and `rejected` differ in more than the reply")
+            answer = Answer(worse.content, worse.thought, worse.calls)
+            messages[at] = replace(messages[at], rejected=(answer,))
+    replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
+    if replies and (label := str(pick(chat, "label", "kto_tag")).lower()) in _LABELS:
+        score = Score("label", label, _LABELS[label])
+        messages[replies[-1]] = replace(messages[replies[-1]], scores=(score,))
+    for at in replies if isinstance(model := pick(chat, *KEYS["model"]), str) else ():
+        messages[at] = replace(messages[at], model=model, automated="bot")
+    if messages and messages[0].role != "system" and (prompt := pick(chat, *KEYS["system"])):
+        messages.insert(
+            0, Message("system", text_of(pick(prompt, "parts") or prompt).removeprefix("SYSTEM: "))
+        )
+    return messages

@@ -2,23 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Annotated, Any, Literal
+from itertools import count
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
 from shopcorpus.ingest.dates import parse_time
 from shopcorpus.ingest.reader import Reader, ReadOptions, convert
+from shopcorpus.ingest.readers.logs.messages import parse
+from shopcorpus.ingest.readers.logs.tags import settled
 from shopcorpus.ingest.source import Item, Source
-from shopcorpus.schemas.conversation import Call, Dialogue, Message
+from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.row import Row
-
-
-class _Message(Struct):
-    role: Literal["user", "assistant", "tool", "system"]
-    content: str | None = None
-    tool_calls: list[Call] | None = None
-    id: str | None = None
-    timestamp: str | None = None
 
 
 class _Reward(Struct):
@@ -27,33 +22,19 @@ class _Reward(Struct):
 
 class _Simulation(Struct):
     id: str | int
-    messages: list[_Message]
+    messages: list[dict[str, Any]]
     reward_info: _Reward | None = None
     start_time: str | None = None
 
 
-def _simulations(item: Item) -> list[Item]:
+def _simulations(item: Item, numbers: Iterator[int]) -> list[Item]:
     runs = item.value.get("simulations") if isinstance(item.value, dict) else None
-    if not isinstance(runs, list):
-        return [item]
-    return [Item(number, run) for number, run in enumerate(runs, 1)]
+    return [Item(next(numbers), run) for run in runs] if isinstance(runs, list) else [item]
 
 
 def _is_results(value: Any) -> bool:
     return isinstance(value, dict) and (
         "simulations" in value or {"task_id", "messages", "reward_info"} <= value.keys()
-    )
-
-
-def _message(entry: _Message) -> Message:
-    tool = entry.role == "tool"
-    return Message(
-        "note" if entry.role == "system" else entry.role,
-        entry.content or "",
-        calls=tuple(entry.tool_calls or ()),
-        call_id=(entry.id or "") if tool else "",
-        observation="logged" if tool else None,
-        time=parse_time(entry.timestamp),
     )
 
 
@@ -69,7 +50,10 @@ def _customer_id(messages: Sequence[Message]) -> str | None:
 
 
 def _dialogue(source: Source, options: ReadOptions, run: _Simulation, line: int) -> Dialogue:
-    messages = tuple(map(_message, run.messages))
+    entries = [
+        m | {"call_id": m.get("id"), "content": m.get("content") or ""} for m in run.messages
+    ]
+    messages = tuple(settled(parse(entries, "user", options)))
     return Dialogue(
         id=options.row_id("tau2", str(run.id)),
         source=source.name,
@@ -84,7 +68,8 @@ def _dialogue(source: Source, options: ReadOptions, run: _Simulation, line: int)
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     for source in sources:
-        items = (run for item in source.records() for run in _simulations(item))
+        numbers = count(1)
+        items = (run for item in source.records() for run in _simulations(item, numbers))
         yield from convert(source, items, _Simulation, partial(_dialogue, source, options))
 
 

@@ -27,7 +27,7 @@ def test_plain_keeps_the_facts_beside_the_messages(read):
 def test_openai_keeps_calls_as_dicts_and_results_untouched(read):
     [dialogue] = read("openai")
     system, user, call, result, _ = dialogue.messages
-    assert system.role == "note"
+    assert system.role == "system"
     assert user.content == "Order 55120 came like this."
     assert user.media == (Media("https://example.com/shade.jpg"), Media("", "", "image/png"))
     assert call.calls == (Call("get_order", {"order_id": "55120"}, "call_1"),)
