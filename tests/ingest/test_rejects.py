@@ -27,7 +27,7 @@ FILES = {
     "key.jsonl": f"{json.dumps(GOOD)}\n{json.dumps({'refunder': 1, NOTE: 2})}\n",
     "role.jsonl": f"{json.dumps(GOOD)}\n{NOTED.replace('note', NOTE)}\n",
     "date.jsonl": f"{json.dumps(GOOD)}\n{json.dumps(GOOD | {'started_at': NOTE})}\n",
-    "array.json": f"[{json.dumps(GOOD)}, {NOTED.replace('content', 'text')}]",
+    "array.json": f"[{json.dumps(GOOD)}, {NOTED.replace('content', 'txt')}]",
     "cells.csv": f"{TABLE}2,note,{NOTE},x,y\n",
     "open.csv": f'{TABLE}2,note,"{NOTE},2026-01-01\n',
     "shifted.csv": f'{TABLE}2,note,x,"{NOTE}"\n',

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from shopcorpus.ingest.reader import ReadOptions, convert
+from shopcorpus.ingest.reader import Reader, ReadOptions, convert
 from shopcorpus.ingest.readers.logs.chats import records_of
 from shopcorpus.ingest.source import Source
 from shopcorpus.ingest.traces.calls import Candidate, Trace, is_json, left_out
@@ -47,7 +47,13 @@ class _Call(Struct, gc=False):
     line: int | None
 
 
-def read_traces(
+def trace_reader(name: str, detect: Callable[[Source], bool], spans_of: Spans) -> Reader:
+    # It leaves out chats with one side by itself, and late feedback looks like one.
+    read = partial(_read_traces, name, spans_of)
+    return Reader(name=name, detect=detect, read=read, allowed=("one-side",))
+
+
+def _read_traces(
     platform: str, spans_of: Spans, sources: Sequence[Source], options: ReadOptions
 ) -> Iterator[Row]:
     scores, judge = Scores(partial(options.row_id, platform)), _Judge()
@@ -85,7 +91,10 @@ def read_traces(
                     stitcher.add(scores.on_turns(chat), candidate.session)
         del judge
         for row in stitcher.dialogues():
-            yield scores.on_session(row) if isinstance(row, Dialogue) else row
+            if isinstance(row, Dialogue) and all(m.role != "user" for m in row.messages):
+                yield left_out("no customer took part", row.source, row.line)
+            else:
+                yield scores.on_session(row) if isinstance(row, Dialogue) else row
     yield from scores.late()
 
 

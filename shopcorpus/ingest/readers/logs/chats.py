@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.ingest.dates import parse_time
@@ -23,6 +24,15 @@ from shopcorpus.schemas.row import Row
 
 Chat = dict[str, Any]
 _LABELS = {"true": True, "false": False}
+
+
+class _Facts(msgspec.Struct, gc=False):
+    id: str | int | None = None
+    conversation_id: str | int | None = None
+    customer_id: str | int | None = None
+    brand: str | None = None
+    channel: str | None = None
+    rating: str | int | float | None = None
 
 
 def first_records(source: Source) -> list[Chat]:
@@ -54,10 +64,11 @@ def read_chats(platform: str, sources: Sequence[Source], options: ReadOptions) -
 
 
 def _dialogue(platform: str, name: str, options: ReadOptions, chat: Chat, line: int) -> Dialogue:
-    asked = _asked(chat, options)
+    asked, facts = _asked(chat, options), msgspec.convert(chat, _Facts, strict=False)
     said, rejected = _answered(asked, chat, options) if len(chat) > 1 else (asked, [])
-    given = pick(chat, "id", "conversation_id")
-    platform, source_id = _name(platform, chat, asked or said)
+    given = facts.conversation_id if facts.id in (None, "") else facts.id
+    given = None if given in (None, "") else str(given)
+    platform, source_id = _name(platform, given, chat, asked or said)
     is_row = given is None or (said is not asked and "conversation_id" not in chat)
     origin = (
         options.row_id(source_id, said[len(asked) :], rejected, chat.get("history"))
@@ -70,10 +81,6 @@ def _dialogue(platform: str, name: str, options: ReadOptions, chat: Chat, line: 
     prompt = messages[0].content if messages and messages[0].role == "system" else ""
     tools = schemas(tools) if (tools := pick(chat, *KEYS["tools"])) else tools_in(prompt)
     start = pick(chat, "started_at", "created_at")
-    customer, brand, channel, rating = (
-        None if chat.get(key) in (None, "") else str(chat[key])
-        for key in ("customer_id", "brand", "channel", "rating")
-    )
     times = (message.time for message in said)
     return Dialogue(
         id=options.row_id(platform, source_id),
@@ -81,11 +88,11 @@ def _dialogue(platform: str, name: str, options: ReadOptions, chat: Chat, line: 
         line=line,
         source_id=source_id,
         messages=tuple(messages),
-        customer_id=customer,
+        customer_id=None if facts.customer_id in (None, "") else str(facts.customer_id),
         started_at=parse_time(start, options.date_order) if start else next(times, None),
-        brand=brand,
-        channel=channel,
-        rating=rating and (identifier(rating) or None),
+        brand=facts.brand,
+        channel=facts.channel,
+        rating=None if facts.rating is None else identifier(str(facts.rating)) or None,
         tools=tools,
         reward=min(1, max(0, float(str(chat.get("reward") or 0)))) if "traj" in chat else None,
         known_by=addresses_of(chat),
@@ -99,7 +106,10 @@ def _asked(chat: Chat, options: ReadOptions) -> list[Message]:
         raise ValueError("the record has no `messages`")
     if "instruction" in chat and isinstance(asked, str):
         asked = f"{asked.strip()}\n\n{chat.get('input') or ''}".strip()
-    said = parse(turns_in(decoded(asked)), "user", options)
+    listed = turns_in(decoded(asked))
+    if not isinstance(listed, list) and pick(chat, "messages", "conversations", "chat"):
+        raise ValueError("the record's `messages` are not a list")
+    said = parse(listed, "" if isinstance(listed, list) else "user", options)
     if isinstance(asked, str) and isinstance(history := decoded(chat.get("history")), list):
         said[:0] = parse(list(map(exchange, history)), "user", options)
     if isinstance(images := chat.get("images"), list):
@@ -137,14 +147,14 @@ def _cleaned(message: Message) -> Message:
     return message if text is message.content else replace(message, content=text)
 
 
-def _name(platform: str, chat: Chat, said: list[Message]) -> tuple[str, str]:
+def _name(platform: str, given: str | None, chat: Chat, said: list[Message]) -> tuple[str, str]:
     """From only what format 1 read, which took some layouts for tables, so that ids stay."""
-    given, reply = pick(chat, "id", "conversation_id"), pick(chat, "output", "completion")
+    reply = pick(chat, "output", "completion")
     if isinstance(reply, str) and isinstance(pick(chat, *KEYS["chat"]), str) and said:
         return "table", stable_id(said[-1].content.strip(), reply.strip(), {})
     if given is not None:
         is_table = "messages" not in chat and pick(chat, "conversation", "conversations.0.role")
-        return "table" if is_table else platform, str(given)
+        return "table" if is_table else platform, given
     text, first = repr(chat) if any(m.thought or m.media for m in said) else "", []
     for m in said:
         if m.role == "system" or m.flag or text:

@@ -1,14 +1,13 @@
 """Langfuse: traces, observations and scores, from the API, the UI or blob storage."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from shopcorpus.ingest.dates import parse_time
-from shopcorpus.ingest.reader import Reader
 from shopcorpus.ingest.readers.logs.chats import first_records
 from shopcorpus.ingest.readers.logs.dialects import decoded, pick
-from shopcorpus.ingest.traces.reading import read_traces
+from shopcorpus.ingest.traces.reading import trace_reader
 from shopcorpus.ingest.traces.spans import Feedback, Span
 
 _TRACE_FIELDS = {"userid", "sessionid", "projectid", "htmlpath", "bookmarked", "release", "tags"}
@@ -72,8 +71,8 @@ def _spans(value: Any) -> Iterator[Span | Feedback]:
                 )
 
 
-READER = Reader(
-    name="langfuse",
-    detect=lambda source: any(_is_ours(r) for v in first_records(source) for r in _records(v)),
-    read=partial(read_traces, "langfuse", _spans),
+READER = trace_reader(
+    "langfuse",
+    lambda source: any(_is_ours(r) for v in first_records(source) for r in _records(v)),
+    _spans,
 )

@@ -1,14 +1,12 @@
 """LangSmith: runs, flat or nested, and their feedback, from the SDK, the API or a bulk export."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from shopcorpus.ingest.dates import parse_time
-from shopcorpus.ingest.reader import Reader
 from shopcorpus.ingest.readers.logs.chats import first_records
 from shopcorpus.ingest.readers.logs.dialects import decoded, pick
-from shopcorpus.ingest.traces.reading import read_traces
+from shopcorpus.ingest.traces.reading import trace_reader
 from shopcorpus.ingest.traces.spans import Feedback, Span
 
 
@@ -56,8 +54,4 @@ def _is_ours(record: Any) -> bool:
     return keys >= {"run_type", "id"} or keys >= {"run_id", "key", "score"}
 
 
-READER = Reader(
-    name="langsmith",
-    detect=lambda source: any(map(_is_ours, first_records(source))),
-    read=partial(read_traces, "langsmith", _spans),
-)
+READER = trace_reader("langsmith", lambda source: any(map(_is_ours, first_records(source))), _spans)

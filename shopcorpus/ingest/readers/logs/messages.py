@@ -62,13 +62,15 @@ def _entries(value: Any, role: str) -> Iterator[dict[str, Any]]:
     elif "lc" in value and isinstance(value.get("kwargs"), dict):
         yield {"type": pick(value, "id.-1")} | value["kwargs"]
     elif "type" in value and _kind(value) and "message" not in value:
-        yield {"content": [value]} | ({"by": "assistant"} if _kind(value) == "thought" else {})
+        yield {"content": [value], "by": role if _kind(value) in ("text", "media") else "assistant"}
     else:
         yield from _unwrapped(value, role)
 
 
 def _unwrapped(value: dict[str, Any], role: str) -> Iterator[dict[str, Any]]:
-    inner = pick(value, *_WRAPPERS.get(role, ()))
+    if not role:
+        raise ValueError("a message has no `role`")
+    inner = pick(value, *_WRAPPERS[role])
     if inner is None and role == "user" and len(value) == 1:
         [inner] = value.values()  # The one argument of a traced function.
     if inner is None:
@@ -88,7 +90,8 @@ def _speaker(entry: dict[str, Any]) -> str:
 
 
 def _role(speaker: str, options: ReadOptions) -> Role:
-    word = keyword(speaker)
+    if not (word := keyword(speaker)):
+        raise ValueError("a message has no `role`")
     if any(word == keyword(role) for role in options.agent_roles) or word in _CALLERS:
         return "assistant"
     if word not in _ROLES and PARTS.get(word) != "result":

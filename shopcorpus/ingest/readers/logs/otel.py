@@ -7,9 +7,8 @@ from functools import partial
 from typing import Any
 
 from shopcorpus.ingest.dates import parse_time
-from shopcorpus.ingest.reader import Reader
 from shopcorpus.ingest.readers.logs.dialects import KEYS, decoded, pick
-from shopcorpus.ingest.traces.reading import read_traces
+from shopcorpus.ingest.traces.reading import trace_reader
 from shopcorpus.ingest.traces.spans import Feedback, Span
 
 _LEVELS = (
@@ -140,8 +139,8 @@ def _event(event: dict[str, Any], span: Span) -> Iterator[Span | Feedback]:
         )
 
 
-READER = Reader(
-    name="otel",
-    detect=lambda source: any("attributes" in r for v in source.peek() for r in _records(v)),
-    read=partial(read_traces, "otel", _spans),
+READER = trace_reader(
+    "otel",
+    lambda source: any("attributes" in r for v in source.peek() for r in _records(v)),
+    _spans,
 )

@@ -53,7 +53,7 @@ def _dialogue(source: Source, options: ReadOptions, run: _Simulation, line: int)
     entries = [
         m | {"call_id": m.get("id"), "content": m.get("content") or ""} for m in run.messages
     ]
-    messages = tuple(settled(parse(entries, "user", options)))
+    messages = tuple(settled(parse(entries, "", options)))
     return Dialogue(
         id=options.row_id("tau2", str(run.id)),
         source=source.name,

@@ -312,6 +312,8 @@ def test_a_record_with_no_id_keeps_the_one_that_format_1_gave_it(read):
 @pytest.mark.parametrize(
     ("message", "reason"),
     [
+        ("Hello", "no `role`"),
+        ({"content": "Hello"}, "no `role`"),
         (said("user", {"cart": [1]}), "has no text"),
         (said("assistant", "<tool_call>get_order(5521)</tool_call>"), "a tool call is not JSON"),
         (said("assistant", "<think>The order"), "cut short"),
