@@ -17,7 +17,7 @@ from shopcorpus.warehouse.tables import INGESTED
 from shopcorpus.warehouse.workspace import KINDS, Workspace
 
 FIXTURES = Path(__file__).with_name("fixtures")
-BINARY = (".pdf", ".xlsx", ".parquet")
+BINARY = (".docx", ".pdf", ".xlsx", ".parquet")
 VALUE = re.compile(rb'(?<=: )"[^"\n]*"|\[[^][]*\]|\{[^{}]*\}|(?<=[ ,\t>])[\w.$-]+(?=[,\t\n<} ])')
 AWKWARD = [
     b"",
