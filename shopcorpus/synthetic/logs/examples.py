@@ -127,6 +127,8 @@ class Converter:
     def _as_given(self, message: Message, dialogue: Dialogue) -> Message:
         """With the flag `bot` if it needs a label: a help desk's bot's, or a model's of ours."""
         is_bot = message.automated == "bot" or bool(message.model)
+        if message.origins:  # They name its spans, for ingest alone.
+            message = replace(message, origins=())
         # A log may hold the marker that a model was run with, which is no one's verdict.
         if not (is_bot and message.reward_source == "label" and message.reward in (0, 1)):
             message = replace(message, reward=None, reward_source=None)

@@ -15,7 +15,7 @@ from shopcorpus.synthetic.logs.verdicts import (
     HISTORY,
     LED_TO_BAD,
     NO_WEIGHT,
-    is_curated,
+    is_made_for_training,
     turn_verdict,
 )
 from shopcorpus.synthetic.logs.words import HABITS, fillers, lowered
@@ -31,10 +31,10 @@ def flagged(
     """The messages with their flags, and with the look-ups that spare a reply its flag."""
     evidence, parameters = Evidence(dialogue.tools), parameters_of(dialogue.tools)
     checked: list[Message] = []
+    is_made = is_made_for_training(dialogue)
     # A program's log has its own look-ups, so what it does not show was not looked up.
-    is_complete = has_own_bot(dialogue) or any(
-        is_curated(m) or not all(is_event(call.id) for call in m.calls) for m in messages
-    )
+    has_calls = any(not is_event(call.id) for message in messages for call in message.calls)
+    is_complete = has_calls or is_made or has_own_bot(dialogue)
     for message in messages:
         steps: list[Message] = []
         if message.role == "assistant":
@@ -42,7 +42,7 @@ def flagged(
             flag = _unfit(message) or _fault(message, parameters)
             # Only a person has a screen: what a bot was not shown, it made up.
             had_screen = not is_complete and message.automated != "bot"
-            if not flag and (flag := _unsupported(message, evidence)) and had_screen:
+            if not flag and (flag := _unsupported(message, evidence, is_made)) and had_screen:
                 steps = grounder().steps(checked, message, evidence)
             # What was filled in from a look-up is no mere repeat.
             is_spared = message.flag == "canned" and steps
@@ -71,9 +71,9 @@ def _fault(reply: Message, parameters: dict[str, Any]) -> str:
     return "" if _is_lesson(reply) else bad_habit(reply) or unfit_call(reply, parameters)
 
 
-def _unsupported(reply: Message, evidence: Evidence) -> str:
+def _unsupported(reply: Message, evidence: Evidence, is_made: bool) -> str:
     # Whoever made a row for training is a better judge than a count of words, but not of ids.
-    if _is_lesson(reply) or (is_curated(reply) and evidence.shows_ids(reply)):
+    if _is_lesson(reply) or (is_made and evidence.shows_ids(reply)):
         return ""
     return evidence.lacks(reply)
 

@@ -43,8 +43,13 @@ def is_curated(message: Message) -> bool:
     return bool(message.rejected) or verdict(labels) is not None
 
 
+def is_made_for_training(dialogue: Dialogue) -> bool:
+    """Whether someone chose which of its turns are to be learnt."""
+    return any(message.flag == NO_WEIGHT or is_curated(message) for message in dialogue.messages)
+
+
 def is_judged(dialogue: Dialogue) -> bool:
-    return any(turn_verdict(message) is not None for message in dialogue.messages)
+    return any(m.flag == NO_WEIGHT or turn_verdict(m) is not None for m in dialogue.messages)
 
 
 def with_verdicts(turns: Sequence[Message]) -> list[Message]:

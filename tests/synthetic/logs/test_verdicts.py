@@ -68,6 +68,12 @@ def test_ktos_label_judges_its_reply_and_not_the_history(convert, label):
     assert marks(example) == [HISTORY, (label, "rating")]
 
 
+def test_the_turns_that_keep_their_weight_are_trained(convert):
+    lines = ("U Which mug?", says("Any.", flag=NO_WEIGHT), "U He likes big ones.")
+    example = convert(*lines, "A Then the large slate mug would suit him.")
+    assert marks(example) == [NO_WEIGHT, (1, "assumed")]
+
+
 def test_a_good_label_does_not_vouch_for_an_id_that_was_never_shown(convert):
     assert "unsupported figure" in convert(ASK, kto("Its number is ZX99182.", True)).reason
 
