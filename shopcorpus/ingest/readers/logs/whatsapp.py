@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.dates import DateOrder, infer_date_order, parse_time
 from shopcorpus.ingest.reader import Reader, ReadOptions
+from shopcorpus.ingest.readers.logs.cleaning import clean
 from shopcorpus.ingest.readers.logs.threads import Piece, Post, dialogue
 from shopcorpus.ingest.readers.logs.words import ROLES
 from shopcorpus.ingest.source import Source
@@ -56,7 +57,7 @@ _day = lru_cache(64)(parse_time)
 def _detect(source: Source) -> bool:
     with source.open() as file:
         head = file.read(400).decode(source.charset, "ignore") if source.suffix == ".txt" else ""
-    return bool(_STAMP.match(_DIRECTIONS.sub("", head).lstrip()))
+    return bool(_STAMP.search(_DIRECTIONS.sub("", head)))
 
 
 def senders(source: Source) -> set[str]:
@@ -136,7 +137,7 @@ def _messages(source: Source) -> Iterator[tuple[re.Match[str], str, Message]]:
             words, media = "", (Media(""),) if stamp[0].startswith(_APP) else ()
         if media or (words and not _UNSAID.fullmatch(words.removesuffix("."))):
             sender = " ".join(said[1].strip(_APP).removeprefix("~").split())
-            yield stamp, sender, Message("user", _MEDIA.sub("", words).strip(), media=media)
+            yield stamp, sender, Message("user", clean(_MEDIA.sub("", words).strip()), media=media)
 
 
 def _time(stamp: re.Match[str], order: DateOrder | None) -> datetime:

@@ -235,6 +235,11 @@ def test_one_list_may_hold_the_comments_of_several_tickets(read):
     assert dialogues.turns == [[("user", "text 1")], [("user", "text 2")]]
 
 
+def test_a_comment_of_any_type_is_read(read):
+    dialogues = read("zendesk", files={"t.json": ticket(1, comments=[comment(1, 9, type="Tweet")])})
+    assert dialogues.turns == [[("user", "text 1")]]
+
+
 def test_a_deleted_ticket_is_no_dialogue(read):
     deleted = ticket(1, status="deleted", description="SCRUBBED")
     assert [r.reason for r in read("zendesk", files={"t.json": deleted}).rejects] == [

@@ -37,7 +37,7 @@ def test_android_has_words_for_them(read):
         "Lumen Shop: See lumen.com (our site)",
         "Lumen Shop: It ships today. <Se editó este mensaje.>",
     )
-    [said] = read("whatsapp", files={"a.txt": text})
+    [said] = read("whatsapp", files={"a.txt": f"Saved from my phone\n\n{text}"})
     assert [(m.content, [media.name for media in m.media]) for m in said.messages] == [
         ("", [""]),
         ("See: the crack", ["IMG-20260314-WA0001.jpg"]),
