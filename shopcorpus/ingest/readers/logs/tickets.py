@@ -194,7 +194,8 @@ class Export:
             if (value := getattr(facts, fact)) and not getattr(piece, fact):
                 setattr(piece, fact, _text(value))
         for get, inner in shape.holds:
-            for held in filter(inner.is_wanted, _objects(get(record))):
+            found = get(record)
+            for held in filter(inner.is_wanted, _objects(found)) if found else ():
                 given = self._gather(inner, held, piece, facts)
                 facts.ticket = facts.ticket or given.ticket
                 facts.copied += given.copied
@@ -260,7 +261,7 @@ def _media(given: Json) -> Media:
 
 
 def _objects(value: Any) -> list[Json]:
-    found = value if isinstance(value, list) else [value] if value else []
+    found = value if isinstance(value, list) else [value]
     if not all(isinstance(held, dict) for held in found):
         raise ValueError("a message, person or attachment in the record is not an object")
     return found
