@@ -20,7 +20,7 @@ LARGEST = 10**15
 ABSENT = {"", "-", "--", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null", "\\n"}
 """What databases and spreadsheets write for an empty cell, in lower case."""
 _CODE = re.compile(r"([A-Z]{3}) ?[$¥£€]?")
-_PLAIN = re.compile(r"[0-9]{1,11}(\.([0-9]{1,2}|[0-9]{4,6}))?")
+_PLAIN = re.compile(r"([0-9]{1,11}(?:\.[0-9]{1,2}|\.[0-9]{4,6})?)(?: (?!RMB|LEI)([A-Z]{3}))?")
 _EXPONENT = re.compile(r"-?\d([.,]\d{1,20})?[eE][+-]0?\d")
 _AMOUNT = re.compile(r"([^\d.,]*|[A-Za-z]+\. ?)([.,]?\d(?:[\d.,'’ ]*\d)?)(?:[.,]-*)?(\D*)")
 _SIGNS = {
@@ -61,8 +61,8 @@ def parse_price(
     value: object, currency: str, decimal: DecimalMark | None = None, clues: Clues = tuple
 ) -> Price | None:
     """An amount, in `currency` unless it names its own; None for an empty value."""
-    if isinstance(value, str) and _PLAIN.fullmatch(value):  # Nearly all are, and this is quick.
-        return Price(to_minor(Decimal(value), currency), currency)
+    if isinstance(value, str) and (plain := _PLAIN.fullmatch(value)):  # Nearly all are.
+        return Price(to_minor(Decimal(plain[1]), plain[2] or currency), plain[2] or currency)
     text = _text(value)
     if text.lower() in ABSENT:
         return None
@@ -91,7 +91,7 @@ def parse_price(
 
 def parse_count(value: object, decimal: DecimalMark | None = None) -> int | None:
     """A quantity such as `12`, `100.0000` or `-3`, less any fraction; None for an empty value."""
-    if not value or (isinstance(value, str) and _PLAIN.fullmatch(value)):
+    if not value or (isinstance(value, str) and value.isdecimal() and len(value) < 18):
         return None if value in ("", None) else int(Decimal(str(value)))
     text = _text(value)
     if text.lower() in ABSENT:
@@ -124,6 +124,8 @@ class PriceColumn:
         self._values, self._decimal, self._texts = values, decimal, texts
 
     def parse(self, value: object, currency: str) -> Price | None:
+        if value == "":
+            return None
         try:
             return parse_price(value, currency, self._decimal, self._clues)
         except AmbiguousNumberError:

@@ -1,23 +1,24 @@
 """A row of a shop's export under our names, and the numbers and dates of the file around it."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import Any, ClassVar, Self, TypeVar
 
 from shopcorpus.ingest.dates import parse_time
 from shopcorpus.ingest.prices import PriceColumn
-from shopcorpus.ingest.reader import ReadOptions, reject
-from shopcorpus.ingest.readers.grouping import Keys, convert_each, convert_groups
+from shopcorpus.ingest.reader import Reader, ReadOptions, reject
+from shopcorpus.ingest.readers.grouping import convert_each, convert_groups
 from shopcorpus.ingest.readers.layouts import Layout
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.row import Reject, Row
 
-Read = Callable[[], Iterable[Item]]
+Records = Callable[[Source], Iterable[Item]]
 F = TypeVar("F", bound="Fields")
 
 _LANGUAGE_SAMPLE = 200
+_NO_OBJECT = "the record is not a JSON object"
 
 
 class Fields(dict[str, Any]):
@@ -25,28 +26,19 @@ class Fields(dict[str, Any]):
 
     source: Source
     line: int
+    is_plain = False
+    """Whether the cells have our names already."""
     updated_at = ""
 
     @classmethod
     def of(cls, source: Source, line: int, cells: object) -> Self:
         if not isinstance(cells, dict):
-            raise ValueError("the record is not a JSON object")
+            raise ValueError(_NO_OBJECT)
         row = cls(cells)
         row.source, row.line = source, line
+        if row.is_plain:
+            vars(row).update(cells)
         return row
-
-    @classmethod
-    def wrap(cls, source: Source, items: Iterable[Item]) -> Iterator[Item]:
-        for item in items:
-            try:
-                yield item if item.error else Item(item.line, cls.of(source, item.line, item.value))
-            except ValueError as fault:
-                yield item._replace(error=str(fault))
-
-    @classmethod
-    def table(cls, layout: Layout, source: Source) -> Read:
-        shape = layout.bind(cls, source.header())
-        return lambda: shape.wrap(source, layout.rows_of(source))
 
     def inner(self, records: Iterable[object]) -> list[Self]:
         """The records inside this one, such as an order's lines."""
@@ -56,64 +48,81 @@ class Fields(dict[str, Any]):
         return reject(self.source, self.line, reason, self)
 
 
-class Plain(Fields):
-    """A row whose cells have our names already."""
-
-    def __init__(self, cells: dict[str, str]) -> None:
-        super().__init__(cells)
-        vars(self).update(cells)
-
-
 class File:
-    """Settles what one cell leaves open, such as `1.299`, `01/02/26` or `¥`, by the others."""
+    """One file of a format. What a cell leaves open, as `1.299` or `¥` does, the others settle."""
 
+    ROW: ClassVar[type[Fields]]
     AMOUNTS: ClassVar[Sequence[str]]
+    record: Callable[..., Iterable[Row]]
+    owners: Callable[..., Iterable[str]]
+    group: Callable[..., Iterable[Row]]
 
-    def __init__(self, layout: Layout, source: Source, read: Read, options: ReadOptions) -> None:
-        def cells(*fields: str) -> Iterator[str]:
-            return (getattr(row, field, "") or "" for row in self.rows() for field in fields)
-
-        self.layout, self.source, self.read, self.options = layout, source, read, options
+    def __init__(
+        self, layout: Layout, source: Source, options: ReadOptions, records: Records | None = None
+    ) -> None:
+        self.layout, self.source, self.options = layout, source, options
+        self.files: list[Self] = [self]
+        """Those of this format that are ingested together."""
+        self._records = records or layout.records_of
+        self._row = layout.bind(self.ROW, source.header() or None)
         self.numbers = PriceColumn(
-            lambda: cells(*self.AMOUNTS),
-            options.decimal,
-            lambda: islice(cells("title", "description"), _LANGUAGE_SAMPLE),
+            lambda: self._cells(*self.AMOUNTS),
+            "." if layout.records else options.decimal,
+            lambda: islice(self._cells("title", "description"), _LANGUAGE_SAMPLE),
         )
 
     @classmethod
-    def of_json(
-        cls,
-        layout: Layout,
-        shape: type[Fields],
-        source: Source,
-        records: Callable[[Source], Iterable[Item]],
-        options: ReadOptions,
-    ) -> Self:
-        bound, exact = layout.bind(shape), replace(options, decimal=".")
-        return cls(layout, source, lambda: bound.wrap(source, records(source)), exact)
+    def reader(cls, layout: Layout) -> Reader:
+        detect, read = partial(cls.detect, layout), partial(cls.read_all, layout)
+        return Reader(name=layout.name, detect=detect, read=read, allowed=layout.allowed)
+
+    @classmethod
+    def detect(cls, layout: Layout, source: Source) -> bool:
+        return layout.detect(source)
+
+    @classmethod
+    def read_all(
+        cls, layout: Layout, sources: Iterable[Source], options: ReadOptions, *records: Records
+    ) -> Iterator[Row]:
+        files = [cls(layout, source, options, *records) for source in sources]
+        for file in files:
+            file.files = files
+        return chain.from_iterable(file.convert() for file in files)
+
+    def convert(self) -> Iterator[Row]:
+        """`record(row)` for JSON. For a table, `group(key, rows)` for each of the `owners`."""
+        if self.layout.records:
+            return convert_each(self.source, self.read(), object, lambda row, _: self.record(row))
+        return convert_groups(self.source, self.read, self.owners, self._group)
+
+    def _group(self, key: str, items: list[Item]) -> Iterable[Row]:
+        return self.group(key, [item.value for item in items])
+
+    def records(self) -> Iterable[Item]:
+        return self._records(self.source)
+
+    def read(self) -> Iterator[Item]:
+        for line, value, error in self.records():
+            if error or not isinstance(value, dict):
+                yield Item(line, value, error or _NO_OBJECT)
+            else:
+                yield Item(line, self._row.of(self.source, line, value))
 
     def rows(self) -> Iterator[Any]:
         return (item.value for item in self.read() if not item.error)
 
-    def each(self, make: Callable[[Self, Any], Iterable[Row]]) -> Iterator[Row]:
-        return convert_each(self.source, self.read(), object, lambda row, _: make(self, row))
-
-    def groups(self, keys: Keys, make: Callable[[str, list[Any]], Iterable[Row]]) -> Iterator[Row]:
-        return convert_groups(
-            self.source, self.read, keys, lambda key, items: make(key, [i.value for i in items])
-        )
+    def _cells(self, *fields: str) -> Iterator[str]:
+        return (getattr(row, field, "") or "" for row in self.rows() for field in fields)
 
     def time(self, cell: str) -> datetime | None:
-        order = self.options.date_order or (
-            lambda: self.source.date_order() or self.layout.date_order
-        )
-        time = parse_time(cell, order) if cell else None
+        given, usual = self.options.date_order, self.layout.date_order
+        time = parse_time(cell, given or (lambda: self.source.date_order() or usual))
         return time and time - timedelta(hours=self.layout.utc_offset)
 
     def updated_at(self, *cells: str) -> datetime | None:
         """It only tells copies apart, so one that cannot be read does not cost the record."""
         try:
-            return max(filter(None, map(self.time, set(cells))), default=None)
+            return max(filter(None, map(self.time, set(cells) - {""})), default=None)
         except ValueError:
             return None
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from html import unescape
 from importlib.resources import files
+from itertools import count
 from operator import methodcaller
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ from shopcorpus.ingest.readers.values import Cells, bare, split
 from shopcorpus.ingest.source import Item, Source
 
 F = TypeVar("F")
+_Read = Callable[[Cells], Any]
 _Place = list[list[str]]
 """The paths of keys whose values, put together, are one value. A table's paths have one step."""
 
@@ -59,7 +61,7 @@ class _Lazy(msgspec.Struct):
     """As `cached_property`, which is slow in Python 3.11."""
 
     name: str
-    read: Callable[[Cells], Any]
+    read: _Read
 
     def __get__(self, row: Any, _: object) -> Any:
         value = row.__dict__[self.name] = self.read(row)
@@ -73,6 +75,7 @@ class Layout(msgspec.Struct):
     marks: list[str] = []
     needs: str = ""
     rows: str = ""
+    records: str = ""
     inherits: bool = False
     repeat: tuple[str, str] | None = None
     date_order: DateOrder | None = None
@@ -80,6 +83,9 @@ class Layout(msgspec.Struct):
     allowed: tuple[str, ...] = ()
 
     def detect(self, source: Source) -> bool:
+        if self.records:
+            paths = [[path.split(".") for path in split(mark)] for mark in self.marks]
+            return any(all(_values(r, p) for p in mark) for r in source.peek() for mark in paths)
         header = set(map(bare, source.header()))
         is_marked = any(header.issuperset(map(bare, split(mark))) for mark in self.marks)
         return is_marked and all(self.has(source, field) for field in split(self.needs))
@@ -87,19 +93,15 @@ class Layout(msgspec.Struct):
     def has(self, source: Source, field: str) -> bool:
         return field in self.columns and bool(self.columns[field].places(source.header()))
 
-    def bind(self, shape: type[F], header: Sequence[str] | None = None) -> type[F]:
+    def bind(self, shape: type[F], header: Sequence[str] | None) -> type[F]:
         """`shape`, with each field worked out from the row's cells when it is first used."""
-        fields: dict[str, Any] = {
-            field: c.default for field, c in self.columns.items() if c.default
-        }
-        fields |= {f: _Lazy(f, read) for f, read in self.readers(shape, header).items()}
-        return type(shape.__name__, (shape,), fields)
+        fixed = {field: column.default for field, column in self.columns.items() if column.default}
+        lazy = {field: _Lazy(field, read) for field, read in self.readers(shape, header).items()}
+        return type(shape.__name__, (shape,), {"is_plain": not self.columns} | fixed | lazy)
 
-    def readers(
-        self, shape: type, header: Sequence[str] | None
-    ) -> dict[str, Callable[[Cells], Any]]:
+    def readers(self, shape: type, header: Sequence[str] | None) -> dict[str, _Read]:
         """For each field that has a place, how it is read from a row."""
-        found: dict[str, Callable[[Cells], Any]] = {}
+        found: dict[str, _Read] = {}
         for field, column in self.columns.items():
             default = column.default or getattr(shape, field, "")
             places, is_plain = column.places(header), column == Column(column.names, column.default)
@@ -111,15 +113,16 @@ class Layout(msgspec.Struct):
                 found[field] = partial(_text, None if is_plain else column, places, default)
         return found
 
-    def rows_of(self, source: Source) -> Iterator[Item]:
-        """A cell that lists an order's lines gives a row for each."""
+    def records_of(self, source: Source) -> Iterator[Item]:
+        for path in split(self.records):
+            yield from _leaves(source, path.split("."))
         if missing := [field for field in split(self.needs) if not self.has(source, field)]:
             raise InputError(
                 f"{source} has no column `{split(self.columns[missing[0]].names)[0]}`. "
                 "Export all columns, or check --format."
             )
-        for item in source.rows():
-            if self.repeat and not item.error:
+        for item in () if self.records else source.rows():
+            if self.repeat and not item.error:  # A cell that lists lines gives a row for each.
                 column, separator = self.repeat
                 parts = re.split(separator, item.value.get(column, ""))
                 yield from (Item(item.line, item.value | {column: part}) for part in parts)
@@ -154,6 +157,16 @@ def _columns(name: str, header: Sequence[str]) -> list[str]:
     return sorted(found, key=lambda column: (len(bare(column)), bare(column)))
 
 
+def _leaves(source: Source, path: list[str]) -> Iterator[Item]:
+    """The JSON records at a path, each with the key that it is filed under as `key`."""
+    position = count(1)
+    for item in source.records():
+        if not (found := [] if item.error else _values(item.value, [*path[:-1], "**"])):
+            yield item._replace(error=item.error or f"the record has nothing at `{'.'.join(path)}`")
+        for key, leaf in found:
+            yield Item(next(position), leaf | {"key": key} if isinstance(leaf, dict) else leaf)
+
+
 def _values(value: Any, path: Sequence[str]) -> list[Any]:
     """A list on the way gives each entry. `*` gives an object's values, and `**` its pairs."""
     for step, key in enumerate(path):
@@ -161,27 +174,26 @@ def _values(value: Any, path: Sequence[str]) -> list[Any]:
             return [found for entry in value for found in _values(entry, path[step:])]
         if not isinstance(value, dict):
             return []
-        value = (
-            [*(value.items() if key == "**" else value.values())]
-            if key in ("*", "**")
-            else value.get(key)
-        )
+        if key == "**":
+            return list(value.items())
+        value = list(value.values()) if key == "*" else value.get(key)
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _list(column: Column, places: list[_Place], row: Cells) -> list[Any]:
-    cells = (cell for [path] in places for cell in _values(row, path))
+    cells = [cell for [path] in places if path[0] in row for cell in _values(row, path)]
     return [entry for cell in cells for entry in column.entries(cell)]
 
 
-def _text(column: Column | None, places: list[_Place], default: str | None, row: Cells) -> Any:
+def _text(column: Column | None, places: list[_Place], default: str | None, row: Any) -> Any:
     """The first value that is not empty. A column that changes nothing is given as None."""
     text = None
     for place in places:
         joined = None
         for path in place:
-            cell: Any = row
-            for key in path:
+            if (cell := row.get(path[0])) is None:
+                continue
+            for key in path[1:]:
                 cell = cell.get(key) if isinstance(cell, dict) else None
             if isinstance(cell, (dict, list)):
                 raise ValueError(f"`{'.'.join(path)}` is neither a text nor a number")

@@ -7,18 +7,21 @@ lines of a bulk operation are put back under their parents.
 import logging
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from shopcorpus.ingest.merging import MISSING_PAGE
 from shopcorpus.ingest.reader import reject
+from shopcorpus.ingest.readers.fields import File
 from shopcorpus.ingest.readers.grouping import groups
+from shopcorpus.ingest.readers.layouts import Layout
+from shopcorpus.ingest.readers.values import split
 from shopcorpus.ingest.source import Item, Source
-from shopcorpus.schemas.row import Reject
+from shopcorpus.schemas.row import Row
 
 log = logging.getLogger(__name__)
 
-CUT_SHORT = "the reply has only one page of"
+_NESTED = (dict, list)
 _REST_LIMITS = (50, 250)
 """The default size of a page, and the largest."""
 _BULK_LISTS = {
@@ -30,76 +33,76 @@ _BULK_LISTS = {
 }
 
 
-def holds(source: Source, noun: str, key: str, others: set[str]) -> bool:
-    """Whether the first products or orders have GraphQL's ids, or `key` and one of `others`."""
-    found = (resource for record in source.peek() for resource in _unwrapped(record, noun)[:3])
-    return any(
-        _type(one).lower() == noun or (key in one and others & set(map(_snake, one)))
-        for one in found
-        if isinstance(one, dict)
-    )
+class ShopifyFile(File):
+    """One of some replies, which may be the pages of one list."""
 
+    @classmethod
+    def detect(cls, layout: Layout, source: Source) -> bool:
+        noun, marks = layout.records, [set(split(mark)) for mark in layout.marks]
+        found = (resource for record in source.peek() for resource in _unwrapped(record, noun)[:3])
+        return any(
+            _type(one).lower() == noun or any(mark <= set(map(_snake, one)) for mark in marks)
+            for one in found
+            if isinstance(one, dict)
+        )
 
-def cut_short(resource: dict[str, Any], *lists: str) -> str:
-    """Those of these lists that go on in another page."""
-    return " and ".join(name.replace("_", " ") for name in lists if name in resource.get("cut", ()))
+    @cached_property
+    def pages(self) -> set[tuple[object, ...]]:
+        """For each page that was read, whether it has one before it and one after it."""
+        return set()
 
-
-class Pages:
-    """The products or orders of some replies, which may be the pages of one list."""
-
-    def __init__(self, noun: str) -> None:
-        self._noun = noun
-        self._seen: dict[tuple[object, object], Source] = {}
-        """A file for each kind of page: whether it has one before it, and one after it."""
-
-    def resources(self, source: Source) -> Iterator[Item]:
-        if any(isinstance(record, dict) and "__parentId" in record for record in source.peek()):
-            yield from _bulk(source)
+    def records(self) -> Iterator[Item]:
+        if any(isinstance(one, dict) and "__parentId" in one for one in self.source.peek()):
+            yield from _bulk(self.source)
             return
-        for item in source.records():
-            if item.error:
-                yield item
-                continue
-            page = _page(item.value, self._noun)
-            if isinstance(page, list) and page is not item.value:  # REST says so only in a header.
-                self._seen[None, len(page) in _REST_LIMITS] = source
+        used = {key for c in self.layout.columns.values() for key in re.findall(r"\w+", c.names)}
+        for line, value, error in self.source.records():
+            page = _page(value, self.layout.records)
+            if isinstance(page, list) and page is not value:  # REST says so only in a header.
+                self.pages.add((None, len(page) in _REST_LIMITS))
             elif neighbours := _neighbours(page):
-                self._seen[neighbours] = source
-            for resource in _unwrapped(item.value, self._noun):
-                yield Item(item.line, _plain(_with_cuts(resource)))
+                self.pages.add(neighbours)
+            for resource in _unwrapped(value, self.layout.records):
+                yield Item(line, _plain(_needed(resource, used)), error)
 
-    def missing(self) -> Iterator[Reject]:
-        """A reject, unless the list's first and last pages were both there."""
-        pages = {kind: source for kind, source in self._seen.items() if kind != (False, False)}
-        for side, name in enumerate(("previous", "next")):
-            if pages and all(kind[side] for kind in pages):
-                source = list(pages.values())[-1]
-                log.warning("%s is a full page, or has a %s page. Is one left out?", source, name)
-                yield reject(source, None, f"{MISSING_PAGE}, so --replace retires nothing")
+    def convert(self) -> Iterator[Row]:
+        """With a reject at the end, unless the list's first and last pages were both there."""
+        yield from super().convert()
+        if self is self.files[-1]:
+            pages = {page for file in self.files for page in file.pages} - {(False, False)}
+            for side, name in enumerate(("previous", "next")):
+                if pages and all(page[side] for page in pages):
+                    log.warning("Of the Shopify replies, the %s page seems to be left out.", name)
+                    source = next(file.source for file in self.files[::-1] if file.pages)
+                    yield reject(source, None, f"{MISSING_PAGE}, so --replace retires nothing")
 
 
-def _neighbours(connection: Any) -> tuple[object, object] | None:
+def cut_short(resource: dict[str, Any], noun: str, *lists: str) -> str:
+    """Which of these lists go on in another page, if any do."""
+    cut = " and ".join(name for name in lists if name in resource.get("cut", ()))
+    return cut and f"the reply has only one page of the {noun}'s {cut.replace('_', ' ')}"
+
+
+def _neighbours(connection: Any) -> tuple[object, ...]:
     match connection:
         case {"pageInfo": dict(info)}:
             before, after = (info.get(key) for key in ("hasPreviousPage", "hasNextPage"))
             return None if before is None else bool(before), bool(after)
-    return None
+    return ()
 
 
-def _with_cuts(resource: Any) -> Any:
+def _needed(resource: Any, used: set[str]) -> Any:
+    """The keys that are read, and as `cut` those whose lists go on in another page."""
     if not isinstance(resource, dict):
         return resource
-    cut = [_snake(key) for key, value in resource.items() if any(_neighbours(value) or ())]
+    cut = [_snake(k) for k, v in resource.items() if isinstance(v, dict) and any(_neighbours(v))]
     # REST gives 100 variants at most, and the ids of all.
-    match resource | {"variants": _listed(resource.get("variants"))}:
-        case {"variants": list(given), "variant_gids": list(ids)} if len(ids) > len(given):
+    match _listed(resource.get("variants")), resource:
+        case list(given), {"variant_gids": list(ids)} if len(ids) > len(given):
             cut.append("variants")
-        case {"variants": list(given), "variantsCount": {"count": int(count)}} if count > len(
-            given
-        ):
+        case list(given), {"variantsCount": {"count": int(count)}} if count > len(given):
             cut.append("variants")
-    return resource | {"cut": cut}
+    return {k: v for k, v in resource.items() if _snake(k) in used} | {"cut": cut}
 
 
 def _page(record: Any, noun: str) -> Any:
@@ -130,14 +133,15 @@ def _plain(value: Any) -> Any:
         return [_plain(entry) for entry in value if entry is not None]
     if not isinstance(value, dict):
         return value
-    plain = {_snake(key): _plain(entry) for key, entry in value.items() if entry is not None}
+    plain = {_snake(k): _plain(v) if isinstance(v, _NESTED) else v for k, v in value.items()}
     if isinstance(own := plain.get("id"), str):
         plain["id"] = re.sub(r"^gid://shopify/\w+/", "", own)
-    if "full_name" in plain:  # A category's path ends in its name.
+    if plain.get("full_name"):  # A category's path ends in its name.
         plain.pop("name", None)
     # Null says something here: not published, not tracked. A missing key was not asked for.
-    for key in value.keys() & {"published_at", "publishedAt", "inventory_management"}:
-        plain[_snake(key)] = bool(value[key])
+    for key in ("published_at", "inventory_management"):
+        if key in plain:
+            plain[key] = bool(plain[key])
     return plain
 
 

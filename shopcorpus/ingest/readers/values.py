@@ -83,6 +83,8 @@ def label(text: str) -> str:
 
 def split(cell: str, separators: str = ",") -> tuple[str, ...]:
     """The entries of a JSON list, or of a list in which a backslash escapes a separator."""
+    if not cell.startswith("[") and "\\" not in cell:
+        return distinct(re.split(f"[{separators}]", cell)) if cell else ()
     if re.fullmatch(r'\[(\s*".*")?\s*\]', cell, re.DOTALL):
         return distinct(msgspec.json.decode(cell, type=list[str]))
     parts = re.split(rf"(?<!\\)[{separators}]", cell)
@@ -106,6 +108,8 @@ def option_name(name: str) -> str:
 
 def parse_options(cell: str) -> dict[str, str]:
     """From a JSON object, `Color: Red; Size: M`, or values with no names such as `Red / M`."""
+    if not cell:
+        return {}
     if cell.startswith("{"):
         return named_values(msgspec.json.decode(cell, type=dict[str, object]))
     pairs = [re.split("[:：=]", part, maxsplit=1) for part in split(cell, ";；|,")]

@@ -21,7 +21,8 @@ def page(*products, **info):
 
 
 def rest(numbers):
-    return {"products": [{"id": n, "handle": "a", "title": "A", "variants": [{}]} for n in numbers]}
+    own = {"handle": "a", "title": "A", "variants": [{"price": "5"}]}
+    return {"products": [{"id": number} | own for number in numbers]}
 
 
 @pytest.fixture

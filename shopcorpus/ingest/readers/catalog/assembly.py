@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, timedelta
+from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from shopcorpus.ingest.dates import AmbiguousDateError, parse_time
 from shopcorpus.ingest.markup import html_to_text
 from shopcorpus.ingest.prices import LARGEST
-from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.fields import Fields, File
 from shopcorpus.ingest.readers.values import code, distinct, flag, label, named_values
 from shopcorpus.schemas.catalog import Product, Sale, Variant
@@ -36,17 +35,6 @@ class Listing(Fields):
         return flag(self.published, True) and flag(self.visible, True)
 
 
-@dataclass
-class Assembler:
-    """What the files of one format share."""
-
-    platform: str
-    options: ReadOptions
-    now: datetime = field(default_factory=lambda: datetime.now(UTC))
-    owners: dict[str, str] = field(default_factory=dict)
-    """The product that each variant's source id belongs to."""
-
-
 def slug(text: str) -> str:
     return re.sub(r"[^\w.+]+", "-", text.lower()).strip("-")
 
@@ -67,7 +55,11 @@ def variant_ids(product: str) -> Callable[[Iterable[str]], str]:
 
 class CatalogFile(File):
     AMOUNTS = ("price", "sale_price", "stock")
-    build: Assembler
+    ROW = Listing
+
+    @cached_property
+    def products_by_variant(self) -> dict[str, str]:
+        return {}
 
     def product(
         self, key: str, head: Listing, offers: list[Listing], make: Callable[[Listing], Variant]
@@ -83,16 +75,15 @@ class CatalogFile(File):
             return
         chosen = {name for variant in variants for name in variant.options}
         facts = dict(head.attributes) | ({"material": head.material} if head.material else {})
+        text = "\n\n".join(distinct([head.summary, head.description]))
         yield Product(
-            id=self.options.row_id(self.build.platform, key),
+            id=self.options.row_id(self.layout.platform, key),
             source=head.source.name,
             line=head.line,
             source_id=key,
             title=label(head.title),
             variants=variants,
-            description=html_to_text(
-                "\n\n".join(distinct([head.summary, head.description]))
-            ).strip(),
+            description=html_to_text(text).strip(),
             brand=label(head.brand),
             categories=distinct(" > ".join(distinct(path.split(">"))) for path in head.categories),
             tags=distinct(head.tags),
@@ -119,7 +110,7 @@ class CatalogFile(File):
             on_hand = stock > reserve or flag(row.backorder, False)
         price, currency, sale = self._prices(row)
         return Variant(
-            id=self.options.row_id(self.build.platform, "variant", source_id),
+            id=self.options.row_id(self.layout.platform, "variant", source_id),
             source_id=source_id,
             sku=code(row.sku),
             options=named_values(options),
@@ -129,7 +120,7 @@ class CatalogFile(File):
             # Oversold stock is exported as a negative number, and none of it is on hand.
             stock=None if stock is None else max(stock, 0),
             available=flag(row.available, on_hand) and flag(row.enabled, True),
-        ).at(self.build.now)
+        ).at(datetime.now(UTC))
 
     def _variants(
         self, key: str, offers: Sequence[Listing], make: Callable[[Listing], Variant]
@@ -145,19 +136,16 @@ class CatalogFile(File):
                 continue
             lines[name] = row.line
             # A tool call names a variant alone, so one that two products list needs two ids.
-            if self.build.owners.setdefault(name, key) != key:
-                row_id = self.options.row_id(self.build.platform, "variant", f"{key}/{name}")
+            if self.files[0].products_by_variant.setdefault(name, key) != key:
+                row_id = self.options.row_id(self.layout.platform, "variant", f"{key}/{name}")
                 variant = replace(variant, id=row_id, source_id=f"{key}/{name}")
             yield variant
 
     def _prices(self, row: Listing) -> tuple[int | None, str, Sale | None]:
         currency = self.numbers.currency(row.currency, self.options.currency)
+        offer = row.sale_price if row.sale_price and flag(row.on_sale, True) else ""
         regular, currency = self.numbers.parse(row.price, currency) or (None, currency)
-        on_sale = row.sale_price and flag(row.on_sale, True)
-        lower, currency = (on_sale and self.numbers.parse(row.sale_price, currency)) or (
-            None,
-            currency,
-        )
+        lower, currency = self.numbers.parse(offer, currency) or (None, currency)
         if regular is not None and (row.surcharge or row.discount or row.discount_percent):
             # A surcharge is without tax, even where the price is with it.
             net, _ = self.numbers.parse(row.net_price, currency) or (0, "")
@@ -180,6 +168,6 @@ class CatalogFile(File):
             return self.time(cell)
         except AmbiguousDateError:
             latest = max(filter(None, (parse_time(cell, "dmy"), parse_time(cell, "mdy"))))
-            if latest + timedelta(days=1) > self.build.now:
+            if latest + timedelta(days=1) > datetime.now(UTC):
                 raise
             return latest  # It is past either way.

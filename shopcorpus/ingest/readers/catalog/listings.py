@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 
-from shopcorpus.ingest.readers.catalog.assembly import Assembler, CatalogFile, Listing, variant_ids
-from shopcorpus.ingest.readers.fields import Plain, Read
-from shopcorpus.ingest.readers.grouping import convert_groups
+from shopcorpus.ingest.reader import ReadOptions
+from shopcorpus.ingest.readers.catalog.assembly import CatalogFile, Listing, variant_ids
+from shopcorpus.ingest.readers.fields import Records
 from shopcorpus.ingest.readers.layouts import Layout
 from shopcorpus.ingest.readers.values import Cells, code, flag, identifier, parse_options, split
-from shopcorpus.ingest.source import Item, Source
+from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.catalog import Variant
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Row
@@ -18,49 +18,41 @@ from shopcorpus.schemas.row import Row
 _OPTIONS = ("color", "size", "material", "pattern", "style", "gender", "age_group")
 
 
-class _Row(Plain, Listing):
-    pass
-
-
-def read_listings(source: Source, read: Read, build: Assembler) -> Iterator[Row]:
-    """`read` gives rows keyed as the product table in vocabulary.toml is."""
-    file = _File(Layout(build.platform), source, lambda: _Row.wrap(source, read()), build.options)
-    file.build = build
-    return convert_groups(source, read, _product_id, file.products)
-
-
-def _product_id(row: Cells) -> list[str]:
-    """With no id, one is made from what names the product, so that a new price only updates it."""
-    if own := _parent(row) or identifier(row.get("id")):
-        return [own]
-    if not row.get("title", "").strip():
-        raise ValueError("the product has no title")
-    sku = "" if row.get("variant_id") or _options(row) else code(row.get("sku"))
-    return [stable_id(_title(row), row.get("brand", "").strip().lower(), sku)[:12]]
+def read_listings(
+    sources: Sequence[Source], records: Records, options: ReadOptions, platform: str = "table"
+) -> Iterator[Row]:
+    """`records` gives rows keyed as the product table in vocabulary.toml is."""
+    return _File.read_all(Layout(platform), sources, options, records)
 
 
 class _File(CatalogFile):
-    def products(self, key: str, items: list[Item]) -> Iterator[Row]:
-        rows, outdated = self.latest(
-            [_Row.of(self.source, item.line, item.value) for item in items],
-            lambda row: (row.id, row.variant_id, row.sku, *_options(row).values()),
-        )
+    def owners(self, row: Listing) -> list[str]:
+        """With no id, one is made from what names the product, so a new price only updates it."""
+        if own := _parent(row) or identifier(row.id):
+            return [own]
+        if not row.title.strip():
+            raise ValueError("the product has no title")
+        sku = "" if row.variant_id or _options(row) else code(row.sku)
+        return [stable_id(_title(row), row.brand.strip().lower(), sku)[:12]]
+
+    def group(self, key: str, rows: list[Listing]) -> Iterator[Row]:
+        rows, outdated = self.latest(rows, lambda r: (r.id, r.variant_id, r.sku, str(_options(r))))
         yield from outdated
         if len(rows) == 1 or _are_variants(rows):
             yield from self._product(key, rows)
         else:
             # Only titles tell them apart, so these are products that happen to share a code.
-            by_title: dict[str, list[_Row]] = {}
+            by_title: dict[str, list[Listing]] = {}
             for row in rows:
                 by_title.setdefault(_title(row) or _title(rows[0]), []).append(row)
             for position, (title, same) in enumerate(by_title.items()):
                 yield from self._product(f"{key}-{stable_id(title)[:4]}" if position else key, same)
 
-    def _product(self, key: str, given: list[_Row]) -> Iterator[Row]:
+    def _product(self, key: str, given: list[Listing]) -> Iterator[Row]:
         children = [row for row in given if _parent(row)]
         heads = [row for row in given if not _parent(row)] if children else []
         # A parent's row describes the product, and is on sale itself only if it has options too.
-        offers: list[Listing] = [r for r in given if not children or _parent(r) or _options(r)]
+        offers = [r for r in given if not children or _parent(r) or _options(r)]
         rows = [*heads, *offers]
 
         def first(field: str) -> str:

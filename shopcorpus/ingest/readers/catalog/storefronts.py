@@ -5,58 +5,32 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import product, zip_longest
 from math import prod
-from typing import Self
 
-from shopcorpus.ingest.readers.catalog.assembly import (
-    Assembler,
-    CatalogFile,
-    Listing,
-    slug,
-    variant_ids,
-)
-from shopcorpus.ingest.readers.fields import Read
-from shopcorpus.ingest.readers.layouts import Layout
+from shopcorpus.ingest.readers.catalog.assembly import CatalogFile, Listing, slug, variant_ids
 from shopcorpus.ingest.readers.values import Cells, code, identifier, option_name, split
-from shopcorpus.ingest.source import Item, Source
+from shopcorpus.ingest.source import Item
 from shopcorpus.schemas.catalog import Variant
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Row
 
 _EXTRAS = ("image", "video", "rule")
-_PRICING = (
-    "price",
-    "net_price",
-    "sale_price",
-    "discount",
-    "discount_percent",
-    "sale_starts",
-    "sale_ends",
-)
+_SALE = ("sale_price", "discount", "discount_percent", "sale_starts", "sale_ends")
 _STOCKING = ("enabled", "tracked", "shares_stock", "backorder")
 _MOST_VARIANTS = 10_000
 
 
 class Storefront(CatalogFile):
-    """One file. A platform with a rule that no layout can state overrides a step: see quirks.py."""
+    """A platform with a rule that no layout can state overrides a step, in platforms.py."""
 
-    @classmethod
-    def read_all(cls, layout: Layout, sources: Sequence[Source], build: Assembler) -> Iterator[Row]:
-        for source in sources:
-            yield from cls.open(layout, source, build).products()
+    def read(self) -> Iterator[Item]:
+        items = super().read()
+        return self._numbered(items) if self.layout.rows in ("below", "lists") else items
 
-    @classmethod
-    def open(cls, layout: Layout, source: Source, build: Assembler) -> Self:
-        read = Listing.table(layout, source)
-        numbered = partial(_numbered, read, layout) if layout.rows in ("below", "lists") else read
-        file = cls(layout, source, numbered, build.options)
-        file.build = build
-        return file
-
-    def products(self) -> Iterator[Row]:
-        return self.groups(self.owners, self.assemble)
+    def record(self, head: Listing) -> Iterator[Row]:
+        offers = head.inner(head.variants) if "variants" in self.layout.columns else [head]
+        return self.finish(identifier(head.id), head, offers, [])
 
     def owners(self, row: Listing) -> Sequence[str]:
-        """The products that a row belongs to."""
         if self.layout.rows == "same_id":
             return [code(row.id).lower() or slug(row.title)]
         if self.layout.rows != "parent":
@@ -66,7 +40,7 @@ class Storefront(CatalogFile):
         sku = code(row.parent_sku)
         return [row.parent or ((sku and identifier(self._ids.get(sku.lower()))) or sku)]
 
-    def assemble(self, key: str, rows: list[Listing]) -> Iterator[Row]:
+    def group(self, key: str, rows: list[Listing]) -> Iterator[Row]:
         if "kind" in self.layout.columns:
             if not (heads := [row for row in rows if row.kind not in ("variant", *_EXTRAS)]):
                 raise ValueError("the variation's parent is not in the file. Export them together")
@@ -86,12 +60,8 @@ class Storefront(CatalogFile):
         if self.layout.rows == "lists":
             offers = _combinations(head)
         rows = [head, *(row for row in rows if row is not head)]
-        head.images = tuple(
-            url
-            for field in ("images", "more_images")
-            for row in rows
-            for url in getattr(row, field)
-        )
+        lists = [row.images for row in rows] + [row.more_images for row in rows]
+        head.images = tuple(url for urls in lists for url in urls)
         return self.product(key, head, offers, partial(self._offer, head, variant_ids(key)))
 
     def prepare(self, head: Listing, row: Listing) -> None:
@@ -100,7 +70,8 @@ class Storefront(CatalogFile):
         if is_hidden or row.kind == "parent":
             row.enabled = "no"
         if self.layout.inherits:
-            for field in _STOCKING + (_PRICING if row.price in ("", head.price) else ()):
+            prices = ("price", "net_price", *_SALE) if row.price in ("", head.price) else ()
+            for field in (*_STOCKING, *prices):
                 setattr(row, field, getattr(row, field) or getattr(head, field))
         if row.shares_stock:
             row.stock, row.in_stock, row.backorder = head.stock, head.in_stock, head.backorder
@@ -114,25 +85,24 @@ class Storefront(CatalogFile):
     def _ids(self) -> Cells:
         return {code(row.sku).lower(): row.id for row in self.rows() if row.kind == "parent"}
 
-
-def _numbered(read: Read, layout: Layout) -> Iterator[Item]:
-    """Sets `parent` where only its place says which product a row is of."""
-    key, name, varies, titles = "", "", False, Counter[str]()
-    may_go_on = layout.rows == "below" and "kind" not in layout.columns
-    for item in read():
-        row = item.value
-        if item.error:
-            key = ""  # It may have been the product of the rows below it.
-        elif may_go_on and (row.id or row.title) in ("", name):
-            row.parent = key if varies else ""  # Without options above it, it has been moved.
-        elif row.kind.lower() in ("variant", *_EXTRAS):
-            row.parent, row.kind = key, row.kind.lower()
-        else:
-            name, varies = row.id or row.title, any(row.option_values)
-            titles[name] += not row.id
-            key = row.id or (name and stable_id(name.lower())[:12])
-            row.parent = key = f"{key}-{titles[name]}" if key and titles[name] > 1 else key
-        yield item
+    def _numbered(self, items: Iterator[Item]) -> Iterator[Item]:
+        """Sets `parent` where only its place says which product a row is of."""
+        key, name, varies, titles = "", "", False, Counter[str]()
+        may_go_on = self.layout.rows == "below" and "kind" not in self.layout.columns
+        for item in items:
+            row = item.value
+            if item.error:
+                key = ""  # It may have been the product of the rows below it.
+            elif may_go_on and (row.id or row.title) in ("", name):
+                row.parent = key if varies else ""  # Without options above it, it has been moved.
+            elif row.kind.lower() in ("variant", *_EXTRAS):
+                row.parent, row.kind = key, row.kind.lower()
+            else:
+                name, varies = row.id or row.title, any(row.option_values)
+                titles[name] += not row.id
+                key = row.id or (name and stable_id(name.lower())[:12])
+                row.parent = key = f"{key}-{titles[name]}" if key and titles[name] > 1 else key
+            yield item
 
 
 def _options(head: Listing, row: Listing) -> Cells:

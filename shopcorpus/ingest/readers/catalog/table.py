@@ -5,14 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import islice, product
 
 import msgspec
 
 from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
-from shopcorpus.ingest.readers.catalog.assembly import Assembler
 from shopcorpus.ingest.readers.catalog.listings import read_listings
 from shopcorpus.ingest.readers.values import columns, known_fields, unnested
 from shopcorpus.ingest.source import Item, Source
@@ -35,9 +33,7 @@ def _detect(source: Source) -> bool:
 
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
-    build = Assembler("table", options)
-    for source in sources:
-        yield from read_listings(source, partial(_rows, source, options), build)
+    return read_listings(sources, lambda source: _rows(source, options), options)
 
 
 def _rows(source: Source, options: ReadOptions) -> Iterator[Item]:

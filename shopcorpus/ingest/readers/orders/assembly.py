@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, Literal, cast
+
+from msgspec import convert
 
 from shopcorpus.ingest.readers.fields import Fields, File
 from shopcorpus.ingest.readers.orders.shopify_status import UNPAID, status_of
@@ -33,19 +35,38 @@ class Entry(Fields):
     currency = total = outstanding = refunded = shipping = payment_method = unpaid = ""
     title = variant_title = sku = product_id = variant_id = price = line_total = ""
     quantity: str | None = None
-    carrier = tracking = shipped_at = expected_at = delivered_at = ""
-    choices = lines = parcels = payments = gateways = labels = numbers = events = tuple[Any, ...]()
+    carrier = tracking = shipped_at = expected_at = delivered_at = arrived = ""
+    kind = method = failed = ""
+    choices = lines = parcels = labels = numbers = events = tuple[Any, ...]()
+    payments = refunds = methods = gateways = tuple[Any, ...]()
 
 
 class OrderFile(File):
+    ROW = Entry
     AMOUNTS = ("price", "line_total", "total", "shipping", "refunded", "outstanding")
+
+    def owners(self, row: Entry) -> list[str]:
+        return [identifier(row.order)]
+
+    def record(self, head: Entry) -> Iterator[Row]:
+        """An order that holds its lines, parcels and payments."""
+        sent, parcels = [row for row in head.inner(head.parcels) if not row.failed], []
+        if sent and all(row.delivered_at or row.arrived for row in sent):
+            head.status = "delivered"
+        for row in sent:
+            numbers = [(row.carrier, str(number)) for number in row.numbers or [row.tracking]]
+            labels = [(label.carrier, label.tracking) for label in row.inner(row.labels)]
+            for row.carrier, row.tracking in labels or numbers:
+                parcels.append(self.shipment(row, head))
+        payments = [self._payment(row, head.currency) for row in head.inner(head.payments)]
+        return self.order(head, head.inner(head.lines), parcels, payments)
 
     def order(
         self,
         head: Entry,
         lines: Iterable[Entry],
         parcels: Sequence[Shipment] = (),
-        payments: Iterable[Payment] | None = None,
+        payments: Sequence[Payment] = (),
     ) -> Iterator[Row]:
         """An order that lacked a line would state false totals, so it stands or falls whole."""
         if not (number := identifier(head.order)):
@@ -143,10 +164,15 @@ class OrderFile(File):
         return next((p.currency for p in prices if p and p.currency != stated), stated)
 
     def amount(self, cell: object, currency: str) -> int | None:
-        price = self.numbers.parse(cell, currency) if cell else None
+        price = self.numbers.parse(cell, currency)
         if price and price.currency != currency:
             raise ValueError(f"the order mixes {price.currency} and {currency}")
         return price.minor if price else None
+
+    def _payment(self, row: Entry, currency: str) -> Payment:
+        kind = convert(row.kind, Literal["payment", "refund"])
+        amount = self.amount(row.total, currency) or 0
+        return Payment(kind=kind, amount_minor=amount, method_id=row.method)
 
     def _payments(self, head: Entry, currency: str) -> Iterator[Payment]:
         financial, method = head.financial_status.lower(), head.payment_method

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
-from shopcorpus.ingest.readers.orders.assembly import PARCEL_FIELDS, Entry, OrderFile
-from shopcorpus.ingest.readers.orders.sheet import ORDER_COLUMNS, parcels_of, plain_file
+from shopcorpus.ingest.readers.grouping import convert_each
+from shopcorpus.ingest.readers.layouts import Layout
+from shopcorpus.ingest.readers.orders.assembly import PARCEL_FIELDS
+from shopcorpus.ingest.readers.orders.sheet import ORDER_COLUMNS, PlainSheet
 from shopcorpus.ingest.readers.values import columns, known_fields
 from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.orders import Shipment
@@ -22,7 +25,8 @@ def are_parcels(fields: Collection[str]) -> bool:
 
 
 def read_parcels(source: Source, options: ReadOptions, names: Columns = _COLUMNS) -> Iterator[Row]:
-    return plain_file(source, partial(names.read, source, options.mapping), options).each(_parcel)
+    sheet = PlainSheet(Layout("table"), source, options, lambda s: names.read(s, options.mapping))
+    return convert_each(source, sheet.read(), object, partial(_parcel, sheet))
 
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
@@ -34,8 +38,8 @@ def _detect(source: Source) -> bool:
     return _COLUMNS.fit(source) and are_parcels(known_fields(ORDER_COLUMNS, source))
 
 
-def _parcel(file: OrderFile, row: Entry) -> list[Shipment]:
-    if not (parcels := parcels_of(file, [row])):
+def _parcel(sheet: PlainSheet, row: Any, _: int) -> list[Shipment]:
+    if not (parcels := sheet.parcels([row])):
         raise ValueError("the row has no carrier, tracking number or date")
     return parcels
 

@@ -5,6 +5,7 @@ from shopcorpus.ingest.stage import ingest
 from shopcorpus.schemas.orders import Order
 
 ETSY = Path(__file__).parents[2] / "fixtures/orders/etsy"
+COPIES = "order id,customer id,city,updated_at,status,product,qty\n"
 
 
 def utc(*parts):
@@ -92,3 +93,21 @@ def test_shopifys_api_dates_each_record(shop):
     read = shop("orders", "a.json", text)
     rows = (read.orders["#1"], read.customers["7"], read.shipments[0])
     assert [row.updated_at for row in rows] == [utc(3, 5), utc(3, 2), utc(3, 4)]
+
+
+def test_of_two_copies_of_an_order_in_one_table_the_later_counts(shop):
+    text = COPIES + "1,7,Bath,2026-03-04,paid,Cap,1\n1,7,Bath,2026-03-20,refunded,Cap,1\n"
+    read = shop("orders", "a.csv", text)
+    order = read.orders["1"]
+    assert (order.status, len(order.lines), order.updated_at) == ("returned", 1, utc(3, 20))
+    assert read.rejects == [(2, "the file has a later copy of the row")]
+
+
+def test_a_customers_details_are_those_of_their_latest_order(shop):
+    rows = [
+        "1,7,Bath,2026-03-04,,Cap,1",
+        "2,7,York,2026-03-20,,Cap,1",
+        "3,7,Hull,2026-03-09,,Cap,1",
+    ]
+    customer = shop("orders", "a.csv", COPIES + "\n".join(rows)).customers["7"]
+    assert (customer.address.city, customer.updated_at) == ("York", utc(3, 20))

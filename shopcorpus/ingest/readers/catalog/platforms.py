@@ -1,19 +1,22 @@
-"""The rules of some storefronts that a layout cannot state, and a reader for each layout."""
+"""A reader for each entry of layouts.toml, with the rules that a layout cannot state."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
-from shopcorpus.ingest.reader import Reader, ReadOptions, reject
-from shopcorpus.ingest.readers.catalog.assembly import Assembler, Listing
+from msgspec.structs import replace
+
+from shopcorpus.ingest.reader import reject
+from shopcorpus.ingest.readers.catalog.assembly import Listing
 from shopcorpus.ingest.readers.catalog.storefronts import Storefront
-from shopcorpus.ingest.readers.layouts import Layout, layouts
+from shopcorpus.ingest.readers.layouts import layouts
+from shopcorpus.ingest.readers.shopify_api import ShopifyFile, cut_short
 from shopcorpus.ingest.readers.values import Cells, code, flag, identifier
-from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.money import format_money
 from shopcorpus.schemas.row import Row
 
+_ECOM_FIELDS = {"key", "商品ID", "商品名称", "商品状态", "商品描述", "商品价格"}
 _BOOKKEEPING = {"has_options", "required_options", "quantity_and_stock_status"}
 
 
@@ -23,7 +26,7 @@ class _Magento(Storefront):
     def owners(self, row: Listing) -> Sequence[str]:
         return self._parents.get(_key(row)) or [identifier(row.sku) and _key(row)]
 
-    def assemble(self, key: str, rows: list[Listing]) -> Iterator[Row]:
+    def group(self, key: str, rows: list[Listing]) -> Iterator[Row]:
         kept: dict[str, Listing] = {}
         for row in sorted(rows, key=lambda row: bool(row.get("store_view_code"))):
             if (first := kept.setdefault(_key(row), row)) is not row:
@@ -96,9 +99,9 @@ def _pairs(cell: str) -> Cells:
 class _BigCommerce(Storefront):
     """A Rule row changes the price of the variants that it names, or stops their sale."""
 
-    def assemble(self, key: str, rows: list[Listing]) -> Iterator[Row]:
+    def group(self, key: str, rows: list[Listing]) -> Iterator[Row]:
         self._rules = [row for row in rows if row.kind == "rule" and row.is_published]
-        return super().assemble(key, rows)
+        return super().group(key, rows)
 
     def prepare(self, head: Listing, row: Listing) -> None:
         # A newer export shows the outcome of the rules in the SKU's own row.
@@ -111,9 +114,8 @@ class _BigCommerce(Storefront):
                 row.price, row.sale_price, is_worked_out = amount, "", False
             elif amount and not is_worked_out:
                 change = f"-{amount}" if how == "REMOVE" else amount
-                row.price, row.sale_price = (
-                    self._changed(p, change) for p in (row.price, row.sale_price)
-                )
+                row.price = self._changed(row.price, change)
+                row.sale_price = self._changed(row.sale_price, change)
             if flag(rule.get("stop processing rules", ""), False):
                 break
 
@@ -127,66 +129,83 @@ def _applies(row: Listing, rule: Listing) -> bool:
     """A rule names a SKU, or one or more values for each of some options."""
     if not rule.options:
         return bool(rule.sku) and code(rule.sku) == code(row.sku)
-    return {name for name, _ in rule.options} == {
-        name for name, _ in {*rule.options} & {*row.options}
-    }
+    return dict(rule.options).keys() == dict({*rule.options} & {*row.options}).keys()
 
 
 class _PrestaShop(Storefront):
     """Combinations come in a file of their own, which names each product by id or reference."""
 
-    combinations: dict[tuple[str, str], list[Listing]]
-
-    @classmethod
-    def read_all(cls, layout: Layout, sources: Sequence[Source], build: Assembler) -> Iterator[Row]:
-        waiting = defaultdict[tuple[str, str], list[Listing]](list)
-        for source in sorted(sources, key=lambda source: layout.has(source, "title")):
-            file = cls.open(layout, source, build)
-            file.combinations = waiting
-            if layout.has(source, "title"):
-                yield from file.products()
-                continue
-            for line, row, error in file.read():
-                if error:
-                    yield reject(source, line, error, row)
-                else:
-                    waiting[("id", code(row.id)) if row.id else ("sku", row.parent_sku)].append(row)
-        for row in (row for rows in waiting.values() for row in rows if not row.parent):
+    def convert(self) -> Iterator[Row]:
+        if self.layout.has(self.source, "title"):
+            yield from super().convert()
+        else:
+            yield from (
+                reject(self.source, i.line, i.error, i.value) for i in self.read() if i.error
+            )
+        waiting = self.files[0].combinations.values() if self is self.files[-1] else ()
+        for row in (row for rows in waiting for row in rows if not row.parent):
             yield row.reject("the combination's product is not in the files. Ingest them together")
 
-    def assemble(self, key: str, rows: list[Listing]) -> Iterator[Row]:
-        head = rows[0]
-        names = [("id", key), *([("sku", head.sku)] if head.sku else [])]
-        own = [row for name in names for row in self.combinations.get(name, ())]
+    def group(self, key: str, rows: list[Listing]) -> Iterator[Row]:
+        head, combinations = rows[0], self.files[0].combinations
+        own = combinations.get(key, []) + combinations.get(f"sku {head.sku}", [])
         for row in own:
             row.parent, row.kind = key, "variant"
         if self._shows_stock_as_status:
             head.published = ""
-        return super().assemble(key, rows + own)
+        return super().group(key, rows + own)
+
+    @cached_property
+    def combinations(self) -> dict[str, list[Listing]]:
+        found = defaultdict(list)
+        for file in self.files:
+            for row in () if self.layout.has(file.source, "title") else file.rows():
+                found[code(row.id) or f"sku {row.parent_sku or None}"].append(row)
+        return found
 
     @cached_property
     def _shows_stock_as_status(self) -> bool:
         """From 1.7 to 8, the product list exports as `Status` whether a product is sold out."""
-        return (
-            "product id" in self.source.header()
-            and "position" in self.source.header()
-            and all(
-                row.published == str(int(not re.match("[1-9]", row.stock or "")))
-                for row in self.rows()
-            )
+        same = (
+            r.published == ("0" if re.match("[1-9]", r.stock or "") else "1") for r in self.rows()
         )
+        return {"product id", "position"} <= set(self.source.header()) and all(same)
 
 
-_QUIRKS = {"magento": _Magento, "bigcommerce-legacy": _BigCommerce, "prestashop": _PrestaShop}
+class _Shopify(ShopifyFile, Storefront):
+    def record(self, head: Listing) -> Iterator[Row]:
+        if fault := cut_short(head, "product", "variants", "images", "media", "collections"):
+            row_id = self.options.row_id(self.layout.platform, identifier(head.id))
+            yield replace(head.reject(f"{fault}. Those stored before are kept"), row_id=row_id)
+        yield from super().record(head)
+
+    def prepare(self, head: Listing, row: Listing) -> None:
+        if not row.option_values and row.title != "Default Title":
+            row.options = (("title", row.title),)
 
 
-def _read(layout: Layout, sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
-    storefront = _QUIRKS.get(layout.name, Storefront)
-    return storefront.read_all(layout, sources, Assembler(layout.platform, options))
+class _EcomBench(Storefront):
+    def record(self, head: Listing) -> Iterator[Row]:
+        """Its notes on gifts, fitting and repairs become attributes."""
+        head.attributes = tuple((k, _as_text(v)) for k, v in head.items() if k not in _ECOM_FIELDS)
+        return super().record(head)
 
 
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(_as_text, value))
+    return "：".join(map(_as_text, value.values())) if isinstance(value, dict) else code(value)
+
+
+_OWN_RULES = {
+    "magento": _Magento,
+    "bigcommerce-legacy": _BigCommerce,
+    "prestashop": _PrestaShop,
+    "shopify-api": _Shopify,
+    "ecom-bench": _EcomBench,
+}
 READERS = [
-    Reader(name=layout.name, detect=layout.detect, read=partial(_read, layout))
-    for layout in layouts("catalog").values()
-    if layout.rows
+    _OWN_RULES.get(name, Storefront).reader(layout)
+    for name, layout in layouts("catalog").items()
+    if layout.rows or layout.records
 ]
