@@ -104,12 +104,14 @@ def _order(kind: str) -> int:
 
 
 def _of_dialogue(dialogue: Dialogue, *, is_guessed: bool) -> list[tuple[str, bool]]:
+    if not dialogue.messages:
+        return []  # It becomes a reject.
     asked = [message.content for message in dialogue.messages if message.role == "user"]
     answered = [message.content for message in dialogue.messages if message.role == "assistant"]
     seen = [("json-text", bool(_JSON.fullmatch(text))) for text in (*asked, *answered) if text]
     # Where the format names the sides, a customer may well write twice before anyone answers.
     later = f" {' '.join(asked[1:])}".lower() if not answered else ""
-    is_open = not (
+    is_open = bool(asked) and not (
         answered or (is_guessed and dialogue.messages[1:]) or any(w in later for w in _SHOP_WORDS)
     )
     # Open tickets count for neither side of this, so that they hide no misreading of the rest.

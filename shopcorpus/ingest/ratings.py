@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.errors import RefusedError
@@ -25,6 +26,7 @@ _WORDS = {word: kind == "good" for kind, words in _TABLES["words"].items() for w
 _NUMBER = re.compile(
     r"([+-]?\d+(?:[.,]\d+)?(?:e-\d+)?) ?(?:(?:/|out of|of) ?([1-9]\d*)|(%))?(?: ?stars?|星|分)?"
 )
+_unpacked = msgspec.msgpack.Decoder(Dialogue).decode
 _STRAYS = 0.02
 """The share of values that may be off a scale, as a slip or a code for "not rated" is."""
 _ENOUGH = 20
@@ -83,15 +85,16 @@ class Ratings:
             return
         # They are not yet redacted, so the file has no name and cannot outlive us.
         with tempfile.TemporaryFile() as waiting:
-            pickle.dump(row, waiting)
+            pickle.dump(_packed(row), waiting)
             for row in rows:
                 _with_scores(row, self._liked)
-                pickle.dump(row, waiting)
+                pickle.dump(_packed(row), waiting)
             self._settle()
             end = waiting.tell()
             waiting.seek(0)
             while waiting.tell() < end:
-                yield _with_scores(pickle.load(waiting), self._liked)
+                row = _unpacked(kept) if isinstance(kept := pickle.load(waiting), bytes) else kept
+                yield _with_scores(row, self._liked)
 
     def _liked(self, file: str, score: Score) -> bool | None:
         """Until its scale is settled, a bare number is only counted."""
@@ -129,6 +132,14 @@ class Ratings:
                     raise RefusedError(_question(file, name, values), [file])
                 self._found[name, file] = scale
                 self._meanings[name].add(f"{scale}, high is bad" if about == "harm" else str(scale))
+
+
+def _packed(row: Row) -> bytes | Row:
+    """Several times quicker than pickle, which takes the rows that it cannot hold."""
+    try:
+        return msgspec.msgpack.encode(row) if type(row) is Dialogue else row
+    except (UnicodeEncodeError, OverflowError):
+        return row
 
 
 def _with_scores(row: Row, look: Callable[[str, Score], bool | None]) -> Row:
@@ -196,8 +207,9 @@ def _question(file: str, name: str, values: Counter[float]) -> str:
     low, high = min(values), max(values)
     seen = f"is always {low:g}" if low == high else f"runs from {low:g} to {high:g}"
     ends = [scale for scale in _USUAL if scale.worst <= low and high <= scale.best][:2]
+    ends += [Scale(low, high)] if low < high else [] if ends else [Scale(0, high)]
     prefix = "" if name == RATING else f"{name}="
-    options = [f"--scale {shlex.quote(f'{prefix}{end}')}" for end in ends or [Scale(low, high)]]
+    options = [f"--scale {shlex.quote(f'{prefix}{end}')}" for end in ends]
     return (
         f"{file}: cannot tell the scale of `{name}`, which {seen}. Give its worst and best values, "
         f"as in {' or '.join(options)}, or --scale {shlex.quote(f'{prefix}none')} if it is no "

@@ -11,7 +11,8 @@ from shopcorpus.cli import cli
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.ratings import Ratings
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.schemas.conversation import Dialogue, Message, Score
+from shopcorpus.schemas.conversation import Call, Dialogue, Message, Score
+from shopcorpus.schemas.row import Reject
 from shopcorpus.warehouse.workspace import CONFIG_FILE, Workspace
 
 CASES = Path(__file__).with_name("cases")
@@ -83,6 +84,13 @@ def test_a_middling_rating_on_a_help_desks_own_scale_is_no_question():
     [row] = rated("good")
     row = replace(row, rating="3", scores=(Score("rating", "3"),))
     assert [judged.scores for judged in Ratings({}).judged([row])] == [row.scores]
+
+
+def test_rows_come_back_from_their_wait_as_they_were():
+    [first, second] = rated("5 good")
+    call = Message("assistant", "\ud800", calls=(Call("refund", {"cents": 2**70}),))
+    rest = [replace(second, messages=(call,)), Reject.of("ingest", "empty", "a.jsonl", 3)]
+    assert list(Ratings({}).judged([first, *rest]))[1:] == rest
 
 
 def test_a_named_scale_decides_and_may_be_upside_down():
