@@ -30,6 +30,7 @@ from shopcorpus.ingest.report import (
 )
 from shopcorpus.ingest.screening import Filter, screen, without_values
 from shopcorpus.ingest.traces.continuing import continued
+from shopcorpus.plurals import counted
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue
@@ -114,7 +115,9 @@ def ingest(
         names = ", ".join(reader.name for reader in plan.groups)
         log.warning("Found no rows in %s, read as %s.", ", ".join(map(str, paths)), names)
     if merger.overruled:
-        log.warning("%s rows gave way to a later row with the same id.", f"{merger.overruled:,}")
+        log.warning(
+            "%s gave way to a later row with the same id.", counted(merger.overruled, "row")
+        )
     unmeasured = {code: len(ids) for code, ids in sorted(barred.items()) if code}
     warn_of_languages(unmeasured)
     check_currency(currencies, workspace.config.shop.currency)
