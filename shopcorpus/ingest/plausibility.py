@@ -21,6 +21,7 @@ _JSON = re.compile(rf"""(?!{_WRAPPED})[\[{{][\s\[{{]*["'].*[\]}}]\s*""", re.DOTA
 _CODE = re.compile(r"(?=\D{0,50}\d)(?:[\d\W_TZAPM]{1,50}|(?a:[\w:#-]{1,50}))")
 _CUSTOMER_WORDS = (" my ", " i ordered", " i want", " i need", " mein", "我的")
 _SHOP_WORDS = (" your ", "sorry", " help you", " assist you", " ihre ", "您")
+_SIZES = re.compile(r"[^\d ] ?[,;|]|, |[;|]|,.*,")
 _OPTION_NAMES = {"color", "colour", "size"}
 
 
@@ -39,7 +40,7 @@ class Sign(NamedTuple):
 SIGNS = {
     "json-text": Sign("messages are JSON, not words", 0.3, ("text", "question", "answer")),
     "code-text": Sign(
-        "dialogues have ids, dates or numbers as all of one side's messages",
+        "dialogues have ids, dates, numbers or one label as all of one side's messages",
         0.9,
         ("text", "question", "answer"),
         least=(1, 10),
@@ -116,9 +117,10 @@ def _of_dialogue(dialogue: Dialogue, *, is_guessed: bool) -> list[tuple[str, boo
     )
     # Open tickets count for neither side of this, so that they hide no misreading of the rest.
     seen += [("unanswered", is_open)] + [("one-side", not (asked and answered))] * (not is_open)
+    is_label = is_guessed and bool(asked and answered) and len({*asked, *answered}) == 1
     for kind, texts in (("code-text asked", asked), ("code-text answered", answered)):
         if any(texts):
-            seen.append((kind, all(_CODE.fullmatch(text) for text in texts if text)))
+            seen.append((kind, is_label or all(_CODE.fullmatch(text) for text in texts if text)))
             said, is_shop = f" {' '.join(texts)[:1000].lower()}", texts is answered
             seen += [("swapped-sides", is_shop) for word in _CUSTOMER_WORDS if word in said]
             seen += [("swapped-sides", not is_shop) for word in _SHOP_WORDS if word in said]
@@ -129,7 +131,9 @@ def _of_product(product: Product) -> Iterator[tuple[str, bool]]:
     yield "no-prices", not any(variant.price_minor for variant in product.variants)
     yield "code-titles", product.title.isdecimal() or bool(_JSON.fullmatch(product.title))
     if values := [value for variant in product.variants for value in variant.options.values()]:
-        yield "option-lists", any(v.lower() in _OPTION_NAMES or _JSON.fullmatch(v) for v in values)
+        is_odd = any(value.lower() in _OPTION_NAMES or _JSON.fullmatch(value) for value in values)
+        sizes = product.variants[0].options.get("size", "") if len(product.variants) == 1 else ""
+        yield "option-lists", is_odd or bool(_SIZES.search(sizes))
 
 
 def _of_order(order: Order) -> Iterator[tuple[str, bool]]:

@@ -145,6 +145,19 @@ def test_a_shop_that_speaks_as_the_system_is_not_taken_for_a_tool(ingest):
     assert ingest.turns() == TURNS
 
 
+@pytest.mark.parametrize(
+    ("columns", "first", "second", "cause"),
+    [
+        ("content,message", f"text,{ASKED}", f"text,{ANSWERED}", "one label"),
+        ("body,updated", f"{ASKED},2026-03-17 10:00", f"{ANSWERED},2026-03-17 11:00", "`time`"),
+    ],
+)
+def test_a_better_column_than_the_known_one_is_found(ingest, columns, first, second, cause):
+    rows = [f"1,customer,{first}", f"1,agent,{second}"][:: -1 if "time" in cause else 1]
+    ingest.as_hinted(cause, "logs", "a.csv", text="\n".join([f"chat,role,{columns}", *rows]))
+    assert ingest.turns() == TURNS
+
+
 def test_of_two_codes_the_hint_names_the_one_that_talks_like_a_shop(ingest):
     text = f"chat,speaker,text\n1,1,{ASKED}\n1,0,{ANSWERED}\n"
     assert ingest.hints("role", "logs", "a.csv", text=text) == [["--agent-role", "0"]]
@@ -227,8 +240,9 @@ def test_lists_of_options_become_their_variants(ingest):
     ingest("catalog", "option_lists.csv")
     assert ingest.offers() == [(True, 45000, "PHP")] * 4 + [(True, 1250, "MYR")]
     assert ingest.rows(Product)[0].variants[1].options == {"colour": "Ash", "size": "L"}
-    text = [{"title": "Cap", "price": 5, "size": ["S", "L"]}]
-    assert not ingest.hints("have a list", "catalog", "a.json", text=text)
+    for sizes in (["S", "L"], "S, L", "38,40,42"):
+        text = [{"title": "Cap", "price": 5, "size": sizes}]
+        assert not ingest.hints("have a list", "catalog", "a.json", text=text)
 
 
 def test_stock_in_words_and_a_count_under_in_stock_are_read(ingest):
