@@ -12,6 +12,7 @@ import msgspec
 
 from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.containers.item import excerpt
+from shopcorpus.ingest.dates import Order
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Reject, Row
@@ -36,7 +37,7 @@ class ReadOptions:
     """`--scale`: a score's name to its worst and best value."""
     allowed: tuple[str, ...] = ()
     """`--allow`: the signs of a misreading that are no such thing in these files."""
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Order = None
     decimal: Literal[".", ","] | None = None
     source_name: str = ""
     """`--source`: tells apart two exports whose ids collide."""

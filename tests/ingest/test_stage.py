@@ -234,10 +234,10 @@ def test_planted_details_reach_no_file_and_no_terminal(workspace, tmp_path, capl
     assert [detail for detail in planted if detail in stored] == []
 
 
-@pytest.mark.parametrize(("price", "warns"), [("¥59", True), ("$59", False), ("59", False)])
+@pytest.mark.parametrize(("price", "warns"), [("€59", True), ("$59", False), ("59", False)])
 def test_a_catalog_in_another_currency_than_the_shops_is_pointed_out(
     workspace, tmp_path, caplog, price, warns
 ):
     path = write(tmp_path / "products.csv", f"title,price\n保温杯,{price}\n".encode())
     assert ingest(workspace, "catalog", [path]).accepted == 1
-    assert ("in CNY, but shop.currency is USD" in caplog.text) == warns
+    assert ("in EUR, but shop.currency is USD" in caplog.text) == warns
