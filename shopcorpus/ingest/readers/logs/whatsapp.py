@@ -10,7 +10,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
-from shopcorpus.ingest.dates import DateOrder, infer_date_order, parse_time
+from shopcorpus.ingest.dates import Order, infer_date_order, parse_time
 from shopcorpus.ingest.reader import Reader, ReadOptions
 from shopcorpus.ingest.readers.logs.cleaning import clean
 from shopcorpus.ingest.readers.logs.threads import Piece, Post, dialogue
@@ -109,7 +109,7 @@ def _shop(
     raise ValueError("cannot tell which senders are the shop. Add --agent-role NAME for each")
 
 
-def _chats(source: Source, shop: set[str], order: DateOrder | None) -> list[Piece]:
+def _chats(source: Source, shop: set[str], order: Order) -> list[Piece]:
     chats: list[Piece] = []
     last = None
     for stamp, sender, message in _messages(source):
@@ -140,7 +140,7 @@ def _messages(source: Source) -> Iterator[tuple[re.Match[str], str, Message]]:
             yield stamp, sender, Message("user", clean(_MEDIA.sub("", words).strip()), media=media)
 
 
-def _time(stamp: re.Match[str], order: DateOrder | None) -> datetime:
+def _time(stamp: re.Match[str], order: Order) -> datetime:
     hour, minute, second, *_ = (*map(int, re.split("[:.]", stamp["clock"])), 0)
     if half := _HALF_DAY.search(stamp["before"] + stamp["after"]):
         hour = hour % 12 + 12 * bool(half[1])
