@@ -19,6 +19,8 @@ from shopcorpus.workers import Needs, open_workers, processes
 
 WORTH_WORKERS = 5
 """Batches. Fewer are done in the time that a process takes to start."""
+_FOR_TRACES = 2
+"""Workers. Reading traces takes longer than redacting them, so more would only take memory."""
 
 Batches = Iterable[Sequence[Row]]
 
@@ -41,6 +43,8 @@ def redacted(
     if not spread and processes(workspace) > 1 and not config.privacy.ner_model:
         first = list(islice(batches := iter(batches), WORTH_WORKERS))
         spread, batches = len(first) == WORTH_WORKERS, chain(iter(first), batches)
+        if any(map(_is_from_traces, chain.from_iterable(first))):
+            workspace = workspace.overridden("build", workers=_FOR_TRACES)
         del first
     if not spread:
         yield map(partial(work, Redactor(workspace.key, config.privacy, stored)), batches)
@@ -48,6 +52,10 @@ def redacted(
     start, needs = partial(_start, workspace.key), partial(Needs, (Product, Customer))
     with open_workers(workspace, stored, start, needs) as workers:
         yield workers.map(work, batches)
+
+
+def _is_from_traces(row: Row) -> bool:
+    return isinstance(row, Dialogue) and bool(row.marks and row.messages[-1].origins)
 
 
 def _new(redactor: Redactor, rows: Sequence[Row]) -> list[Row]:

@@ -21,11 +21,12 @@ from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Reject
 
 _CHORES = tomllib.loads(files(__package__).joinpath("chores.toml").read_text(encoding="utf-8"))
-_NAME, _TASK, _REQUEST = (
+_NAME, _TASK, _REQUEST, _ROLE = (
     re.compile("|".join(_CHORES[key]), re.IGNORECASE | re.MULTILINE)
-    for key in ("names", "tasks", "requests")
+    for key in ("names", "tasks", "requests", "roles")
 )
 _LABEL = re.compile(r"[a-z_-]+|[A-Z_-]+|[\d.]+|True|False")
+_SENTENCE = re.compile(r"[.!。\n]")
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 _OPENING = 160
 """Characters at the start of a prompt, which say what it is for."""
@@ -100,9 +101,7 @@ class Trace:
         asked = next((m.content for m in chat.messages[::-1] if m.role == "user"), "")
         names = " ".join(step.name for step in (span, *above[:1]))
         # A bot with tools that also answers in words is at work, whatever else it is told to do.
-        is_told = (
-            bool(span.kind) and not (chat.tools and text) and _is_task(first.content[:_OPENING])
-        )
+        is_told = bool(span.kind) and not (chat.tools and text) and _sets_task(first)
         family = re.sub(r"\d+", "", first.content[:_OPENING]) if span.kind else f"trace {span.name}"
         is_about_chat = bool(_REQUEST.search(asked[:2000]))
         return Candidate(
@@ -199,9 +198,17 @@ def is_json(text: str) -> bool:
     return text[:1] in "{[`" and isinstance(decoded(_FENCE.sub("", text.strip())), dict | list)
 
 
+def _sets_task(first: Message) -> bool:
+    """With no prompt, an instruction is set off from its material, and a customer's wish is not."""
+    opening = first.content[:_OPENING]
+    return (first.role == "system" or ":" in opening or "\n" in opening) and _is_task(opening)
+
+
 @lru_cache(1024)
 def _is_task(opening: str) -> bool:
-    return bool(_TASK.search(opening))
+    """What a support bot is told after its role, such as to check something, is its work."""
+    role = _SENTENCE.split(opening)[0]
+    return bool(_TASK.search(role if _ROLE.search(role) else opening))
 
 
 @lru_cache(1024)

@@ -200,6 +200,13 @@ def test_side_calls_are_neither_dialogues_nor_turns(store, more):
     assert (store.said, report.filtered, report.rejected) == ([CHAT[:4]], 12, 12)
 
 
+def test_a_bot_that_is_asked_once_is_not_taken_for_a_side_call(store):
+    prompt = "You are our support bot. Check whether the order has shipped."
+    bare = call(["Can you check if my order shipped?", "It has."])
+    store([call(CHAT[2:4], prompt), bare | {"input": bare["input"][1:]}])
+    assert len(store.said) == 2
+
+
 def test_rows_for_each_turn_are_one_dialogue_with_each_turns_own_verdict(store):
     rows = [{"messages": turns(CHAT[:end])} for end in (6, 2, 4, 8)]
     for row in rows:

@@ -6,7 +6,7 @@ from typing import Any
 
 from shopcorpus.ingest.dates import parse_time
 from shopcorpus.ingest.readers.logs.chats import first_records
-from shopcorpus.ingest.readers.logs.dialects import decoded, pick
+from shopcorpus.ingest.readers.logs.dialects import KEYS, decoded, pick
 from shopcorpus.ingest.traces.reading import trace_reader
 from shopcorpus.ingest.traces.spans import Feedback, Span
 
@@ -43,6 +43,7 @@ def _spans(value: Any) -> Iterator[Span | Feedback]:
             yield Feedback.of(target, record.get("name"), word or record.get("value"), record)
             continue
         metadata = decoded(record.get("metadata"))
+        attributes = decoded(pick(metadata, "attributes"))
         kind = {"GENERATION": "model", "TOOL": "tool"}.get(str(record.get("type")).upper(), "")
         yield Span(
             id=str(record["id"]) if trace else f"trace {record['id']}",
@@ -51,12 +52,14 @@ def _spans(value: Any) -> Iterator[Span | Feedback]:
             kind=kind,
             name=str(record.get("name") or ""),
             time=parse_time(pick(record, "starttime", "timestamp")),
-            session=session,
+            session=session or str(pick(metadata, "thread_id", "conversation_id") or ""),
             user=str(record.get("userid") or ""),
             model=str(pick(record, "model", "providedmodelname") or ""),
+            prompt=pick(attributes, "gen_ai.system_instructions"),
             input=record.get("input"),
             output=record.get("output"),
-            tools=pick(metadata, "tools", "attributes.tools")
+            tools=pick(metadata, "tools")
+            or pick(attributes, *KEYS["span_tools"])
             or pick(decoded(record.get("modelparameters")), "tools"),
             failed=record.get("level") == "ERROR",
         )

@@ -57,10 +57,12 @@ def _entries(value: Any, role: str) -> Iterator[dict[str, Any]]:
             yield from (entry for inner in value for entry in _entries(inner, role))
     elif not isinstance(value, dict):
         yield from [] if value is None else [{"content": value}]
-    elif _speaker(value) or "parts" in value or "tool_calls" in value:
+    elif _speaker(value) or value.keys() & {"parts", "tool_calls", "toolCalls"}:
         yield value | value["data"] if isinstance(value.get("data"), dict) else value
     elif "lc" in value and isinstance(value.get("kwargs"), dict):
         yield {"type": pick(value, "id.-1")} | value["kwargs"]
+    elif "toolName" in value and "type" not in value:
+        yield {"tool_calls": [value]}
     elif "type" in value and _kind(value) and "message" not in value:
         yield {"content": [value], "by": role if _kind(value) in ("text", "media") else "assistant"}
     else:
@@ -126,6 +128,8 @@ def _messages(entry: dict[str, Any], default: str, options: ReadOptions) -> Iter
         automated="bot" if is_openai and keyword(speaker) in BOTS else None,
     )
     parts = content if isinstance(content, list) else [] if content is None else [content]
+    if isinstance(steps := entry.get("toolInvocations"), list):
+        parts = [*({"toolInvocation": step} for step in steps), *parts]
     if role == "tool" and parts and not all(map(_is_in_result, parts)):
         parts = [msgspec.json.encode(content).decode()]
     yield from _assembled(message, parts, calls)

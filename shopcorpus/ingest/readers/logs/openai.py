@@ -19,7 +19,10 @@ def _detect(source: Source) -> bool:
     records = (record for record in first_records(source) if "conversations" not in record)
     if any(record.keys() >= set(keys.split()) for record in records for keys in _LAYOUTS):
         return True
-    if any(pick(record, "request.messages") for record in source.peek()):
+    if any(
+        "run_type" not in record and pick(record, "request.messages", "inputs.messages")
+        for record in first_records(source)
+    ):
         return True
     return not tau2.READER.detect(source) and any(
         m.keys() & {"tool_calls", "function_call", "parts", "lc"}

@@ -224,6 +224,12 @@ def test_every_dialect_gives_the_same_dialogue(read, dialect):
     assert not any(message.model for message in dialogue.messages)
 
 
+def test_vercels_older_messages_keep_their_calls(read):
+    step = {"toolName": "get_order", "args": ARGUMENTS, "result": STATUS}
+    messages = [said(*TURNS[0]), USER, BOT | {"toolInvocations": [step]}]
+    check(one(read, {"tools": TOOLS, "messages": messages}))
+
+
 def test_glaive_has_its_chat_in_one_text_and_its_tools_in_the_prompt(read):
     prompt = f"You have access to the following functions -\n{json.dumps(FUNCTION, indent=4)}\n"
     call = f"""<functioncall> {{"name": "get_order", "arguments": '{json.dumps(ARGUMENTS)}'}}"""

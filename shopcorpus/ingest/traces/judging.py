@@ -1,0 +1,109 @@
+"""Tells the calls that were a bot's turns from its side calls."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from shopcorpus.ingest.traces.calls import Candidate
+from shopcorpus.ingest.traces.marks import mark
+
+
+class _Call(Struct, gc=False):
+    """What is needed of a candidate to judge it."""
+
+    place: int
+    family: int
+    session: str
+    reply: bytes
+    steps: tuple[bytes, ...]
+    """The replies in its history, in this trace."""
+    question: int
+    """Its last customer's message, and whose that is."""
+    minute: int
+    is_spoken: bool
+    is_opening: bool
+    is_shown: bool
+    is_chore: bool
+    is_code: bool
+    merit: tuple[bool, bool, int, int]
+    source: str
+    line: int | None
+
+
+class Judge:
+    """A reply that comes back in a later request's history was said to a customer, and so are
+    the others that its prompt gives. Other calls are judged by their looks and their company."""
+
+    def __init__(self) -> None:
+        self._traces: list[list[_Call]] = []
+        self._heard: set[bytes] = set()
+
+    def add(self, trace: list[tuple[Candidate, int]]) -> None:
+        calls: list[_Call] = []
+        replies: set[bytes] = set()
+        for candidate, place in trace:
+            chat = candidate.chat
+            scope = candidate.session or chat.customer_id or ""
+            *earlier, reply = (mark(m, scope) for m in chat.messages if m.role == "assistant")
+            asked = [message for message in chat.messages if message.role == "user"]
+            self._heard.update(earlier)
+            call = _Call(
+                place=place,
+                family=hash(candidate.family),
+                session=candidate.session,
+                reply=reply,
+                steps=tuple(replies.intersection(earlier)),
+                question=hash((scope, asked[-1].content if asked else "")),
+                minute=int(chat.started_at.timestamp() // 60) if chat.started_at else 0,
+                is_spoken=chat.messages[-1].role == "assistant" and not chat.messages[-1].calls,
+                is_opening=len(asked) == 1,
+                is_shown=candidate.is_shown,
+                is_chore=candidate.is_chore,
+                is_code=candidate.is_code,
+                merit=(not candidate.is_root, bool(chat.tools), len(chat.messages), place),
+                source=chat.source,
+                line=chat.line,
+            )
+            calls.append(call)
+            replies.add(reply)
+        self._traces += [calls] if calls else []
+
+    def verdicts(self) -> Iterator[tuple[list[_Call], list[_Call]]]:
+        """Each trace's turns, and its side calls."""
+        calls = [call for trace in self._traces for call in trace]
+        talking = {call.family for call in calls if call.is_spoken and self._is_heard(call)}
+        sessions = {call.session for call in calls if call.family in talking} - {""}
+        answered = {(call.question, call.minute) for call in calls if call.family in talking}
+
+        def rank(call: _Call) -> tuple[object, ...]:
+            is_heard = call.is_spoken and self._is_heard(call)
+            looks = not call.is_code, not call.is_chore
+            return (
+                call.is_shown,
+                is_heard,
+                call.family in talking,
+                looks,
+                call.is_spoken,
+                call.merit,
+            )
+
+        def is_turn(call: _Call, company: int) -> bool:
+            if call.family in talking or self._is_heard(call):
+                return True
+            if call.is_code or (call.is_chore and not (call.is_shown and company > 1)):
+                return False
+            is_twin = any((call.question, call.minute + gap) in answered for gap in (-1, 0, 1))
+            return not is_twin and not (call.is_opening and call.session in sessions)
+
+        for trace in self._traces:
+            best = max(trace, key=rank)
+            kept: list[_Call] = []
+            others: list[_Call] = []
+            is_dialogue = is_turn(best, len(trace))
+            for call in trace:
+                is_own = call.family == best.family or call.reply in best.steps
+                (kept if is_dialogue and is_own else others).append(call)
+            yield kept, others
+
+    def _is_heard(self, call: _Call) -> bool:
+        return call.reply in self._heard and not call.is_code
