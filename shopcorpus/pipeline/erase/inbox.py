@@ -22,6 +22,7 @@ from shopcorpus.errors import InputError
 from shopcorpus.ingest.files import unpack
 from shopcorpus.ingest.mentions import unescaped
 from shopcorpus.ingest.privacy import Redactor
+from shopcorpus.ingest.readers.logs.whatsapp import senders
 from shopcorpus.ingest.source import Source
 from shopcorpus.pipeline.erase.pool import PERSONAL, read_folder
 from shopcorpus.pipeline.erase.pruning import BROKEN, LINE, FragileError, Value, pruned, texts
@@ -36,6 +37,8 @@ from shopcorpus.warehouse.workspace import KINDS, Kind, Workspace
 UNREADABLE = (InputError, BadZipFile, OSError, ValueError, RecursionError, pa.ArrowException)
 
 _TELLING_TEXT = 20
+_WHOLE = "<file>"
+"""The field of a clue that takes a whole file: a chat as text, or its archive with the photos."""
 _CUSTOMER_FIELD = re.compile(rf"(?i){CUSTOMER_FIELD}[\w .]{{0,8}}$")
 
 
@@ -172,6 +175,7 @@ class _Folder:
                     is_left = any(part.name in sources for part in unpack(source)) or any(
                         found_in(unescaped(text)) for text in texts(source)
                     )
+                    is_left = is_left or self._writes_in(source)
                 except UNREADABLE:
                     is_left = True  # What cannot be searched cannot be cleared.
                 if is_left or path in self._fragile:
@@ -230,7 +234,14 @@ class _Folder:
 
         for path in self._files:
             with suppress(*UNREADABLE):  # `left` reports it.
-                pruned(Source(path), partial(note, path))
+                if self._writes_in(Source(path)):
+                    self._records[_Clue(path, "", _WHOLE, "")].add((1,))
+                else:
+                    pruned(Source(path), partial(note, path))
+
+    def _writes_in(self, source: Source) -> bool:
+        names = (name for part in unpack(source) for name in senders(part))
+        return any(self._redactor.customer_id(name) in self._marks.subject.ids for name in names)
 
     def _choose(self) -> set[_Clue]:
         chosen = set(self._sure)
@@ -286,6 +297,7 @@ class _Folder:
             test = partial(_is_among, clues, path)
             try:
                 data = pruned(Source(path), test) if path in touched else None
+                data = b"" if _Clue(path, "", _WHOLE, "") in clues else data
             except FragileError:
                 data = None
                 self._fragile.add(path)

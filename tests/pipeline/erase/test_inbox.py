@@ -168,3 +168,16 @@ def test_a_workbook_that_would_lose_more_than_their_rows_is_left_and_named(works
     assert path.read_bytes() == before
     path.unlink()
     assert erase(workspace, "7").status == "erased"
+
+
+@pytest.mark.parametrize("sender", ["Maren Holt", "+44 7700 900123"])
+def test_a_whatsapp_chat_goes_whole_with_its_archive(workspace, sender):
+    folder = workspace.inbox("logs")
+    for name in (sender, "Jonas Weber"):
+        with zipfile.ZipFile(folder / f"WhatsApp Chat - {name}.zip", "w") as archive:
+            lines = (f"{name}: Hi", "Kiln: Hello")
+            archive.writestr("_chat.txt", "".join(f"[14/03/26, 09:12:00] {x}\n" for x in lines))
+    ingest(workspace, "logs", [folder])
+    erase(workspace, sender)
+    assert [file.name for file in folder.iterdir()] == ["WhatsApp Chat - Jonas Weber.zip"]
+    assert len(stored(workspace)) == 1
