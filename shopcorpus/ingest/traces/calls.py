@@ -49,8 +49,8 @@ class Candidate(NamedTuple):
     is_root: bool
 
 
-def left_out(reason: str, source: str, line: int | None) -> Reject:
-    return Reject.of(FILTER_STAGE, reason, source, line)
+def left_out(reason: str, source: str, line: int | None, id_: str) -> Reject:
+    return Reject.of(FILTER_STAGE, reason, source, line, row_id=stable_id(id_))
 
 
 class Trace:
@@ -79,17 +79,17 @@ class Trace:
             yield overall
         elif not calls:
             first = self._spans[0]
-            yield left_out("the trace has no chat with a model", first.source, first.line)
+            yield left_out("the trace has no chat with a model", first.source, first.line, first.id)
         yield from found
 
     def _candidate(self, span: Span) -> Candidate | Reject:
         above = list(self._ancestors(span))
         if span.failed:
-            return left_out("the call failed", span.source, span.line)
+            return left_out("the call failed", span.source, span.line, span.id)
         if any(step.kind == "tool" for step in above):
-            return left_out("a tool made the call", span.source, span.line)
+            return left_out("a tool made the call", span.source, span.line, span.id)
         if "embed" in f"{span.name} {span.model}".lower():
-            return left_out("the call made an embedding", span.source, span.line)
+            return left_out("the call made an embedding", span.source, span.line, span.id)
         try:
             chat = self._chat(span, above)
         except (ValueError, RecursionError) as fault:
@@ -130,7 +130,9 @@ class Trace:
             said = answer
         else:
             said = [*self._unwrapped(asked), *(m for m in answer if m.role != "system")]
-        messages = settled(said if said and said[0].role == "system" else prompts[:1] + said)
+        messages = settled(
+            said if said and said[0].role == "system" else prompts[:1] + said, is_bot=True
+        )
         last = messages[-1] if messages else None
         if not (last and last.role == "assistant" and (last.content or last.calls)):
             raise ValueError("the call has no reply")

@@ -37,7 +37,7 @@ def continued(rows: Iterable[Row], stored: Snapshot, key: bytes) -> Iterator[Row
                 # Redaction would key the id again if it found a detail in the source's id.
                 row = row if id_ == row.id else replace(row, id=id_, source_id="")
             elif is_feedback(row):
-                row = Reject.of(FILTER_STAGE, _LATE, row.source, row.line)
+                row = Reject.of(FILTER_STAGE, _LATE, row.source, row.line, row_id=row.id)
         yield row
 
 

@@ -38,7 +38,9 @@ class Scores:
         """Feedback on what this export lacks. An earlier one may have had it."""
         for origin, [(feedback, source, line), *_] in list(self._waiting.items()):
             if hash(feedback.target) in self._seen:
-                yield left_out("feedback on a step that is no turn of a dialogue", source, line)
+                yield left_out(
+                    "feedback on a step that is no turn of a dialogue", source, line, origin
+                )
                 continue
             turn = Message("assistant", FEEDBACK, scores=self._taken([origin]), origins=(origin,))
             yield Dialogue(

@@ -26,6 +26,7 @@ class _Call(Struct, gc=False):
     is_chore: bool
     is_code: bool
     merit: tuple[bool, bool, int, int]
+    id: str
     source: str
     line: int | None
 
@@ -61,6 +62,7 @@ class Judge:
                 is_chore=candidate.is_chore,
                 is_code=candidate.is_code,
                 merit=(not candidate.is_root, bool(chat.tools), len(chat.messages), place),
+                id=chat.id,
                 source=chat.source,
                 line=chat.line,
             )

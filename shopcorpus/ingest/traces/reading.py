@@ -18,6 +18,7 @@ from shopcorpus.ingest.traces.spans import Feedback, Span, whole
 from shopcorpus.ingest.traces.spool import Spool
 from shopcorpus.ingest.traces.stitching import Stitcher
 from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Reject, Row
 
 Spans = Callable[[Any], Iterable[Span | Feedback]]
@@ -60,18 +61,20 @@ def _rows(
                 yield from (row for row in made if isinstance(row, Reject))
                 judge.add([(c, waiting.put(c)) for c in made if isinstance(c, Candidate)])
             for kept, others in judge.verdicts():
-                yield from (left_out(_SIDE, call.source, call.line) for call in others)
+                yield from (left_out(_SIDE, call.source, call.line, call.id) for call in others)
                 for call in kept:
                     candidate = waiting.get(call.place)
                     chat = _signed(candidate.chat) if call is kept[-1] else candidate.chat
                     if candidate.is_code and is_json(chat.messages[-1].content):
-                        yield Reject.of("ingest", _JSON, chat.source, chat.line)
+                        yield Reject.of(
+                            "ingest", _JSON, chat.source, chat.line, row_id=stable_id(chat.id)
+                        )
                     else:
                         stitcher.add(scores.on_turns(chat), candidate.session)
         del judge
         for row in stitcher.dialogues():
             if isinstance(row, Dialogue) and all(m.role != "user" for m in row.messages):
-                yield left_out("no customer took part", row.source, row.line)
+                yield left_out("no customer took part", row.source, row.line, row.id)
             else:
                 yield scores.on_session(row) if isinstance(row, Dialogue) else row
     yield from scores.late()

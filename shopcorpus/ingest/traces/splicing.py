@@ -72,7 +72,7 @@ def updated(old: Sequence[Score], new: Iterable[Score]) -> tuple[Score, ...]:
 
 def _turns(dialogue: Dialogue) -> list[_Turn]:
     marks, turns, waiting = iter(dialogue.marks), [], list[Message]()
-    for message in (message for message in dialogue.messages if message.role != "system"):
+    for message in dialogue.messages[dialogue.messages[0].role == "system" :]:
         waiting.append(message)
         if is_spoken(message):
             turns.append(_Turn(next(marks, ""), tuple(waiting)))
@@ -114,6 +114,8 @@ def _agreeing(ours: list[_Turn], theirs: list[_Turn], start: int) -> int:
 def _better(old: _Turn, new: _Turn) -> _Turn:
     """The copy from the turn's own request, with the feedback of both."""
     if not old.is_reply:
+        if len(old.messages) != len(new.messages):  # Passages that history leaves out.
+            return max(old, new, key=lambda turn: len(turn.messages))
         return (
             old
             if old.words != new.words

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from shopcorpus.ingest.reader import ReadOptions
-from shopcorpus.ingest.screening import FILTER_STAGE
+from shopcorpus.ingest.traces.calls import left_out
 from shopcorpus.ingest.traces.marks import SIZE, is_spoken, mark
 from shopcorpus.ingest.traces.spool import Spool
 from shopcorpus.ingest.traces.story import Story, with_rejected
@@ -196,7 +196,7 @@ class Stitcher:
 
     def _regenerated(self, request: _Request) -> Reject:
         chat = self._spool.get(request.place)
-        return Reject.of(FILTER_STAGE, "the answer was regenerated", chat.source, chat.line)
+        return left_out("the answer was regenerated", chat.source, chat.line, chat.id)
 
     def _dialogue(self, chain: list[_Request]) -> Dialogue:
         head, story = chain[0], Story()

@@ -39,8 +39,8 @@ class Story:
         if not self._messages:
             self.first = chat
         self._last = chat
-        new = [message for message in chat.messages if message.role != "system"]
-        self._prompt = [m for m in chat.messages[:1] if m.role == "system"] or self._prompt
+        prompt = [message for message in chat.messages[:1] if message.role == "system"]
+        new, self._prompt = list(chat.messages[len(prompt) :]), prompt or self._prompt
         self._tools |= {tool["function"]["name"]: tool for tool in chat.tools}
         self._known_by.update(chat.known_by)
         self._origins.update(chat.origins)

@@ -9,7 +9,7 @@ import pytest
 
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.pipeline.erase import erase
-from shopcorpus.schemas.conversation import Answer, Dialogue
+from shopcorpus.schemas.conversation import Answer, Dialogue, Message
 
 START = datetime(2026, 3, 3, 10, tzinfo=UTC)
 PROMPT = "You are the assistant of Fernhill Tea."
@@ -166,6 +166,16 @@ def test_a_template_around_the_question_is_not_the_customers_words(store, more):
     store([call([*CHAT[:n], wrapped.format(CHAT[n]), CHAT[n + 1]], **more) for n in (0, 2, 4)])
     assert store.said[0][:4] == CHAT[:4]
     assert len(store.said) == 1
+
+
+def test_passages_stay_before_the_turn_that_they_were_fetched_for(store):
+    opening, second = calls(CHAT[:4], sessionId="s")
+    second["input"][-1]["content"] = f"Lids cost 4.50.\nQuestion: {CHAT[2]}"
+    trace = {"id": second["traceId"], "input": CHAT[2], "output": CHAT[3], "observations": [second]}
+    store([opening, trace])
+    store([call(CHAT[:6], sessionId="s")])
+    assert store.said == [CHAT[:6]]
+    assert store.dialogues[0].messages[3] == Message("system", "Lids cost 4.50.\nQuestion:")
 
 
 def test_a_session_whose_requests_repeat_nothing_is_one_dialogue(store):

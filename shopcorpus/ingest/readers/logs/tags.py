@@ -21,13 +21,13 @@ _TOOLS = re.compile(r"<tools>(.*?)</tools>|^(\{\n.*?^\})", re.DOTALL | re.MULTIL
 _TURN = re.compile(r"(?:\A|\n)\s*(SYSTEM|USER|ASSISTANT|FUNCTION RESPONSE|Human|Assistant): ")
 
 
-def settled(messages: Sequence[Message]) -> list[Message]:
-    """With tags read, and one prompt first. A later system message is, like a note, an aside."""
+def settled(messages: Sequence[Message], *, is_bot: bool = False) -> list[Message]:
+    """With tags read, and one prompt first. With no bot, `system` is a help desk's aside."""
     prompts = [m.content for m in takewhile(lambda m: m.role == "system", messages)]
     done = [Message("system", "\n\n".join(filter(None, prompts)))] if any(prompts) else []
     for message in messages[len(prompts) :]:
         if message.role == "system":
-            done.append(replace(message, role="note"))
+            done.append(message if prompts or is_bot else replace(message, role="note"))
         else:
             done += _untagged(message) if "<" in message.content else [message]
     return done
