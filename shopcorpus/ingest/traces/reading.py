@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.ingest.reader import Reader, ReadOptions, convert
@@ -36,7 +37,7 @@ def _read_traces(
     platform: str, spans_of: Spans, sources: Sequence[Source], options: ReadOptions
 ) -> Iterator[Row]:
     """Dialogues come first, so that a preview shows those."""
-    with closing(Spool[Row]()) as rejects:
+    with closing(Spool(Reject)) as rejects:
         places = []
         for row in _rows(platform, spans_of, sources, options):
             if isinstance(row, Reject):
@@ -51,7 +52,7 @@ def _rows(
 ) -> Iterator[Row]:
     scores, judge = Scores(partial(options.row_id, platform)), Judge()
     with Stitcher(platform, options) as stitcher:
-        with closing(Spool[Candidate]()) as waiting:
+        with closing(Spool(Candidate)) as waiting:
             for spans in _traces(sources, spans_of, scores):
                 made = (
                     [spans]
@@ -85,7 +86,7 @@ def _traces(
 ) -> Iterator[dict[str, Span] | Reject]:
     """The spans of each trace, which may lie anywhere in the files."""
     traces: dict[str, list[int]] = defaultdict(list)
-    with closing(Spool[Span]()) as spool:
+    with closing(Spool(Span)) as spool:
         for source in sources:
             for found in _read(source, spans_of):
                 if isinstance(found, Reject):
@@ -107,6 +108,7 @@ def _traces(
 def _read(source: Source, spans_of: Spans) -> Iterator[tuple[int, Span | Feedback] | Reject]:
     def make(value: Any, line: int) -> list[tuple[int, Span | Feedback]]:
         found = [(line, span) for span in spans_of(value)]
+        msgspec.json.encode(found)  # Half of a surrogate pair is no character, and is refused here.
         if not found and not (isinstance(value, dict) and [] in value.values()):  # An empty page.
             raise ValueError("the record is no trace, span or score")
         return found

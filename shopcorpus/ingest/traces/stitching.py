@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.traces.calls import left_out
-from shopcorpus.ingest.traces.marks import SIZE, is_spoken, mark
+from shopcorpus.ingest.traces.marks import SIZE, is_spoken, mark, marks_of
 from shopcorpus.ingest.traces.spool import Spool
 from shopcorpus.ingest.traces.story import Story, with_rejected
 from shopcorpus.schemas.conversation import Dialogue
@@ -62,7 +62,7 @@ class _Request(Struct, eq=False, gc=False):
 class Stitcher:
     def __init__(self, platform: str, options: ReadOptions) -> None:
         self._platform, self._options = platform, options
-        self._spool = Spool[Dialogue]()
+        self._spool = Spool(Dialogue)
         self._requests: list[_Request] = []
         self._endings: dict[int, list[_Request]] = defaultdict(list)
         self._named: set[str] = set()
@@ -145,6 +145,8 @@ class Stitcher:
         histories = [request.said[:-SIZE] + request.call] if request.call else []
         histories += (request.said[: count * SIZE] for count in request.replies)
         for history in histories:
+            if not request.session and hash((history[-SIZE:],)) not in self._endings:
+                continue
             taken = None
             for other in self._fitting(request, history):
                 request.shared = len(history) // SIZE
@@ -200,6 +202,9 @@ class Stitcher:
 
     def _dialogue(self, chain: list[_Request]) -> Dialogue:
         head, story = chain[0], Story()
+        if len(chain) == 1 and not head.trace and not self._options.source_name:
+            chat = self._spool.get(head.place)  # Most rows stand alone, and have their marks.
+            return replace(chat, marks=marks_of(chat.messages, head.said))
         for previous, request in zip([None, *chain], chain, strict=False):
             follows = previous is not None and request.before is previous
             chat = self._spool.get(request.place)

@@ -2,8 +2,9 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -30,9 +31,19 @@ class _Facts(msgspec.Struct, gc=False):
     id: str | int | None = None
     conversation_id: str | int | None = None
     customer_id: str | int | None = None
+    started_at: str | float | None = None
+    created_at: str | float | None = None
     brand: str | None = None
     channel: str | None = None
     rating: str | int | float | None = None
+
+
+class _Said(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    role: Literal["user", "assistant"]
+    content: str
+
+
+_USUAL = {*_Facts.__struct_fields__, "messages"}
 
 
 def first_records(source: Source) -> list[Chat]:
@@ -64,24 +75,23 @@ def read_chats(platform: str, sources: Sequence[Source], options: ReadOptions) -
 
 
 def _dialogue(platform: str, name: str, options: ReadOptions, chat: Chat, line: int) -> Dialogue:
-    asked, facts = _asked(chat, options), msgspec.convert(chat, _Facts, strict=False)
-    said, rejected = _answered(asked, chat, options) if len(chat) > 1 else (asked, [])
-    given = facts.conversation_id if facts.id in (None, "") else facts.id
-    given = None if given in (None, "") else str(given)
-    platform, source_id = _name(platform, given, chat, asked or said)
-    is_row = given is None or (said is not asked and "conversation_id" not in chat)
-    origin = (
-        options.row_id(source_id, said[len(asked) :], rejected, chat.get("history"))
-        if is_row
-        else ""
+    facts = msgspec.convert(chat, _Facts, strict=False)
+    tools: tuple[Chat, ...] = ()
+    given = next(
+        (str(id_) for id_ in (facts.id, facts.conversation_id) if id_ not in (None, "")), ""
     )
-    messages = [_cleaned(message) for message in settled(said)]
-    if len(chat) > 1:
-        messages = _judged(messages, settled(rejected), chat)
-    prompt = messages[0].content if messages and messages[0].role == "system" else ""
-    tools = schemas(tools) if (tools := pick(chat, *KEYS["tools"])) else tools_in(prompt)
-    start = pick(chat, "started_at", "created_at")
-    times = (message.time for message in said)
+    if messages := _usual(chat):
+        source_id, answers = given or stable_id(messages), []
+    else:
+        asked = _asked(chat, options)
+        said, rejected = _answered(asked, chat, options)
+        platform, source_id = _name(platform, given, chat, asked or said)
+        answers = [*said[len(asked) :], *rejected] if "conversation_id" not in chat else []
+        messages = _judged(list(map(_cleaned, settled(said))), settled(rejected), chat)
+        prompt = messages[0].content if messages and messages[0].role == "system" else ""
+        tools = schemas(pick(chat, *KEYS["tools"])) or tools_in(prompt)
+    start = facts.started_at or facts.created_at
+    times = (message.time for message in messages if message.role != "system")
     return Dialogue(
         id=options.row_id(platform, source_id),
         source=name,
@@ -96,8 +106,19 @@ def _dialogue(platform: str, name: str, options: ReadOptions, chat: Chat, line: 
         tools=tools,
         reward=min(1, max(0, float(str(chat.get("reward") or 0)))) if "traj" in chat else None,
         known_by=addresses_of(chat),
-        origins=(origin,) if origin else (),
+        origins=(options.row_id(source_id, answers, chat.get("history")),)
+        if answers or not given
+        else (),
     )
+
+
+def _usual(chat: Chat) -> list[Message]:
+    """Nearly every record of a log is this simple, and the general case costs thrice as much."""
+    with suppress(msgspec.ValidationError):
+        said = msgspec.convert(chat.get("messages") if chat.keys() <= _USUAL else None, list[_Said])
+        if "<" not in "".join([m.content for m in said]):
+            return [Message(m.role, clean(m.content)) for m in said]
+    return []
 
 
 def _asked(chat: Chat, options: ReadOptions) -> list[Message]:
@@ -147,12 +168,12 @@ def _cleaned(message: Message) -> Message:
     return message if text is message.content else replace(message, content=text)
 
 
-def _name(platform: str, given: str | None, chat: Chat, said: list[Message]) -> tuple[str, str]:
+def _name(platform: str, given: str, chat: Chat, said: list[Message]) -> tuple[str, str]:
     """From only what format 1 read, which took some layouts for tables, so that ids stay."""
     reply = pick(chat, "output", "completion")
     if isinstance(reply, str) and isinstance(pick(chat, *KEYS["chat"]), str) and said:
         return "table", stable_id(said[-1].content.strip(), reply.strip(), {})
-    if given is not None:
+    if given:
         is_table = "messages" not in chat and pick(chat, "conversation", "conversations.0.role")
         return "table" if is_table else platform, given
     text, first = repr(chat) if any(m.thought or m.media for m in said) else "", []

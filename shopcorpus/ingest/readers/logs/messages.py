@@ -21,6 +21,8 @@ _WRAPPERS: dict[str, tuple[str, ...]] = {"user": KEYS["question"], "assistant": 
 
 def parse(value: Any, role: str, options: ReadOptions) -> list[Message]:
     """A message, a list of them, or a request or response. Bare words are taken for `role`'s."""
+    if type(value) is list and not options.agent_roles and all(map(_is_simple, value)):
+        return [Message(entry["role"], entry["content"]) for entry in value]
     messages: list[Message] = []
     for entry in _entries(value, role):
         for new in _messages(entry, role, options):
@@ -47,6 +49,12 @@ def exchange(pair: Any) -> Any:
     """Alpaca and Gradio keep a history as pairs of a question and its answer."""
     is_pair = isinstance(pair, list) and len(pair) == 2 and str(pair[0]) not in _ROLES
     return [["user", pair[0]], ["assistant", pair[1]]] if is_pair else pair
+
+
+def _is_simple(entry: Any) -> bool:
+    """Most messages are, and the general case costs five times as much."""
+    is_pair = type(entry) is dict and len(entry) == 2 and type(entry.get("content")) is str
+    return is_pair and entry.get("role") in ("user", "assistant", "system")
 
 
 def _entries(value: Any, role: str) -> Iterator[dict[str, Any]]:
@@ -106,9 +114,6 @@ def _messages(entry: dict[str, Any], default: str, options: ReadOptions) -> Iter
     role, content = _role(speaker, options), entry.get("content")
     if content is None or (content == "" and "parts" in entry):
         content = pick(entry, *KEYS["content"])
-    if len(entry) <= 2 and type(content) is str and speaker in ("user", "assistant", "system"):
-        yield Message(role, content)
-        return
     calls = decoded(pick(entry, *KEYS["calls"]))
     if speaker in _CALLERS:
         thought, end, called = text_of(content).rpartition("</think>")
