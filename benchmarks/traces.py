@@ -1,10 +1,11 @@
 """Ingest a bot's traces from the command line, and report the time and the peak memory.
 
-    python benchmarks/traces.py --traces 100000 [--shape lines|document|session] [--workers 2]
+    python benchmarks/traces.py --traces 100000 [--shape lines|document|session|single]
 
 A trace has a router's call, the bot's call and a score. The bot has a 10 KB prompt with the date
 filled in, and five tools. Its chats have four turns and no session id, but for `session`, which is
-one chat with a window of history that slides. Memory is that of all processes together: the sum of
+one chat with a window of history that slides, and `single`, in which each trace is a dialogue with a
+prompt of its own. Memory is that of all processes together: the sum of
 their proportional set sizes, read from /proc five times a second.
 """
 
@@ -22,6 +23,7 @@ from pathlib import Path
 from chats import generate
 
 TURNS, WINDOW = 4, 6
+SHAPES = "lines", "document", "session", "single"
 START = datetime(2026, 3, 1, tzinfo=UTC)
 RULES = "".join(f"{n}. Refund a kettle of series {n} within {n + 14} days.\n" for n in range(205))
 FIELDS = {f"field_{n}": {"type": "string", "description": "What to look for."} for n in range(4)}
@@ -38,12 +40,14 @@ def exchanges(count):
         yield from zip(asked, answered, strict=False)
 
 
-def traces(count, is_one_session):
-    history = []
+def traces(count, shape):
+    history, is_one_session = [], shape == "session"
     for number, (question, reply) in zip(range(count), exchanges(count), strict=False):
         history = history[-WINDOW:] if is_one_session or number % TURNS else []
         now = START + timedelta(seconds=10 * number)
         prompt = f"You are Maya, the assistant of Fernhill Tea.\n{RULES}Today is {now:%d %B}."
+        if shape == "single":
+            history, prompt = [], f"{prompt}\nThis is request {number}."
         messages = [{"role": "system", "content": prompt}, *history, question]
         router = [{"role": "system", "content": "Which team is this for?"}, question]
         calls = (router, "orders"), ({"messages": messages, "tools": TOOLS}, reply)
@@ -66,7 +70,7 @@ def traces(count, is_one_session):
 def write(path, count, shape):
     start, between, end = ('{"data": [', ",", "]}") if shape == "document" else ("", "\n", "")
     with path.open("w", encoding="utf-8") as file:
-        for number, trace in enumerate(traces(count, shape == "session")):
+        for number, trace in enumerate(traces(count, shape)):
             file.write((between if number else start) + json.dumps(trace))
         file.write(end)
 
@@ -82,14 +86,12 @@ def megabytes(pid):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--traces", type=int, default=100_000)
-    parser.add_argument("--shape", choices=("lines", "document", "session"), default="lines")
-    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--shape", choices=SHAPES, default="lines")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, command = Path(name), [sys.executable, "-m", "shopcorpus"]
         write(export := folder / "traces.json", options.traces, options.shape)
         subprocess.run([*command, "init", "shop"], cwd=folder, check=True, capture_output=True)
-        (folder / "shop/shopcorpus.toml").write_text(f"[build]\nworkers = {options.workers}\n")
         before, peak = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), 0
         command += ["ingest", "logs", str(export), "--json"]
         with subprocess.Popen(command, cwd=folder / "shop", stdout=subprocess.PIPE) as run:

@@ -19,8 +19,6 @@ from shopcorpus.workers import Needs, open_workers, processes
 
 WORTH_WORKERS = 5
 """Batches. Fewer are done in the time that a process takes to start."""
-_FOR_TRACES = 2
-"""Workers. Reading traces takes longer than redacting them, so more would only take memory."""
 
 Batches = Iterable[Sequence[Row]]
 
@@ -41,10 +39,11 @@ def redacted(
     spread = bool(config.cluster.scheduler)
     # A model that finds names uses every core as it is, and each process would load a copy.
     if not spread and processes(workspace) > 1 and not config.privacy.ner_model:
-        first = list(islice(batches := iter(batches), WORTH_WORKERS))
+        first = list(islice(batches := iter(batches), 1))
+        # Traces take longer to read than to redact, so workers would add little but their memory.
+        if not any(map(_is_from_traces, chain.from_iterable(first))):
+            first += islice(batches, WORTH_WORKERS - 1)
         spread, batches = len(first) == WORTH_WORKERS, chain(iter(first), batches)
-        if any(map(_is_from_traces, chain.from_iterable(first))):
-            workspace = workspace.overridden("build", workers=_FOR_TRACES)
         del first
     if not spread:
         yield map(partial(work, Redactor(workspace.key, config.privacy, stored)), batches)
@@ -55,7 +54,7 @@ def redacted(
 
 
 def _is_from_traces(row: Row) -> bool:
-    return isinstance(row, Dialogue) and bool(row.marks and row.messages[-1].origins)
+    return isinstance(row, Dialogue) and bool(row.marks and any(m.origins for m in row.messages))
 
 
 def _new(redactor: Redactor, rows: Sequence[Row]) -> list[Row]:

@@ -12,7 +12,7 @@ from shopcorpus.ingest.traces.spans import Feedback, Span
 
 _TRACE_FIELDS = {"userid", "sessionid", "projectid", "htmlpath", "bookmarked", "release", "tags"}
 _LISTS = {"tags", "tracetags", "comments", "observations", "scores", "toolcalls", "toolcallnames"}
-_plain = lru_cache(1024)(lambda key: key.replace("_", "").lower())
+_plain = lru_cache(1024)(lambda key: "".join(filter(str.isalnum, key)).lower())
 
 
 def _records(value: Any) -> Iterator[dict[str, Any]]:
