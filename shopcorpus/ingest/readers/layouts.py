@@ -77,7 +77,7 @@ class Layout(msgspec.Struct):
     rows: str = ""
     records: str = ""
     inherits: bool = False
-    repeat: tuple[str, str] | None = None
+    repeat: tuple[str, str] = ("", "")
     date_order: DateOrder | None = None
     utc_offset: int = 0
     allowed: tuple[str, ...] = ()
@@ -121,10 +121,11 @@ class Layout(msgspec.Struct):
                 f"{source} has no column `{split(self.columns[missing[0]].names)[0]}`. "
                 "Export all columns, or check --format."
             )
+        name, separator = self.repeat
+        column = name and next(iter(_columns(name, source.header())), "")
         for item in () if self.records else source.rows():
-            if self.repeat and not item.error:  # A cell that lists lines gives a row for each.
-                column, separator = self.repeat
-                parts = re.split(separator, item.value.get(column, ""))
+            if column and not item.error:  # A cell that lists lines gives a row for each.
+                parts = re.split(separator, item.value[column])
                 yield from (Item(item.line, item.value | {column: part}) for part in parts)
             else:
                 yield item
@@ -132,7 +133,10 @@ class Layout(msgspec.Struct):
 
 @cache
 def layouts(kind: str) -> dict[str, Layout]:
-    text = files(__package__).joinpath(kind, "layouts.toml").read_text(encoding="utf-8")
+    return parsed(files(__package__).joinpath(kind, "layouts.toml").read_text(encoding="utf-8"))
+
+
+def parsed(text: str) -> dict[str, Layout]:
     entries, found = tomllib.loads(text), {}
     for name, own in entries.items():
         entry = entries.get(own.get("like"), {}) | own

@@ -9,6 +9,7 @@ from shopcorpus.agent.agent import Agent
 from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.privacy.stand_ins import StandIns
 from shopcorpus.ingest.privacy.veil import Veil
+from shopcorpus.ingest.sales import reprice
 from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
 from shopcorpus.knowledge_base.query import Query
 from shopcorpus.pipeline.rules import load_rulebook, require_fresh
@@ -32,6 +33,7 @@ class ServedAgent(NamedTuple):
 
 class Desk:
     def __init__(self, workspace: Workspace, *, knowledge: bool = True) -> None:
+        reprice(workspace)
         snapshot, config = workspace.warehouse.head(), workspace.config
         book = load_rulebook(workspace)
         require_fresh(book, snapshot)

@@ -19,13 +19,14 @@ from shopcorpus.schemas.row import Reject, Row
 
 
 class Listing(Fields):
-    """A row about a product, one of its variants, or both. docs/catalog.md describes the fields."""
+    """A row about a product, one of its variants, or both. docs/catalog.md lists the fields."""
 
     kind = id = parent = parent_sku = variant_id = sku = ""
     title = summary = description = brand = material = published = visible = ""
     currency = price = net_price = surcharge = ""
     sale_price = on_sale = discount = discount_percent = sale_starts = sale_ends = ""
     enabled = available = in_stock = tracked = shares_stock = reserve = backorder = ""
+    store_view = children = facts = managed = managed_by_default = stops = ""  # For platforms.py
     stock: str | None = None
     categories = tags = images = more_images = attributes = variants = tuple[Any, ...]()
     options = option_names = option_values = tuple[Any, ...]()

@@ -12,7 +12,7 @@ from shopcorpus.ingest.readers.catalog.assembly import Listing
 from shopcorpus.ingest.readers.catalog.storefronts import Storefront
 from shopcorpus.ingest.readers.layouts import layouts
 from shopcorpus.ingest.readers.shopify_api import ShopifyFile, cut_short
-from shopcorpus.ingest.readers.values import Cells, code, flag, identifier
+from shopcorpus.ingest.readers.values import Cells, bare, code, flag, identifier
 from shopcorpus.schemas.money import format_money
 from shopcorpus.schemas.row import Row
 
@@ -28,9 +28,9 @@ class _Magento(Storefront):
 
     def group(self, key: str, rows: list[Listing]) -> Iterator[Row]:
         kept: dict[str, Listing] = {}
-        for row in sorted(rows, key=lambda row: bool(row.get("store_view_code"))):
+        for row in sorted(rows, key=lambda row: bool(row.store_view)):
             if (first := kept.setdefault(_key(row), row)) is not row:
-                kind = "a store view's version" if row.get("store_view_code") else "a repeat"
+                kind = "a store view's version" if row.store_view else "a repeat"
                 yield row.reject(f"the row is {kind} of line {first.line}, which is kept")
         if (head := kept.get(key)) is None:
             raise ValueError("its configurable product is itself listed as a variation")
@@ -42,7 +42,7 @@ class _Magento(Storefront):
                 yield reject(
                     self.source, head.line, f"the variation {sku!r} is not in the file", sku
                 )
-        facts = _pairs(head.get("additional_attributes", ""))
+        facts = _pairs(head.facts)
         head.brand = facts.pop("brand", "") or facts.pop("manufacturer", "")
         head.attributes = tuple(
             (name.replace("_", " "), value.replace("|", ", "))
@@ -54,12 +54,11 @@ class _Magento(Storefront):
 
     def prepare(self, head: Listing, row: Listing) -> None:
         # The store's own settings are not exported, and by default it manages stock.
-        by_default = flag(row.get("use_config_manage_stock", ""), False)
-        is_managed = by_default or flag(row.get("manage_stock", ""), True)
-        kind = row["product_type"].lower()
-        if not is_managed or kind in ("configurable", "bundle", "grouped"):
+        if not flag(row.managed_by_default, False) and not flag(row.managed, True):
+            row.stock, row.in_stock = None, ""
+        if row.kind.lower() in ("configurable", "bundle", "grouped"):
             row.stock = None
-        if kind == "configurable" or (is_managed and not flag(row.get("is_in_stock", ""), True)):
+        if row.kind.lower() == "configurable" or not flag(row.in_stock, True):
             row.enabled = "no"
 
     @cached_property
@@ -78,7 +77,7 @@ def _key(row: Listing) -> str:
 def _children(row: Listing) -> dict[str, Cells]:
     """The options of each variation. Older versions list a child once for each option."""
     children: dict[str, Cells] = {}
-    for pairs in map(_pairs, filter(None, row.get("configurable_variations", "").split("|"))):
+    for pairs in map(_pairs, filter(None, row.children.split("|"))):
         if sku := pairs.pop("sku", "").lower():
             pairs.pop("default", None)
             children.setdefault(sku, {}).update(pairs)
@@ -104,19 +103,21 @@ class _BigCommerce(Storefront):
         return super().group(key, rows)
 
     def prepare(self, head: Listing, row: Listing) -> None:
-        # A newer export shows the outcome of the rules in the SKU's own row.
+        # A newer export shows the outcome of the rules in the SKU's own row, an older one nought.
+        if row is not head:
+            row.price = re.sub(r"^\[FIXED\]|^[0.,]+$", "", row.price)
         is_worked_out = row.price not in ("", head.price)
         super().prepare(head, row)
         for rule in filter(partial(_applies, row), self._rules):
             row.enabled = row.enabled if flag(rule.enabled, True) else "no"
-            how, amount = re.findall(r"^(?:\[(\w+)\])?(.*)", rule.get("price", "").upper())[0]
+            how, amount = re.findall(r"^(?:\[(\w+)\])?(.*)", rule.price.upper())[0]
             if amount and how in ("", "FIXED"):
                 row.price, row.sale_price, is_worked_out = amount, "", False
             elif amount and not is_worked_out:
                 change = f"-{amount}" if how == "REMOVE" else amount
                 row.price = self._changed(row.price, change)
                 row.sale_price = self._changed(row.sale_price, change)
-            if flag(rule.get("stop processing rules", ""), False):
+            if flag(rule.stops, False):
                 break
 
     def _changed(self, price: str, change: str) -> str:
@@ -167,9 +168,10 @@ class _PrestaShop(Storefront):
     def _shows_stock_as_status(self) -> bool:
         """From 1.7 to 8, the product list exports as `Status` whether a product is sold out."""
         same = (
-            r.published == ("0" if re.match("[1-9]", r.stock or "") else "1") for r in self.rows()
+            r.published[:1] == ("0" if re.match("[1-9]", r.stock or "") else "1")
+            for r in self.rows()
         )
-        return {"product id", "position"} <= set(self.source.header()) and all(same)
+        return {"productid", "position"} <= set(map(bare, self.source.header())) and all(same)
 
 
 class _Shopify(ShopifyFile, Storefront):

@@ -218,7 +218,7 @@ def _address(row: Entry) -> Address | None:
         line2=row.address2,
         city=row.city,
         region=row.region,
-        postal_code=code(row.postal_code),
+        postal_code=code(row.postal_code).removesuffix(".0"),
         country=row.country,
         phone=code(row.recipient_phone),
     )

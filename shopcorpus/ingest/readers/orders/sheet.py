@@ -26,6 +26,9 @@ class Sheet(OrderFile):
         if has_lines or key not in self._detailed:
             cells = _order_cells([listed[key], *rows] if key in listed else rows)
             head = self._head.of(self.source, rows[0].line, cells)
+            # Etsy states it on one row of the order, and 0 on the others.
+            charged = (row.shipping for row in rows if row.shipping.strip("0.,"))
+            head.shipping = next(charged, head.shipping)
             lines = filter(_is_line, rows) if has_lines else ()
             yield from self.order(head, lines, self.parcels([head]))
 

@@ -1,8 +1,13 @@
+from pathlib import Path
+
 import pytest
 
 from shopcorpus.errors import InputError
+from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.catalog.assembly import Listing
-from shopcorpus.ingest.readers.layouts import layouts
+from shopcorpus.ingest.readers.catalog.storefronts import Storefront
+from shopcorpus.ingest.readers.layouts import layouts, parsed
+from shopcorpus.ingest.source import Source
 
 SQUARESPACE = "Product ID [Non Editable],Title,Option Name 1,Option Value 1,Price\n"
 PRODUCT_LIST = (
@@ -177,3 +182,16 @@ def test_a_yen_sign_follows_the_file(shop):
 def test_a_child_with_no_price_has_its_parents(shop):
     text = "id,parent id,title,color,price\n1,,Cap,,5\n2,1,,Red,\n3,1,,Blue,6\n"
     assert shop("catalog", "a.csv", text).each("price_minor") == {"2": (500,), "3": (600,)}
+
+
+def test_the_manuals_entry_reads_a_storefront(tmp_path):
+    manual = Path(__file__).parents[4] / "docs/catalog.md"
+    [layout] = parsed(manual.read_text().split("```toml")[1].split("```")[0]).values()
+    (tmp_path / "a.csv").write_text(
+        "Article,Name,Shelf price,Option 1 name,Option 1 value,On hand\n"
+        "7,Cap,5,Size,S,0\n7,,6,,L,Unlimited\n"
+    )
+    reader, source = Storefront.reader(layout), Source(tmp_path / "a.csv")
+    [cap] = reader.read([source], ReadOptions())
+    assert reader.detect(source)
+    assert [(v.source_id, v.available) for v in cap.variants] == [("7/s", False), ("7/l", True)]
