@@ -26,7 +26,8 @@ class Listing(Fields):
     currency = price = net_price = surcharge = ""
     sale_price = on_sale = discount = discount_percent = sale_starts = sale_ends = ""
     enabled = available = in_stock = tracked = shares_stock = reserve = backorder = ""
-    store_view = children = facts = managed = managed_by_default = stops = ""  # For platforms.py
+    store_view_code = configurable_variations = additional_attributes = ""  # Magento's own
+    manage_stock = use_config_manage_stock = stop_processing_rules = ""  # And BigCommerce's
     stock: str | None = None
     categories = tags = images = more_images = attributes = variants = tuple[Any, ...]()
     options = option_names = option_values = tuple[Any, ...]()

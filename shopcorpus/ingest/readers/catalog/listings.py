@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import takewhile
+from os.path import commonprefix
 
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.catalog.assembly import CatalogFile, Listing, variant_ids
@@ -120,10 +120,5 @@ def _images(cell: str) -> Sequence[str]:
 
 def _shared_start(titles: list[str]) -> str:
     """`Tee` for `Tee - Red` and `Tee - Blue`; the first title if they start differently."""
-    if len(set(titles)) < 2:
-        return "".join(titles[:1])
-    shared = takewhile(
-        lambda words: len(set(words)) == 1, zip(*map(str.split, titles), strict=False)
-    )
-    words = [words[0] for words in shared]
-    return " ".join(words).rstrip(" -–,/|(") or titles[0]
+    words = commonprefix([title.split() for title in titles]) if len(set(titles)) > 1 else []
+    return " ".join(words).rstrip(" -–,/|(") or "".join(titles[:1])

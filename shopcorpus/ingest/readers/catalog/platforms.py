@@ -28,9 +28,9 @@ class _Magento(Storefront):
 
     def group(self, key: str, rows: list[Listing]) -> Iterator[Row]:
         kept: dict[str, Listing] = {}
-        for row in sorted(rows, key=lambda row: bool(row.store_view)):
+        for row in sorted(rows, key=lambda row: bool(row.store_view_code)):
             if (first := kept.setdefault(_key(row), row)) is not row:
-                kind = "a store view's version" if row.store_view else "a repeat"
+                kind = "a store view's version" if row.store_view_code else "a repeat"
                 yield row.reject(f"the row is {kind} of line {first.line}, which is kept")
         if (head := kept.get(key)) is None:
             raise ValueError("its configurable product is itself listed as a variation")
@@ -42,7 +42,7 @@ class _Magento(Storefront):
                 yield reject(
                     self.source, head.line, f"the variation {sku!r} is not in the file", sku
                 )
-        facts = _pairs(head.facts)
+        facts = _pairs(head.additional_attributes)
         head.brand = facts.pop("brand", "") or facts.pop("manufacturer", "")
         head.attributes = tuple(
             (name.replace("_", " "), value.replace("|", ", "))
@@ -54,7 +54,7 @@ class _Magento(Storefront):
 
     def prepare(self, head: Listing, row: Listing) -> None:
         # The store's own settings are not exported, and by default it manages stock.
-        if not flag(row.managed_by_default, False) and not flag(row.managed, True):
+        if not flag(row.use_config_manage_stock, False) and not flag(row.manage_stock, True):
             row.stock, row.in_stock = None, ""
         if row.kind.lower() in ("configurable", "bundle", "grouped"):
             row.stock = None
@@ -77,7 +77,7 @@ def _key(row: Listing) -> str:
 def _children(row: Listing) -> dict[str, Cells]:
     """The options of each variation. Older versions list a child once for each option."""
     children: dict[str, Cells] = {}
-    for pairs in map(_pairs, filter(None, row.children.split("|"))):
+    for pairs in map(_pairs, filter(None, row.configurable_variations.split("|"))):
         if sku := pairs.pop("sku", "").lower():
             pairs.pop("default", None)
             children.setdefault(sku, {}).update(pairs)
@@ -117,7 +117,7 @@ class _BigCommerce(Storefront):
                 change = f"-{amount}" if how == "REMOVE" else amount
                 row.price = self._changed(row.price, change)
                 row.sale_price = self._changed(row.sale_price, change)
-            if flag(rule.stops, False):
+            if flag(rule.stop_processing_rules, False):
                 break
 
     def _changed(self, price: str, change: str) -> str:
@@ -167,11 +167,9 @@ class _PrestaShop(Storefront):
     @cached_property
     def _shows_stock_as_status(self) -> bool:
         """From 1.7 to 8, the product list exports as `Status` whether a product is sold out."""
-        same = (
-            r.published[:1] == ("0" if re.match("[1-9]", r.stock or "") else "1")
-            for r in self.rows()
-        )
-        return {"productid", "position"} <= set(map(bare, self.source.header())) and all(same)
+        stocked = re.compile("[1-9]").match
+        fits = (r.published[:1] == ("0" if stocked(r.stock or "") else "1") for r in self.rows())
+        return {"productid", "position"} <= set(map(bare, self.source.header())) and all(fits)
 
 
 class _Shopify(ShopifyFile, Storefront):

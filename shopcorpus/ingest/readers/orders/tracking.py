@@ -1,18 +1,14 @@
 """A table of parcels: an order number with a carrier, a tracking number or dates."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
-from typing import Any
 
 from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
-from shopcorpus.ingest.readers.grouping import convert_each
 from shopcorpus.ingest.readers.layouts import Layout
-from shopcorpus.ingest.readers.orders.assembly import PARCEL_FIELDS
-from shopcorpus.ingest.readers.orders.sheet import ORDER_COLUMNS, PlainSheet
+from shopcorpus.ingest.readers.orders.assembly import PARCEL_FIELDS, Entry
+from shopcorpus.ingest.readers.orders.sheet import ORDER_COLUMNS, Sheet
 from shopcorpus.ingest.readers.values import columns, known_fields
 from shopcorpus.ingest.source import Source
-from shopcorpus.schemas.orders import Shipment
 from shopcorpus.schemas.row import Row
 
 _COLUMNS = columns("shipment-table", "order")
@@ -24,9 +20,16 @@ def are_parcels(fields: Collection[str]) -> bool:
     return not set(PARCEL_FIELDS).isdisjoint(fields) and _PURCHASE_FIELDS.isdisjoint(fields)
 
 
+class _Parcels(Sheet):
+    def record(self, head: Entry) -> Iterator[Row]:
+        if not (parcels := self.parcels([head])):
+            raise ValueError("the row has no carrier, tracking number or date")
+        yield from parcels
+
+
 def read_parcels(source: Source, options: ReadOptions, names: Columns = _COLUMNS) -> Iterator[Row]:
-    sheet = PlainSheet(Layout("table"), source, options, lambda s: names.read(s, options.mapping))
-    return convert_each(source, sheet.read(), object, partial(_parcel, sheet))
+    layout = Layout("table", records="*")
+    return _Parcels(layout, source, options, lambda s: names.read(s, options.mapping)).convert()
 
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
@@ -36,12 +39,6 @@ def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
 
 def _detect(source: Source) -> bool:
     return _COLUMNS.fit(source) and are_parcels(known_fields(ORDER_COLUMNS, source))
-
-
-def _parcel(sheet: PlainSheet, row: Any, _: int) -> list[Shipment]:
-    if not (parcels := sheet.parcels([row])):
-        raise ValueError("the row has no carrier, tracking number or date")
-    return parcels
 
 
 READER = Reader(name="shipments", detect=_detect, read=_read, columns=_COLUMNS)
