@@ -85,7 +85,7 @@ class Layout(msgspec.Struct):
     def detect(self, source: Source) -> bool:
         if self.records:
             paths = [[path.split(".") for path in split(mark)] for mark in self.marks]
-            return any(all(_values(r, p) for p in mark) for r in source.peek() for mark in paths)
+            return any(all(_holds(r, *p) for p in mark) for r in source.peek() for mark in paths)
         header = set(map(bare, source.header()))
         is_marked = any(header.issuperset(map(bare, split(mark))) for mark in self.marks)
         return is_marked and all(self.has(source, field) for field in split(self.needs))
@@ -161,13 +161,19 @@ def _columns(name: str, header: Sequence[str]) -> list[str]:
     return sorted(found, key=lambda column: (len(bare(column)), bare(column)))
 
 
+def _holds(record: Any, *path: str) -> bool:
+    """Whether anything but a list is at the path: other exports list what these file by id."""
+    outers = (outer for outer in _values(record, path[:-1]) if isinstance(outer, dict))
+    return any(not isinstance(outer.get(path[-1], []), list) for outer in outers)
+
+
 def _leaves(source: Source, path: list[str]) -> Iterator[Item]:
     """The JSON records at a path, each with the key that it is filed under as `key`."""
     position = count(1)
     for item in source.records():
-        if not (found := [] if item.error else _values(item.value, [*path[:-1], "**"])):
+        if item.error or not _values(item.value, path[:-1]):
             yield item._replace(error=item.error or f"the record has nothing at `{'.'.join(path)}`")
-        for key, leaf in found:
+        for key, leaf in _values(item.value, [*path[:-1], "**"]):
             yield Item(next(position), leaf | {"key": key} if isinstance(leaf, dict) else leaf)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from os.path import commonprefix
+from itertools import takewhile
 
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.catalog.assembly import CatalogFile, Listing, variant_ids
@@ -120,5 +120,8 @@ def _images(cell: str) -> Sequence[str]:
 
 def _shared_start(titles: list[str]) -> str:
     """`Tee` for `Tee - Red` and `Tee - Blue`; the first title if they start differently."""
-    words = commonprefix([title.split() for title in titles]) if len(set(titles)) > 1 else []
-    return " ".join(words).rstrip(" -–,/|(") or "".join(titles[:1])
+    if len(set(titles)) < 2:
+        return "".join(titles[:1])
+    columns = zip(*map(str.split, titles), strict=False)
+    words = [same[0] for same in takewhile(lambda column: len(set(column)) == 1, columns)]
+    return " ".join(words).rstrip(" -–,/|(") or titles[0]
