@@ -3,10 +3,9 @@
     python benchmarks/traces.py --traces 100000 [--shape lines|document|session|single]
 
 A trace has a router's call, the bot's call and a score. The bot has a 10 KB prompt with the date
-filled in, and five tools. Its chats have four turns and no session id, but for `session`, which is
-one chat with a window of history that slides, and `single`, in which each trace is a dialogue with a
-prompt of its own. Memory is that of all processes together: the sum of
-their proportional set sizes, read from /proc five times a second.
+filled in, and five tools. Its chats have four turns and no session id. `session` is instead one
+chat with a history that slides, and in `single` each trace is a dialogue with a prompt of its own.
+Memory is the sum of all processes' proportional set sizes, read from /proc five times a second.
 """
 
 import argparse

@@ -60,7 +60,7 @@ def with_others(message: Message, new: Iterator[str]) -> Message:
 
 def read_scores(finder: Finder, scores: Sequence[Score]) -> list[Text]:
     """A value may be a customer's comment. A name is a programmer's, so only sure forms count."""
-    texts = []
+    texts: list[Text] = []
     for score in scores:
         claim_forms(name := Text.of(score.name))
         is_grade = len(score.value) <= _MAX_GRADE or score.value[1:2] == "."

@@ -173,9 +173,9 @@ class Trace:
             return asked
         whole_words = rf"(?<!\w){re.escape(self._question)}(?!\w)"
         *before, after = re.split(whole_words, asked[at].content)
-        if not before:
-            return asked
         template = Message("system", (self._question.join(before) + after).strip())
+        if not before or not any(sign in template.content for sign in "\n:："):
+            return asked
         return [*asked[:at], template, replace(asked[at], content=self._question), *asked[at + 1 :]]
 
     def _results(self, span: Span, reply: Message) -> Iterator[Message]:

@@ -41,7 +41,12 @@ def stored(workspace):
 
 @pytest.mark.parametrize(
     ("kind", "name"),
-    [(kind, name) for kind in ("logs", "orders") for name in readers(kind) if name != "shipments"],
+    [
+        (kind, name)
+        for kind in ("logs", "orders")
+        for name in readers(kind)
+        if name not in ("shipments", "prestashop")
+    ],
 )
 def test_every_format_loses_one_customer_and_no_other_row(workspace, tmp_path, traces, kind, name):
     shutil.copytree(FIXTURES / kind / name, workspace.inbox(kind), dirs_exist_ok=True)

@@ -11,7 +11,7 @@ from shopcorpus.ingest.traces.reading import trace_reader
 from shopcorpus.ingest.traces.spans import Feedback, Span
 
 _TRACE_FIELDS = {"userid", "sessionid", "projectid", "htmlpath", "bookmarked", "release", "tags"}
-_LISTS = {"tags", "tracetags", "comments", "observations", "scores", "toolcalls", "toolcallnames"}
+_NO_SCORES = {"input", "output", "tags", "tracetags", "scores", "toolcalls", "toolcallnames"}
 _plain = lru_cache(1024)(lambda key: "".join(filter(str.isalnum, key)).lower())
 
 
@@ -63,15 +63,15 @@ def _spans(value: Any) -> Iterator[Span | Feedback]:
             or pick(decoded(record.get("modelparameters")), "tools"),
             failed=record.get("level") == "ERROR",
         )
-        # The UI's exports have a column for each score, which holds a list of its values.
-        for name, values in value.items() if "observations" not in value and "id" in value else ():
-            if (
-                _plain(name) not in {*_LISTS, "input", "output"}
-                and type(values := decoded(values)) is list
-            ):
-                yield from (
-                    Feedback.of(str(record["id"]), name, v) for v in values if type(v) is not dict
-                )
+        if "observations" not in value and "id" in value:
+            yield from _score_columns(value)
+
+
+def _score_columns(row: dict[str, Any]) -> Iterator[Feedback]:
+    """The UI's exports have a column for each score, which holds a list of its values."""
+    for name, cell in row.items():
+        if _plain(name) not in _NO_SCORES and isinstance(values := decoded(cell), list):
+            yield from (Feedback.of(str(row["id"]), name, v) for v in values if type(v) is not dict)
 
 
 READER = trace_reader(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -80,9 +81,13 @@ def _entries(value: Any, role: str) -> Iterator[dict[str, Any]]:
 def _unwrapped(value: dict[str, Any], role: str) -> Iterator[dict[str, Any]]:
     if not role:
         raise ValueError("a message has no `role`")
+    if isinstance(value.get("args"), list) and isinstance(value.get("kwargs"), dict):
+        value = dict(zip(map(str, count()), value["args"], strict=False)) | value["kwargs"]
     inner = pick(value, *_WRAPPERS[role])
-    if inner is None and role == "user" and len(value) == 1:
-        [inner] = value.values()  # The one argument of a traced function.
+    if inner is None and role == "user":  # The one argument of a traced function that can be it.
+        given = [own for key, own in value.items() if not key.lower().endswith("id")]
+        given = given if len(given) < 2 else [own for own in given if " " in str(own)]
+        inner = given[0] if len(given) == 1 else None
     if inner is None:
         raise ValueError(f"found no message among the keys {', '.join(list(value)[:8])[:100]}")
     if prompt := pick(value, *KEYS["system"]):
@@ -169,19 +174,20 @@ def _assembled(blank: Message, parts: list[Any], calls: tuple[Call, ...]) -> Ite
         yield replace(message, calls=calls or message.calls)
 
 
-def result_of(body: Any) -> str:
-    value = pick(body, *KEYS["result"])
-    if isinstance(value, list) and value and all(map(_is_in_result, value)):
-        return "\n".join(
-            text_of(part) for part in value if not isinstance(part, dict) or _kind(part) == "text"
-        )
-    return (
+def result_of(body: dict[str, Any]) -> str:
+    """An empty list is a result too."""
+    value = next((body[key] for key in KEYS["result"] if body.get(key) is not None), "")
+    if isinstance(value, dict) and value.keys() == {"type", "value"}:
+        value = value["value"]
+    elif isinstance(value, list) and len(value) == 1 and pick(value[0], "json"):
+        value = value[0]["json"]
+    if (
         value
-        if isinstance(value, str)
-        else ""
-        if value is None
-        else msgspec.json.encode(value).decode()
-    )
+        and isinstance(value, list)
+        and all(type(p) is dict and _is_in_result(p) for p in value)
+    ):
+        return text_of([part for part in value if _kind(part) == "text"])
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def _goes_on(last: Message, new: Message, *, is_item: bool) -> bool:

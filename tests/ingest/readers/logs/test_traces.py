@@ -352,6 +352,25 @@ def test_a_trace_without_its_steps_gives_its_question_and_answer(read):
     assert read("langfuse", FIXTURES / "langfuse/traces.jsonl").turns == [[TURNS[1], TURNS[4]]]
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"args": [ASKED, "u-17"], "kwargs": {"session_id": "s1"}},
+        {"args": ["u-17"], "kwargs": {"query": ASKED}},
+        {"customer_says": ASKED, "userId": "u 17"},
+    ],
+)
+def test_the_question_is_found_among_a_functions_arguments(read, given):
+    [trace] = rows("langfuse/traces.jsonl")
+    found = read("langfuse", files={"t.json": trace | {"input": given}})
+    assert found.turns == [[TURNS[1], TURNS[4]]]
+
+
+def test_an_empty_result_is_kept(read):
+    result = said("user", [{"type": "tool-result", "output": {"type": "json", "value": []}}])
+    assert one(read, {"messages": [result]}).turns == [[("tool", "[]")]]
+
+
 def test_a_call_that_no_request_follows_gets_its_result_from_the_tools_step(read):
     _, tool, call, _ = rows("langfuse/observations.jsonl")
     found = read(
