@@ -72,7 +72,8 @@ def _is_settled(field: str, used: dict[str, str], options: ReadOptions) -> bool:
     if field == "price":
         is_waived = {"unused-columns", "no-prices"} & set(options.allowed) and field not in used
         return bool(is_waived) or "line_total" in options.mapping
-    if "unused-columns" in options.allowed or field in used:
+    # A second column may mark the notes.
+    if "unused-columns" in options.allowed or (field in used and field != "kind"):
         return True
     if field == "discount":
         return "sale_price" in used or LOOKS["catalog"]["price"].rank(used.get("price", "")) == 0
