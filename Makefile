@@ -25,7 +25,7 @@ lint: .venv/.dev
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-benchmarks: install
+benchmarks: install-train
 	.venv/bin/python benchmarks/speed.py
 
 gallery: install

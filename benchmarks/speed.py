@@ -78,6 +78,17 @@ def scaling(sizes: str, small: build.Cost, large: build.Cost) -> Result:
     return Result(f"From {sizes}", target, measured, longer <= 11 and more <= 2)
 
 
+def learning(given: argparse.Namespace) -> Iterator[Result]:
+    import training  # It needs the `train` extra.
+
+    found = training.compare()
+    measured = f"{found.times:.1f} times: {found.ours:,.0f} against {found.theirs:,.0f} a second"
+    work = f"SFT with a bot's prompt and tools, on {found.device}"
+    yield Result(work, "Twice stock TRL's tokens", measured, found.times >= 2)
+    measured = f"At most {found.apart:.2%} apart"
+    yield Result("Its loss at each step", "Stock TRL's, within 1%", measured, found.apart <= 0.01)
+
+
 def starting(given: argparse.Namespace) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
 
@@ -103,6 +114,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], Iterator[Result]]] = {
     "commands": starting,
     "problems": generating,
     "dialogues": converting,
+    "training": learning,
 }
 
 

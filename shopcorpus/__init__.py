@@ -11,3 +11,5 @@ os.environ.update(
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
 )
+# On a GPU, transformers would download code at the first step, and fail where there is no network.
+os.environ.setdefault("USE_HUB_KERNELS", "NO")

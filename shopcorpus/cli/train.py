@@ -41,7 +41,9 @@ _ALL: list[Option] = [
 ]
 _ON_ROWS: list[Option] = [
     levels_option,
-    click.option("--max-tokens", type=int, help="Sample this many tokens; 0 uses all."),
+    click.option(
+        "--max-tokens", type=int, help="Sample this many tokens; 0 uses all, as a GPU does."
+    ),
     click.option("--epochs", type=int, help="Passes over the sample."),
     click.option("--batch-size", type=int, help="Rows per step."),
 ]

@@ -35,8 +35,18 @@ def load_model(name: str, dtype: str) -> Any:
     return _load("AutoModelForCausalLM", name, dtype=dtype)
 
 
+def half_precision(config: dict[str, Any]) -> str | None:
+    """What a GPU should run float32 weights in. bf16 would round away much of a short run."""
+    overflows = config.get("model_type", "").startswith("gemma")
+    return "float16" if config.get("dtype") == "float32" and not overflows else None
+
+
+def load_config(name: str) -> Any:
+    return _load("AutoConfig", name)
+
+
 def sees_images(name: str) -> bool:
-    return hasattr(_load("AutoConfig", name), "vision_config")
+    return hasattr(load_config(name), "vision_config")
 
 
 def load_vision_model(name: str, dtype: str) -> tuple[Any, Any]:

@@ -10,10 +10,12 @@ from shopcorpus.errors import CheckError, InputError
 from shopcorpus.evaluation.arms import NO_MEMORY, REFERENCE, TRANSFER, Arm, chosen
 from shopcorpus.evaluation.comparison import compare, holm, passes, two_sided
 from shopcorpus.evaluation.policies import BASELINES
+from shopcorpus.llm.gpus import gpus
 from shopcorpus.pipeline import training
 from shopcorpus.pipeline.evaluating import Entrant, Exam, pinned_exam, sit
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.config import TrainConfig
+from shopcorpus.schemas.config.train import CPU_TOKENS
 from shopcorpus.schemas.evaluation import Comparison, Estimate, Evaluation
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Record
@@ -99,11 +101,11 @@ class Ablation:
             for e in done
             if e.model in alike and e.figures.latency and e.figures.latency.n == e.problems
         ]
-        tokens = sum(config.max_tokens * config.epochs for config in left)
+        tokens = sum(int(config.max_tokens) * int(config.epochs) for config in left)
         speed, pace = [_TOKENS_A_SECOND, *speeds][-1], [_SECONDS_AN_EPISODE, *paces][-1]
         return Forecast(
             arms=tuple(arm.name for arm in self._arms),
-            budget=max((config.max_tokens for config in self._trainings.values()), default=0),
+            budget=max((int(c.max_tokens) for c in self._trainings.values()), default=0),
             models=len(left),
             episodes=episodes,
             seconds=round(tokens / speed + episodes * pace),
@@ -162,11 +164,16 @@ class Ablation:
         configs = {arm.name: replace(whole, **arm.training) for arm in own}
         supply = {a: training.available_tokens(workspace, version, c) for a, c in configs.items()}
         scarcest = min(supply, key=supply.__getitem__)
-        if not (budget := min(supply[scarcest], whole.max_tokens or supply[scarcest])):
+        most = (0 if gpus() else CPU_TOKENS) if whole.max_tokens == "auto" else whole.max_tokens
+        if not (budget := min(supply[scarcest], most or supply[scarcest])):
             raise InputError(f"Version {version} has no example that {scarcest} can train on.")
-        if budget < whole.max_tokens:
+        if budget < most:
             self._notes.append(f"The budget is {budget:,} tokens, since {scarcest} has no more.")
-        return {arm: replace(config, max_tokens=budget) for arm, config in configs.items()}
+        epochs = 1 if whole.epochs == "auto" else whole.epochs  # Every arm gets the same tokens.
+        return {
+            arm: replace(config, max_tokens=budget, epochs=epochs)
+            for arm, config in configs.items()
+        }
 
     def _name(self, arm: str) -> str:
         arm = arm if arm in self._trainings else REFERENCE

@@ -26,7 +26,7 @@ def open_engine(
 ) -> Iterator[MeteredEngine]:
     """`model` is `promoted`, a setting's name, a trained model, a folder, a Hub name or a URL."""
     model = workspace.promotions.resolve(model)
-    config = _settings(workspace, model)
+    config = model_settings(workspace, model)
     prices = None
     if config.input_price is not None and config.output_price is not None:
         prices = Prices(config.input_price, config.output_price)
@@ -71,7 +71,7 @@ def _open_cache(workspace: Workspace) -> closing[ReplyCache]:
     return closing(ReplyCache(workspace.root / CACHE_FILE))
 
 
-def _settings(workspace: Workspace, model: str) -> ModelConfig:
+def model_settings(workspace: Workspace, model: str) -> ModelConfig:
     if config := workspace.config.models.get(model):
         if config.url:
             return config

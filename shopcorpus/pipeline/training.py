@@ -1,7 +1,7 @@
 """Training a model on a published version."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -23,7 +23,7 @@ from shopcorpus.schemas.model import Method, ModelRecord, Plan, Training
 from shopcorpus.training.export import picture_shape
 from shopcorpus.training.recipes import updated, with_recipe
 from shopcorpus.training.runs import claim
-from shopcorpus.training.selection import History, select
+from shopcorpus.training.selection import History, Item, select
 from shopcorpus.warehouse import models
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -61,7 +61,7 @@ def train(
     with advice_on_memory(), ExitStack() as stack:
         learner = _learner(workspace, method, config)
         course, machine = make_course(learner), learner.machine
-        base = identify(learner.base) or learner.base
+        base, config = identify(learner.base) or learner.base, learner.config
         plan = Plan(
             models.FORMAT, method, found.id, base, course.fingerprint, machine.processes, config
         )
@@ -90,12 +90,18 @@ def train(
     return record
 
 
-def available_tokens(workspace: Workspace, version: str, config: TrainConfig) -> int:
-    """What an epoch of SFT would see if it had no budget."""
-    config = _settings(workspace, config, "sft", "", {"max_tokens": 0})
+def sft_rows(workspace: Workspace, version: str, config: TrainConfig) -> Sequence[Item]:
+    """What an epoch of SFT would see."""
+    config = _settings(workspace, config, "sft", "", {})
     found = workspace.warehouse.version(version)
     course: Any = _course(workspace, found, "sft", config)(_learner(workspace, "sft", config))
-    return sum(item.tokens for item in course.items)
+    return list(course.items)
+
+
+def available_tokens(workspace: Workspace, version: str, config: TrainConfig) -> int:
+    """If there were no budget."""
+    items = sft_rows(workspace, version, updated(config, {"max_tokens": 0}))
+    return sum(item.tokens for item in items)
 
 
 def history(workspace: Workspace, version: Version, base: str) -> History:
@@ -131,7 +137,7 @@ def _learner(workspace: Workspace, method: Method, config: TrainConfig) -> "Lear
         markers=config.marker != "none", before_state=config.marker == "before-state"
     )
     base = workspace.models.locate(config.model)
-    learner = Learner(base, config, template if method == "sft" else None)
+    learner = Learner(base, config, template if method == "sft" else None, method)
     if learner.processor and method != "sft":
         raise InputError(f"{config.model} sees pictures, and only `train sft` takes such a model.")
     return learner
@@ -157,7 +163,7 @@ def _course(
             from shopcorpus.pipeline.training_ground import open_ground
             from shopcorpus.training.rl import Rl
 
-            return Rl(learner, open_ground(workspace, snapshot, config))
+            return Rl(learner, open_ground(workspace, snapshot, learner.config))
         from shopcorpus.training.preferences import Dpo, Kto
 
         return Dpo(learner, pairs, rows) if method == "dpo" else Kto(learner, examples, rows)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,20 +15,20 @@ from peft import LoraConfig
 from shopcorpus.errors import InputError
 from shopcorpus.llm import loading
 from shopcorpus.llm.special_tokens import SpecialTokens
-from shopcorpus.plurals import counted
 from shopcorpus.progress import progress as progress_bar
 from shopcorpus.schemas.config import TrainConfig
-from shopcorpus.schemas.ids import stable_id
-from shopcorpus.training.head import score_only_labels
-from shopcorpus.training.machine import Machine, activation_bytes
+from shopcorpus.schemas.model import Method
+from shopcorpus.training import defaults
+from shopcorpus.training.costs import Costs
+from shopcorpus.training.machine import Machine
+from shopcorpus.training.packing import pack_batches
 from shopcorpus.training.rows import Row
 from shopcorpus.training.runs import Progress, last_checkpoint, read_progress, seal_checkpoint
-from shopcorpus.training.selection import Item
-from shopcorpus.warehouse.models import seen_keys
+from shopcorpus.warehouse.models import read_record
 
 log = logging.getLogger(__name__)
 
-_WARMUP = 0.05
+ADAPTER_FOLDER = "adapter"
 
 
 class Course(Protocol):
@@ -36,9 +36,6 @@ class Course(Protocol):
 
     fingerprint: str
     """Changes if the data does."""
-    widest: int
-    """The most tokens in one pass through the model."""
-    needs_reference: bool
 
     @property
     def curves(self) -> Mapping[str, str]:
@@ -47,48 +44,44 @@ class Course(Protocol):
     def trainer(self, learner: "Learner", arguments: dict[str, Any], progress: Progress) -> Any: ...
 
 
-class Sampled:
-    """The part of a course that trains on a version's rows."""
-
-    def __init__(self, items: Sequence[Item], learner: "Learner", at_once: int = 1) -> None:
-        self.items = items
-        self.fingerprint = stable_id(learner.template, [stable_id(item.row) for item in items])
-        self.widest = at_once * max(item.tokens for item in items)
-        self._at_once = at_once
-        self._config = config = learner.config
-        self._passes = learner.machine.share(config.batch_size, "train.batch_size", at_once)
-
-    def begin(self, progress: Progress) -> dict[str, Any]:
-        """Count what it will see, and give the trainer's settings for going through that."""
-        sources = {item.source.id: item.source for item in self.items}.values()
-        epochs, tokens = self._config.epochs, sum(item.tokens for item in self.items)
-        log.info("Training on %s, %d tokens an epoch.", counted(len(self.items), "row"), tokens)
-        progress.examples, progress.tokens = len(sources), tokens * epochs
-        ids = (id_ for source in sources for id_ in (source.id, source.problem_id) if id_)
-        progress.seen = seen_keys(ids, (source.customer_id for source in sources))
-        return {
-            "num_train_epochs": epochs,
-            # As few rows at a time as the method allows wastes the least on padding.
-            "per_device_train_batch_size": self._at_once,
-            "gradient_accumulation_steps": self._passes,
-            # Rounded down, since the first step of a warm-up changes nothing.
-            "warmup_steps": int(_WARMUP * epochs * len(self.items) / self._config.batch_size),
-            "max_length": None,  # TRL would cut at 1,024 tokens, trained ones included.
-        }
-
-
 class Learner:
-    def __init__(self, base: str, config: TrainConfig, template: str | None) -> None:
+    def __init__(
+        self, base: str, config: TrainConfig, template: str | None, method: Method = "sft"
+    ) -> None:
         """With no `template`, the model keeps the one that it has."""
-        self.config = config
         self.machine = Machine(config.device)
-        self.base = base
+        self.base, self.method = base, method
+        self.costs = Costs(loading.load_config(base), self.machine)
+        reference = method in ("dpo", "kto")
+        self.config = defaults.for_model(config, self.costs, self.machine, reference=reference)
+        self.held = self.costs.held(lora=bool(self.config.lora_rank), reference=reference)
+        _check_trackers(config.report_to)
         self.processor: Any = loading.load_processor(base) if loading.sees_images(base) else None
         self.tokenizer = loading.load_tokenizer(base)
         self.specials = SpecialTokens(self.tokenizer.added_tokens_decoder.values())
         self.template = self.tokenizer.chat_template = template or self.tokenizer.chat_template
         if self.processor:
             self.processor.tokenizer, self.processor.chat_template = self.tokenizer, self.template
+
+    def suit(self, rows: int, shared: float) -> None:
+        """Settle the settings that depend on the data."""
+        further = read_record(self.base) is not None
+        self.config = defaults.for_rows(
+            self.config, self.costs, self.machine, rows, shared, further=further
+        )
+
+    def describe(self, recompute: bool) -> str:
+        config, machine = self.config, self.machine
+        rates = {"sft": config.learning_rate, "rl": config.rl.learning_rate}
+        rate = rates.get(self.method, config.preference.learning_rate)
+        what = f"a LoRA of rank {config.lora_rank} on" if config.lora_rank else "all"
+        where = torch.cuda.get_device_name() if machine.gpu else "the CPU"
+        return (
+            f"Training {what} {self.costs.weights / 1e6:,.0f}M weights at a rate of {rate:g}, in "
+            f"{'bf16' if machine.bf16 else 'float32'} on {where}"
+            + ", recomputing activations to save memory"
+            * recompute
+        )
 
     def texts(self, row: Row, side: str = "completion") -> tuple[str, str]:
         """A row's prompt, which any marker ends, and the message after it."""
@@ -105,7 +98,7 @@ class Learner:
 
     def parts(self) -> dict[str, Any]:
         """What every TRL trainer takes."""
-        rank = self.config.lora_rank
+        rank = int(self.config.lora_rank)
         lora = LoraConfig(
             r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"
         )
@@ -137,12 +130,11 @@ class Learner:
             log.info("Resuming %s after step %d.", folder.name, progress.steps)
         datasets.disable_progress_bars()
         transformers.set_seed(self.config.seed)
-        trainer = course.trainer(self, self._common(course, folder), progress)
+        trainer = course.trainer(self, self._common(folder), progress)
         if trainer.is_deepspeed_enabled or trainer.is_fsdp_enabled:
             raise InputError("FSDP and DeepSpeed are not supported. Launch with --multi_gpu.")
-        if not self.machine.gpu:
-            for model in filter(None, [trainer.model, getattr(trainer, "ref_model", None)]):
-                score_only_labels(without_adapter(model))
+        for model in filter(None, [trainer.model, getattr(trainer, "ref_model", None)]):
+            pack_batches(without_adapter(model))
         trainer.remove_callback(transformers.PrinterCallback)  # It prints to stdout.
         trainer.add_callback(_Keeper(self, course, folder, progress))
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
@@ -150,39 +142,39 @@ class Learner:
             self._save(trainer.model, to)
         return progress
 
-    def _common(self, course: Course, folder: Path) -> dict[str, Any]:
+    def _common(self, folder: Path) -> dict[str, Any]:
         machine = self.machine
         return {
             "output_dir": str(folder),
             "seed": self.config.seed,
             "use_cpu": not machine.gpu,
             "bf16": machine.bf16,
-            "activation_checkpointing": machine.must_recompute(*self._memory(course)),
             "dataloader_pin_memory": False,
             "logging_steps": 1,
             "log_level": "error",
             "save_strategy": "no",  # `_Keeper` says when.
-            "report_to": "none",
+            "report_to": list(self.config.report_to),
+            "run_name": folder.name,
             "disable_tqdm": True,
         }
 
-    def _memory(self, course: Course) -> tuple[int, int]:
-        config = transformers.AutoConfig.from_pretrained(self.base)
-        with torch.device("meta"):
-            weights = transformers.AutoModel.from_config(config).num_parameters()
-        frozen = 2 if self.machine.bf16 else 4
-        # A trained weight also has a gradient and two moments.
-        each = frozen if self.config.lora_rank else 16 + frozen * course.needs_reference
-        return weights * each, activation_bytes(config, course.widest)
-
     def _save(self, model: Any, folder: Path) -> None:
+        """bf16 would round away about half of what a short run or a LoRA has changed."""
         if self.config.lora_rank:
-            model = model.merge_and_unload()
-        if self.machine.bf16:
-            model = model.to(torch.bfloat16)
+            model.save_pretrained(folder / ADAPTER_FOLDER)
+            model = model.to("cpu", torch.float32).merge_and_unload()
         model.config.use_cache = model.config.get_text_config().use_cache = True
         model.save_pretrained(folder)
         (self.processor or self.tokenizer).save_pretrained(folder)
+
+
+def _check_trackers(names: tuple[str, ...]) -> None:
+    installed = transformers.integrations.get_available_reporting_integrations() if names else []
+    if missing := [name for name in names if name not in installed]:
+        raise InputError(
+            f"train.report_to names `{missing[0]}`, which is not an installed tracker that "
+            f"transformers supports. Installed: {', '.join(installed) or 'none'}."
+        )
 
 
 def without_adapter(model: Any) -> Any:

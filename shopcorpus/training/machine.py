@@ -1,11 +1,10 @@
 """What a run has to work with: a device, its memory, and the processes that share the work."""
 
-import logging
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import psutil
 import torch
@@ -14,11 +13,8 @@ from accelerate import PartialState
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.config.train import Device
 
-log = logging.getLogger(__name__)
-
 _CGROUP = Path("/sys/fs/cgroup")
-_GIB = 1 << 30
-_ADVICE = (
+ADVICE = (
     "Try --lora-rank 16, a lower --max-length, --profile compact or a smaller --model, "
     "or stop other programs."
 )
@@ -36,30 +32,33 @@ class Machine:
             raise InputError(f"The device is cuda, but {cause}, or use --device cpu.")
         state = PartialState(cpu=not self.gpu)
         self.device = "cuda" if self.gpu else "cpu"
-        # On a CPU it is many times slower than float32.
-        self.bf16: bool = self.gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        self.bf16 = has_bf16(self.device)
         self.processes: int = state.num_processes
         self.rank: int = state.process_index
         self.wait = state.wait_for_everyone
 
-    def free_memory(self) -> int:
+    def memory(self) -> int:
+        """All that a process could have. Unlike what is free, it is the same when a run resumes."""
         if self.gpu:
-            return int(torch.cuda.mem_get_info()[0])
-        return min(int(psutil.virtual_memory().available), _container_room()) // self.processes
+            return int(torch.cuda.mem_get_info()[1])
+        return min(int(psutil.virtual_memory().total), _container()[0]) // self.processes
 
-    def must_recompute(self, weights: int, activations: int) -> bool:
-        """Whether activations must be recomputed. Both sizes are in bytes.
+    def free_memory(self) -> int:
+        if self.gpu:  # What torch holds from an earlier run in this process is free to the next.
+            idle = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+            return int(torch.cuda.mem_get_info()[0] + idle)
+        limit, used = _container()
+        return min(int(psutil.virtual_memory().available), limit - used) // self.processes
 
-        The host kills a process that takes too much, so what cannot fit is refused beforehand.
-        """
-        if weights > (free := self.free_memory()):
-            raise InputError(
-                f"The weights and the optimiser need {weights / _GIB:.1f} GiB, and "
-                f"{free / _GIB:.1f} GiB are free on the {self.device}. {_ADVICE}"
-            )
-        if tight := not self.gpu and weights + activations > free:
-            log.info("Memory is short, so activations are recomputed, which is slower.")
-        return self.gpu or tight
+    def operations_a_second(self) -> float:
+        """Of a large matrix product, which takes a moment to time."""
+        width, dtype = 4096 if self.gpu else 768, torch.bfloat16 if self.bf16 else torch.float32
+        matrix, times = torch.ones(width, width, device=self.device, dtype=dtype), []
+        for _ in range(5):
+            start = time.perf_counter()
+            (matrix @ matrix)[0, 0].item()
+            times.append(time.perf_counter() - start)
+        return 2 * width**3 / min(times)
 
     def share(self, amount: int, setting: str, each: int = 1) -> int:
         """How many lots of `each` every process gets."""
@@ -68,11 +67,11 @@ class Machine:
         return amount // lot
 
 
-def activation_bytes(config: Any, tokens: int) -> int:
-    """Roughly what a float32 decoder keeps for the backward pass."""
-    text = config.get_text_config()
-    per_layer = 16 * text.hidden_size + 4 * getattr(text, "intermediate_size", 4 * text.hidden_size)
-    return int(4 * tokens * text.num_hidden_layers * per_layer)
+def has_bf16(device: str) -> bool:
+    """A processor that only emulates it is many times slower than in float32."""
+    if device == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager
@@ -83,14 +82,14 @@ def advice_on_memory() -> Iterator[None]:
         typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
         if not typed and not any(s in str(error) for s in ("allocate memory", "out of memory")):
             raise
-        raise InputError(f"Training ran out of memory. {_ADVICE}") from error
+        raise InputError(f"Training ran out of memory. {ADVICE}") from error
 
 
-def _container_room() -> int:
-    """psutil reports the host's memory, whatever a container's limit."""
+def _container() -> tuple[int, int]:
+    """Its limit and what it uses. psutil reports the host's memory, whatever that limit."""
     try:
         limit = int((_CGROUP / "memory.max").read_text())
         usage = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
-        return limit - int(usage["anon"])
+        return limit, int(usage["anon"])
     except (OSError, ValueError, KeyError):  # There is no limit.
-        return sys.maxsize
+        return sys.maxsize, 0

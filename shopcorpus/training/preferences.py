@@ -5,21 +5,23 @@ TRL is given rendered text, so that Arrow cannot reshape a call's arguments.
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 from datasets import Dataset
 from trl import DPOConfig, DPOTrainer, KTOConfig, KTOTrainer
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.corpus import Example, Pair
-from shopcorpus.training.learner import Learner, Sampled
+from shopcorpus.training.learner import Learner
 from shopcorpus.training.rows import Row, Rows
 from shopcorpus.training.runs import Progress
-from shopcorpus.training.selection import Pool, Shape, sample
+from shopcorpus.training.sampled import Sampled
+from shopcorpus.training.selection import Encoded, Pool, Shape, sample
 
 
 class _Preference(Sampled):
-    needs_reference = True
     curves = {"loss": "loss", "margin": "rewards/margins"}
     sides: tuple[str, ...]
     kinds: tuple[Any, Any]
@@ -32,8 +34,9 @@ class _Preference(Sampled):
             texts["prompt"], texts[side] = learner.texts(row, side)
         return texts
 
-    def measure(self, learner: Learner, row: Row) -> int:
-        return max(len(learner.encode("".join(learner.texts(row, side)))) for side in self.sides)
+    def encode(self, learner: Learner, row: Row) -> Encoded:
+        texts = ("".join(learner.texts(row, side)) for side in self.sides)
+        return Encoded([np.array(learner.encode(text), np.int32) for text in texts])
 
     def trainer(self, learner: Learner, arguments: dict[str, Any], progress: Progress) -> Any:
         trainer, settings = self.kinds
@@ -53,9 +56,8 @@ class Dpo(_Preference):
     kinds = DPOTrainer, DPOConfig
 
     def __init__(self, learner: Learner, pairs: Sequence[Pool[Pair]], rows: Rows) -> None:
-        items = sample(pairs, [rows.preference], lambda r: self.measure(learner, r), learner.config)
+        items = sample(pairs, [rows.preference], partial(self.encode, learner), learner.config)
         super().__init__(items, learner)
-        self.widest *= 2
 
 
 class Kto(_Preference):
@@ -68,7 +70,7 @@ class Kto(_Preference):
 
         # Bad turns are rare, so they get a share of the budget of their own.
         shapes = [labelled(False), labelled(True)]
-        items = sample(examples, shapes, lambda row: self.measure(learner, row), learner.config)
+        items = sample(examples, shapes, partial(self.encode, learner), learner.config)
         if len(labels := Counter(item.row["label"] for item in items)) < 2:
             raise InputError(
                 "KTO needs both good and bad turns, and the sample has one kind. Raise "

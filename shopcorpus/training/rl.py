@@ -14,13 +14,14 @@ from trl.rewards import get_soft_overlong_punishment
 
 from shopcorpus.errors import InputError
 from shopcorpus.llm.request import Engine
+from shopcorpus.plurals import counted
 from shopcorpus.schemas.ids import seeded, stable_id
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.curriculum import Standing
 from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.scenario import Scenario, World
-from shopcorpus.training.head import IGNORED
 from shopcorpus.training.learner import Learner
+from shopcorpus.training.packing import IGNORED
 from shopcorpus.training.problems import Problems
 from shopcorpus.training.runs import Progress
 from shopcorpus.training.samplers import sampler, uses_vllm
@@ -54,12 +55,10 @@ class Rollout(NamedTuple):
 
 
 class Rl:
-    needs_reference = False
     curves = {"entropy": "entropy"}
 
     def __init__(self, learner: Learner, ground: Ground) -> None:
         self.fingerprint = ground.fingerprint
-        self.widest = learner.config.max_length
         self._learner, self._ground, self._config = learner, ground, learner.config.rl
         self._groups = learner.machine.share(self._config.problems, "train.rl.problems")
         self._problems = Problems(ground.world, learner.config, ground.seed, {})
@@ -76,21 +75,33 @@ class Rl:
         for name in self._names:
             progress.standings.setdefault(name, Standing(self._ground.environments[name]))
         self._progress, self._problems.curriculum.standings = progress, progress.standings
+        machine, costs, longest = learner.machine, learner.costs, int(learner.config.max_length)
+        episodes, share = self._groups * config.rollouts, _vllm_share(learner)
+        passes = costs.passes(
+            [rows for rows in range(1, episodes + 1) if episodes % rows == 0],
+            lambda rows: costs.unshared(rows, longest),
+            learner.held,
+            int(share * machine.memory()),
+        )
+        log.info("%s.", learner.describe(passes.recompute))
+        log.info("%s of %s.", counted(config.steps, "step"), counted(episodes, "episode"))
         own = {
             "max_steps": config.steps,
             "learning_rate": config.learning_rate,
             "lr_scheduler_type": "constant",
             "num_generations": config.rollouts,
-            "per_device_train_batch_size": 1,
-            "gradient_accumulation_steps": self._groups * config.rollouts,
+            "per_device_train_batch_size": passes.rows,
+            "gradient_accumulation_steps": episodes // passes.rows,
+            "activation_checkpointing": passes.recompute,
             "temperature": config.temperature,
             "max_completion_length": self._ground.message_tokens,
             "loss_type": "dapo",
             "beta": 0.0,
             "epsilon_high": 0.28,
-            "use_vllm": uses_vllm(learner.machine),
+            "use_vllm": bool(share),
+            "vllm_gpu_memory_utilization": share,
             "vllm_mode": "colocate",
-            "vllm_max_model_length": learner.config.max_length,
+            "vllm_max_model_length": longest,
             # Over a whole episode, vLLM's small differences would add up and mask most of them.
             "vllm_importance_sampling_mode": "token_truncate",
         }
@@ -165,6 +176,13 @@ class Rl:
             if levels and standing.top > levels[-1]:
                 log.info("Step %d: %s is now at level %d.", len(levels) + 1, name, standing.top)
             levels.append(standing.top)
+
+
+def _vllm_share(learner: Learner) -> float:
+    """Of the GPU's memory: for the weights in 16 bits, and for what episodes have read."""
+    if not uses_vllm(learner.machine):
+        return 0.0
+    return round(2 * learner.costs.weights / learner.machine.memory() + 0.15, 2)
 
 
 def _alike(group: Sequence[Rollout]) -> bool:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _LOCK_FILE = "lock"
 _PROGRESS_FILE = "progress.json"
 """Written last, so a checkpoint that has it is whole."""
-_FREE_TO_CHANGE = ("device", "checkpoint_minutes", "checkpoint_steps")
+_FREE_TO_CHANGE = ("device", "checkpoint_minutes", "checkpoint_steps", "report_to")
 
 
 class Progress(msgspec.Struct, kw_only=True):

@@ -1,14 +1,16 @@
 """Sampling tokens from the weights that are being trained."""
 
 import logging
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from shopcorpus.llm.local.draft import Draft
 from shopcorpus.llm.local.runners import runner_for
+from shopcorpus.llm.remote.launch import VARIABLES
 from shopcorpus.schemas.ids import seeded
 from shopcorpus.training.learner import without_adapter
 from shopcorpus.training.machine import Machine
@@ -30,6 +32,8 @@ def uses_vllm(machine: Machine) -> bool:
     if machine.gpu and not find_spec("vllm"):
         log.warning("Rollouts run in process. With the `vllm` extra they would be far quicker.")
         return False
+    if machine.gpu:
+        os.environ.update(VARIABLES)
     return machine.gpu
 
 
@@ -43,8 +47,10 @@ def sampler(trainer: Any) -> Iterator[Sampler]:
     attention = model.config._attn_implementation
     model.eval()
     try:
+        model.set_attn_implementation(None)  # Training's own reads only packed batches.
         runner = runner_for(model)
-        yield lambda prompts, seeds: _in_process(trainer, runner, prompts, seeds)
+        with trainer.accelerator.autocast() if model.device.type == "cuda" else nullcontext():
+            yield lambda prompts, seeds: _in_process(trainer, runner, prompts, seeds)
     finally:
         model.set_attn_implementation(attention)
         model.train()

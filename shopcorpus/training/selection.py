@@ -4,13 +4,16 @@ import heapq
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import filterfalse
+from itertools import filterfalse, islice
 from math import inf
 from statistics import fmean
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from shopcorpus.errors import InputError
 from shopcorpus.plurals import counted
@@ -30,13 +33,24 @@ Source = TypeVar("Source", Example, Pair)
 Shape = Callable[[Source], Iterable[Row]]
 
 
+class Encoded(NamedTuple):
+    sides: Sequence[NDArray[np.int32]]
+    """A row's tokens. A pair has two sides."""
+    trained: NDArray[np.bool_] | None = None
+    """For SFT, which of them take loss."""
+
+
 @dataclass(frozen=True)
 class Item:
     """A row that was sampled."""
 
     source: Example | Pair
     row: Row
-    tokens: int
+    encoded: Encoded
+
+    @property
+    def tokens(self) -> int:
+        return max(map(len, self.encoded.sides))
 
 
 @dataclass(frozen=True)
@@ -77,7 +91,7 @@ def select(
         for source in snapshot.rows(kind)
         if source.split == "train"
         and source.problem_id in environments
-        and (isinstance(source, Pair) or source.origin in (config.origins or [source.origin]))
+        and _has_origin(source, config.origins)
     ]
     if config.without_category:
         category = Category(snapshot.rows(Product), config.without_category)
@@ -96,6 +110,12 @@ def select(
     if history and (aimed := {p.id for p in problems if p.seed != history.seed}):
         return _following(ordered, aimed, history)
     return [Pool(1, [(1, group) for group in ordered])]
+
+
+def _has_origin(source: Example | Pair, origins: Collection[str]) -> bool:
+    if isinstance(source, Pair):  # A dialogue's has its origin as its cause.
+        return not origins or not source.is_logged or source.cause in origins
+    return not origins or source.origin in origins
 
 
 def _following(
@@ -141,7 +161,7 @@ def without_tools(example: Example) -> Example:
 def sample(
     pools: Sequence[Pool[Source]],
     shapes: Sequence[Shape[Source]],
-    measure: Callable[[Row], int],
+    encode: Callable[[Row], Encoded],
     config: TrainConfig,
 ) -> list[Item]:
     """Whole rows, with tokens by share and weight, and evenly by shape, from all that last.
@@ -149,23 +169,28 @@ def sample(
     A larger budget only adds to a smaller one.
     """
     too_long: list[int] = []
+    longest, budget = int(config.max_length), int(config.max_tokens)
+    # Tokenizers run beside one another. Under a budget, most of what is read ahead would be waste.
+    threads, ahead = ThreadPoolExecutor(), 1 if budget else 64
 
     def fitting(group: Sequence[Source], shape: Shape[Source]) -> Iterator[Item]:
-        for source in group:
-            for row in shape(source):
-                if (tokens := measure(row)) > config.max_length:
-                    too_long.append(tokens)
+        rows = ((source, row) for source in group for row in shape(source))
+        while batch := list(islice(rows, ahead)):
+            for item in threads.map(lambda each: Item(each[0], each[1], encode(each[1])), batch):
+                if item.tokens > longest:
+                    too_long.append(item.tokens)
                 else:
-                    yield Item(source, row, tokens)
+                    yield item
 
     def drawn(pool: Pool[Source]) -> Iterator[Item]:
         return _merged([(w, fitting(group, shape)) for w, group in pool.groups for shape in shapes])
 
     items, total = [], 0
-    for item in progress("Sampling", _merged([(pool.share, drawn(pool)) for pool in pools])):
-        if 0 < config.max_tokens < (total := total + item.tokens):
-            break
-        items.append(item)
+    with threads:
+        for item in progress("Sampling", _merged([(pool.share, drawn(pool)) for pool in pools])):
+            if 0 < budget < (total := total + item.tokens):
+                break
+            items.append(item)
     if too_long:
         log.warning(
             "Left out %s of more than train.max_length tokens.", counted(len(too_long), "row")

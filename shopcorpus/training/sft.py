@@ -4,23 +4,25 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from datasets import Dataset
 from msgspec.structs import replace
 from PIL import Image
+from torch.nn.utils.rnn import pad_sequence
 from trl import SFTConfig, SFTTrainer
 
 from shopcorpus.llm.local.prompter import tiling
 from shopcorpus.schemas.corpus import Example
-from shopcorpus.training.head import IGNORED
-from shopcorpus.training.learner import Learner, Sampled
+from shopcorpus.training.learner import Learner
+from shopcorpus.training.packing import IGNORED
 from shopcorpus.training.rows import Row, Rows
 from shopcorpus.training.runs import Progress
-from shopcorpus.training.selection import Pool, Shape, sample, without_tools
+from shopcorpus.training.sampled import Sampled
+from shopcorpus.training.selection import Encoded, Item, Pool, Shape, sample, without_tools
 
 
 class Sft(Sampled):
-    needs_reference = False
     curves = {"loss": "loss"}
 
     def __init__(
@@ -40,12 +42,19 @@ class Sft(Sampled):
                 example = replace(example, messages=example.messages[:first], segments=())
             yield from rows.dialogue(example)
 
-        def measure(row: Row) -> int:
-            return int(encode(learner, row)["input_ids"].numel())
+        def encoded(row: Row) -> Encoded:
+            inputs = encode(learner, row)
+            ids, labels = (inputs[name][0].numpy() for name in ("input_ids", "labels"))
+            return Encoded([ids.astype(np.int32)], labels != IGNORED)
 
-        super().__init__(sample(examples, [shape], measure, learner.config), learner)
+        super().__init__(sample(examples, [shape], encoded, learner.config), learner)
 
     def trainer(self, learner: Learner, arguments: dict[str, Any], progress: Progress) -> Any:
+        def collate(batch: list[dict[str, int]]) -> dict[str, torch.Tensor]:
+            items = [self.items[each["item"]] for each in batch]
+            # Pictures are too large to keep encoded, and come one row at a time.
+            return encode(learner, items[0].row) if learner.processor else _padded(items)
+
         own = {
             "learning_rate": learner.config.learning_rate,
             "dataset_kwargs": {"skip_prepare_dataset": True},
@@ -53,11 +62,20 @@ class Sft(Sampled):
         }
         return SFTTrainer(
             args=learner.arguments(SFTConfig, arguments | self.begin(progress) | own),
-            # A row is encoded when it is needed, since tool schemas and pictures make it large.
             train_dataset=Dataset.from_dict({"item": range(len(self.items))}),
-            data_collator=lambda batch: encode(learner, self.items[batch[0]["item"]].row),
+            data_collator=collate,
             **learner.parts(),
         )
+
+
+def _padded(items: Sequence[Item]) -> dict[str, torch.Tensor]:
+    rows = [torch.from_numpy(item.encoded.sides[0]).long() for item in items]
+    flags = [torch.from_numpy(item.encoded.trained) for item in items]
+    ids, mask, trained = (
+        pad_sequence(each, batch_first=True)
+        for each in (rows, list(map(torch.ones_like, rows)), flags)
+    )
+    return {"input_ids": ids, "attention_mask": mask, "labels": ids.where(trained, IGNORED)}
 
 
 def encode(learner: Learner, row: Row) -> dict[str, torch.Tensor]:
@@ -79,8 +97,9 @@ def encode(learner: Learner, row: Row) -> dict[str, torch.Tensor]:
             row["messages"],
             row.get("tools"),
             return_assistant_tokens_mask=True,
-            return_tensors="pt",
             tokenizer_kwargs={"verbose": False},
         )
+        # Through NumPy, since the tokenizer's own way to tensors takes longer than encoding.
+        inputs = {name: torch.from_numpy(np.array([each])) for name, each in inputs.items()}
         trained = inputs.pop("assistant_masks")
     return {**inputs, "labels": inputs["input_ids"].masked_fill(trained == 0, IGNORED)}

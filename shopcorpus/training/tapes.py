@@ -55,7 +55,8 @@ class Recorder:
             tape = self.tapes[request.seed]
             tape.hear(self._learner.encode(self._news(request, tape.messages)))
             tape.messages = len(request.messages)
-            tape.cut_off = len(tape.tokens) + request.max_tokens > self._learner.config.max_length
+            room = int(self._learner.config.max_length) - len(tape.tokens)
+            tape.cut_off = request.max_tokens > room
             if not tape.cut_off:
                 fitting[request.seed] = tape
         if fitting:

@@ -13,8 +13,9 @@ from PIL import Image
 from shopcorpus.llm.budget import Budget, BudgetSpentError
 from shopcorpus.llm.chat import chat_template, to_chat
 from shopcorpus.llm.loading import load_tokenizer
-from shopcorpus.llm.local import LocalEngine
+from shopcorpus.llm.local import LocalEngine, runners
 from shopcorpus.llm.local.runners import BATCHED
+from shopcorpus.llm.local.together import Together
 from shopcorpus.llm.request import Request
 from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.schemas.config import TrainConfig
@@ -104,6 +105,13 @@ def test_greedy_replies_are_those_of_plain_generate(tiny, kind):
         "qwen3_moe": {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 8},
     }
     folder, requests = tiny(kind, **options.get(kind, {})), chats(5)
+    assert_as_generate_would(folder, requests, LocalEngine(folder).complete(requests))
+
+
+@pytest.mark.parametrize("tokens", [2500, 100_000])
+def test_rows_that_go_together_as_on_a_gpu_reply_as_they_would_alone(folder, tokens, monkeypatch):
+    monkeypatch.setattr(runners, "runner_for", lambda model, memory: Together(model, tokens))
+    requests = chats(7)
     assert_as_generate_would(folder, requests, LocalEngine(folder).complete(requests))
 
 

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
 from shopcorpus.pipeline.training import train
@@ -27,11 +28,13 @@ def test_what_cannot_fit_is_refused_and_the_advice_works(copy, config, monkeypat
     assert train(copy, "latest", config, max_tokens=1000, lora_rank=4).name == "sft-1"
 
 
-def test_activations_are_recomputed_when_memory_is_short(copy, config, monkeypatch, same_weights):
-    train(copy, "latest", config, max_tokens=1000)
-    machine = Machine("cpu")
-    assert not machine.must_recompute(1, 1)
-    assert machine.must_recompute(1, 1 << 60)
-    monkeypatch.setattr(Machine, "must_recompute", lambda *_: True)
-    train(copy, "latest", config, max_tokens=1000)
-    assert same_weights("sft-1", "sft-2")
+def test_less_memory_gives_smaller_passes_and_the_same_loss(copy, config, monkeypatch, caplog):
+    caplog.set_level("INFO")
+    config = replace(config, batch_size=4, device="cpu")
+    roomy = train(copy, "latest", config).training.curves["loss"]
+    assert "recomputing" not in caplog.text
+    monkeypatch.setattr(Machine, "free_memory", lambda self: 1_400_000)
+    tight = train(copy, "latest", config).training.curves["loss"]
+    assert "recomputing" in caplog.text
+    assert len(tight) > 1
+    assert tight == pytest.approx(roomy, rel=2e-3)

@@ -29,7 +29,8 @@ def test_good_messages_gain_on_bad_ones_under_the_good_marker(
     before, after = load("sft-1"), load(record.name)
     gains = {True: [], False: []}
     for batch in batches[: len(batches) // 2]:
-        labels = batch["label"].tolist() if method == "kto" else [True, False]
+        pairs = len(batch["input_ids"]) // 2
+        labels = batch["label"].tolist() if method == "kto" else [True] * pairs + [False] * pairs
         rows = zip(batch["input_ids"], batch["completion_mask"].bool(), labels, strict=True)
         for ids, mask, good in rows:
             prompt, message = ids[: mask.int().argmax()], tokenizer.decode(ids[mask])

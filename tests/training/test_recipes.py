@@ -2,6 +2,7 @@ import pytest
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.config import TrainConfig
+from shopcorpus.schemas.config.train import CPU_TOKENS
 from shopcorpus.training.recipes import BUILT_IN, updated, with_recipe
 
 
@@ -10,7 +11,7 @@ def test_the_built_in_recipes_have_their_papers_settings():
         with_recipe(TrainConfig(), name) for name in ("laptop", "mindflow", "ecom-rlve")
     )
     assert len(BUILT_IN) == 3
-    assert laptop == TrainConfig()
+    assert (laptop.model, laptop.max_tokens) == (TrainConfig().model, CPU_TOKENS)
     assert (mindflow.learning_rate, mindflow.epochs, mindflow.batch_size) == (2e-5, 4, 256)
     assert (rlve.rl.learning_rate, rlve.rl.steps, rlve.rl.rollouts) == (1e-5, 300, 8)
 

@@ -9,7 +9,7 @@ from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Example, Problem
 from shopcorpus.training.categories import Category
-from shopcorpus.training.selection import sample, select, without_tools
+from shopcorpus.training.selection import Encoded, sample, select, without_tools
 
 
 @pytest.fixture(scope="module")
@@ -18,12 +18,17 @@ def snapshot(published):
 
 
 def sampled(snapshot, **settings):
-    config = TrainConfig(**settings)
+    config = TrainConfig(**{"max_tokens": 60_000, "max_length": 4096} | settings)
 
     def shape(example):
         yield {"size": sum(len(m.content) for m in example.messages) // 10}
 
-    return sample(select(snapshot, Example, config), [shape], lambda row: row["size"], config)
+    return sample(
+        select(snapshot, Example, config),
+        [shape],
+        lambda row: Encoded([range(row["size"])]),
+        config,
+    )
 
 
 def test_a_budget_is_spent_evenly_over_environments_on_train_rows(snapshot):

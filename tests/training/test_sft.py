@@ -4,6 +4,7 @@ from itertools import groupby
 import pytest
 import torch
 from msgspec.structs import replace
+from peft import PeftModel
 from PIL import Image
 from transformers import AutoTokenizer
 
@@ -102,7 +103,7 @@ def test_sft_lowers_the_loss_on_unseen_traces(copy, config, load, lora_rank):
         assert after(**batch).loss < before(**batch).loss
     assert before.state_dict().keys() == after.state_dict().keys()
     assert before.lm_head.weight.equal(after.lm_head.weight) == bool(lora_rank)
-    assert not list(copy.root.glob("models/sft-1/adapter*"))
+    assert not list(copy.root.glob("models/sft-1/adapter_*"))
 
     plain = AutoTokenizer.from_pretrained(folder)
     prompt = plain.apply_chat_template(OPENING, add_generation_prompt=True, tokenize=False)
@@ -111,12 +112,24 @@ def test_sft_lowers_the_loss_on_unseen_traces(copy, config, load, lora_rank):
     assert reply.completion_tokens
 
 
-def test_scoring_only_the_labels_changes_no_loss(copy, config, monkeypatch):
-    narrow = train(copy, "latest", config, max_tokens=2400).training.curves["loss"]
-    monkeypatch.setattr(learning, "score_only_labels", lambda model: None)
-    wide = train(copy, "latest", config, max_tokens=2400).training.curves["loss"]
-    assert len(narrow) > 1
-    assert narrow == pytest.approx(wide, abs=1e-3)
+def test_packing_changes_no_loss(copy, config, monkeypatch):
+    packed = train(copy, "latest", config, max_tokens=2400).training.curves["loss"]
+    monkeypatch.setattr(learning, "pack_batches", lambda model: None)
+    padded = train(copy, "latest", config, max_tokens=2400).training.curves["loss"]
+    assert len(packed) > 1
+    assert packed == pytest.approx(padded, rel=2e-3)
+
+
+def test_a_merged_lora_keeps_its_smallest_changes_and_its_adapter(copy, config, load, monkeypatch):
+    # As on a GPU, where the frozen weights are in bf16.
+    monkeypatch.setattr(Learner, "load", lambda self, frozen: load(self.base).bfloat16())
+    train(copy, "latest", config, lora_rank=4, learning_rate=1e-5, max_tokens=1500)
+    base = load(config.model).bfloat16().float()
+    before = base.model.layers[0].mlp.up_proj.weight.clone()
+    adapted = PeftModel.from_pretrained(base, copy.root / "models/sft-1/adapter")
+    wanted = adapted.merge_and_unload().model.layers[0].mlp.up_proj.weight - before
+    kept = load("sft-1").model.layers[0].mlp.up_proj.weight - before
+    assert (kept - wanted).norm() < 0.01 * wanted.norm()
 
 
 def test_a_further_run_keeps_the_prompt_and_is_known_to_have_seen_the_same(copy, config):

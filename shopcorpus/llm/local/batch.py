@@ -1,4 +1,4 @@
-"""Continuous batching: a row joins when there is room, and leaves when it has finished."""
+"""Continuous batching on a CPU: a row joins when there is room, and leaves when it has finished."""
 
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from shopcorpus.llm.local import attention
-from shopcorpus.llm.local.draft import Draft
+from shopcorpus.llm.local.draft import Draft, write
 from shopcorpus.llm.local.memory import BLOCK, Past, Prefixes
 
 _MOST_ROWS = 64
@@ -63,8 +63,8 @@ class Batch:
         pasts = [self._rows[draft] for draft in drafts]
         last = [(draft.tokens or draft.prompt)[-1] for draft in drafts]
         logits = self._forward(self._model, last, [len(p.tokens) for p in pasts], pasts).logits[0]
-        for draft, past, token, row in zip(drafts, pasts, last, logits, strict=True):
-            draft.write(row)
+        write(drafts, logits)
+        for draft, past, token in zip(drafts, pasts, last, strict=True):
             past.tokens.append(token)
             if draft.ending:
                 self._prefixes.remember(self._rows.pop(draft))

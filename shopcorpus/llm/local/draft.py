@@ -1,6 +1,6 @@
 """One choice while it is being written, token by token."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Literal
@@ -25,13 +25,10 @@ class Draft:
     ending: Literal["stop", "length", "error"] | None = None
     failure: str = ""
 
-    def write(self, logits: torch.Tensor) -> int:
-        """Choose the next token."""
-        logits = logits.float()
-        token = self._choose(self._allowed(logits))
+    def add(self, token: int, logprob: float) -> None:
         self.tokens.append(token)
-        if self.logprobs is not None:  # The model's own, before temperature and schema.
-            self.logprobs.append(float(logits[token] - logits.logsumexp(0)))
+        if self.logprobs is not None:
+            self.logprobs.append(logprob)
         if token in self.stops:
             self.ending = "stop"
         elif self.grammar and not self.grammar.consume_token(token):
@@ -39,16 +36,28 @@ class Draft:
             self.ending, self.failure = "error", f"the schema could not be enforced: {cause}"
         elif len(self.tokens) == self.limit:
             self.ending = "length"
-        return token
 
-    def _allowed(self, logits: torch.Tensor) -> torch.Tensor:
-        if self.grammar is None:
-            return logits
-        allowed = torch.frombuffer(bytearray(self.grammar.compute_logit_bias()), dtype=torch.uint8)
-        return logits.masked_fill(allowed[: len(logits)].to(logits.device) == 0, -torch.inf)
 
-    def _choose(self, logits: torch.Tensor) -> int:
-        if not self.temperature:
-            return int(logits.argmax())
-        ladder = ((logits - logits.max()).double() / self.temperature).exp().cumsum(0)
-        return int(torch.searchsorted(ladder, ladder[-1] * self.random.random(), right=True))
+def write(drafts: Sequence[Draft], logits: torch.Tensor) -> list[int]:
+    """Choose each one's next token, all at once, since a GPU would wait for every row."""
+    logits = logits.float()
+    allowed = logits.clone() if any(draft.grammar for draft in drafts) else logits
+    for row, draft in enumerate(drafts):
+        if draft.grammar:
+            bias = torch.frombuffer(
+                bytearray(draft.grammar.compute_logit_bias()), dtype=torch.uint8
+            )
+            allowed[row].masked_fill_(bias[: logits.shape[1]].to(logits.device) == 0, -torch.inf)
+    best, chosen = allowed.max(1, keepdim=True)
+    if rows := [row for row, draft in enumerate(drafts) if draft.temperature]:
+        draws = [[drafts[row].temperature, drafts[row].random.random()] for row in rows]
+        heat, draw = logits.new_tensor(draws, dtype=torch.float64).split(1, dim=1)
+        ladder = ((allowed[rows] - best[rows]).double() / heat).exp().cumsum(1)
+        chosen[rows] = torch.searchsorted(ladder, ladder[:, -1:] * draw, right=True)
+    tokens: list[int] = chosen.flatten().tolist()
+    logprobs = [0.0] * len(drafts)
+    if any(draft.logprobs is not None for draft in drafts):  # Before temperature and schema.
+        logprobs = (logits.gather(1, chosen)[:, 0] - logits.logsumexp(1)).tolist()
+    for draft, token, logprob in zip(drafts, tokens, logprobs, strict=True):
+        draft.add(token, logprob)
+    return tokens

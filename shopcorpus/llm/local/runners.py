@@ -1,7 +1,6 @@
 """Loading a model together with the quickest way that we have to run it."""
 
 import logging
-from collections.abc import Callable, Iterable
 from typing import Any
 
 import psutil
@@ -9,8 +8,8 @@ import torch
 
 from shopcorpus.llm import loading
 from shopcorpus.llm.local.batch import Batch
-from shopcorpus.llm.local.draft import Draft
 from shopcorpus.llm.local.prompter import Prompter, VisionPrompter
+from shopcorpus.llm.local.together import Together
 
 log = logging.getLogger(__name__)
 
@@ -19,76 +18,34 @@ BATCHED = ("llama", "qwen2", "qwen3", "qwen3_moe", "smollm3")
 _MOST_MEMORY = 4 << 30
 
 
-class OneByOne:
-    """Runs any model, through transformers' own `generate`."""
-
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        self._draft: Draft | None = None
-        self._written = 0
-
-    @property
-    def status(self) -> str:
-        return f"{self._written:,} tokens written"
-
-    def unread(self, draft: Draft) -> int:
-        return len(draft.prompt)
-
-    def admit(self, draft: Draft, others: Iterable[Draft], tick: Callable[[], None]) -> bool:
-        self._draft = self._draft or draft
-        return self._draft is draft
-
-    def drop(self, drafts: list[Draft]) -> None:
-        if self._draft in drafts:
-            self._draft = None
-
-    def step(self, tick: Callable[[], None]) -> None:
-        if (draft := self._draft) is None:
-            return
-
-        def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-            forced = torch.full_like(logits, -torch.inf)
-            forced[0, draft.write(logits[0])] = 0
-            self._written += 1
-            tick()
-            return forced
-
-        device = self._model.device
-        self._model.generate(
-            input_ids=torch.tensor([draft.prompt + draft.tokens], device=device),
-            **{name: tensor.to(device) for name, tensor in draft.images.items()},
-            max_new_tokens=draft.limit,
-            do_sample=False,
-            repetition_penalty=1.0,  # Qwen's default would punish copying an id.
-            pad_token_id=0,
-            logits_processor=[choose],
-            stopping_criteria=[lambda *_, **__: torch.tensor([bool(draft.ending)], device=device)],
-        )
-        self._draft = None
-
-
-def load_runner(name: str, memory: int | None) -> tuple[Prompter, Batch | OneByOne]:
+def load_runner(name: str, memory: int | None) -> tuple[Prompter, Batch | Together]:
     """On the GPU if there is one."""
     device, dtype = ("cuda", "auto") if torch.cuda.is_available() else ("cpu", "float32")
+    if device == "cuda":
+        dtype = loading.half_precision(loading.load_config(name).to_dict()) or dtype
     if loading.sees_images(name):
         model, processor = loading.load_vision_model(name, dtype)
-        return VisionPrompter(model, processor), OneByOne(model.to(device))
+        return VisionPrompter(model, processor), runner_for(model.to(device), memory)
     tokenizer = loading.load_tokenizer(name)
     model = loading.load_model(name, dtype).to(device)
-    if not _can_batch(model.config):
+    if device == "cpu" and not _can_batch(model.config):
         log.info("%s runs one request at a time in process. vLLM would be quicker.", name)
     return Prompter(model, tokenizer), runner_for(model, memory)
 
 
-def runner_for(model: Any, memory: int | None = None) -> Batch | OneByOne:
-    """It may set the model's attention to our own, which is of no use for training."""
+def runner_for(model: Any, memory: int | None = None) -> Batch | Together:
+    """It may set the model's attention to our own, which is of no use for training.
+
+    On a CPU, reading a prompt again is what costs. On a GPU, it is each step in Python.
+    """
+    if model.device.type == "cuda":
+        text = model.config.get_text_config()
+        # Keys and values in every layer, and what one layer works with while a prompt is read.
+        token = (2 * text.num_hidden_layers + 40) * text.hidden_size * model.dtype.itemsize
+        return Together(model, (memory or torch.cuda.mem_get_info()[0] // 2) // token)
     if not _can_batch(model.config):
-        return OneByOne(model)
-    if memory is None:
-        on_gpu = model.device.type == "cuda"
-        free = torch.cuda.mem_get_info()[0] if on_gpu else psutil.virtual_memory().available
-        memory = min(free // 2, _MOST_MEMORY)
-    return Batch(model, memory)
+        return Together(model, 0)
+    return Batch(model, memory or min(psutil.virtual_memory().available // 2, _MOST_MEMORY))
 
 
 def _can_batch(config: Any) -> bool:

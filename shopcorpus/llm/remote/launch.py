@@ -1,6 +1,7 @@
 """Starting `vllm serve` for the length of a piece of work."""
 
 import http.client
+import json
 import logging
 import os
 import secrets
@@ -17,6 +18,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from shopcorpus.errors import InputError
+from shopcorpus.llm.gpus import gpus, memory
+from shopcorpus.llm.loading import half_precision
 from shopcorpus.llm.request import DeadEndpointError
 from shopcorpus.progress import progress
 from shopcorpus.schemas.config.models import LaunchConfig
@@ -25,8 +28,16 @@ log = logging.getLogger(__name__)
 _HOST = "127.0.0.1"
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _TOOL_CALLS = "--enable-auto-tool-choice", "--tool-call-parser", "hermes"
-_NO_TELEMETRY = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+VARIABLES = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    # That sampler is compiled at the first start, which takes minutes and needs CUDA's compiler.
+    "VLLM_USE_FLASHINFER_SAMPLER": "0",
+}
 _LOG_LINES = 25
+_CHATS_MEMORY = 20 << 30
+"""Beside the weights. The rest of a card is left for a judge, a customer or a trainer."""
 
 
 @contextmanager
@@ -34,12 +45,13 @@ def launch(model: str, config: LaunchConfig, root: Path) -> Iterator[tuple[str, 
     """The URL of a healthy server, and a key made for it. Relative paths start at `root`."""
     port, key = _free_port(), secrets.token_urlsafe()
     # Of an argument that is given twice the last counts.
-    command = [_find(config.program, root), "serve", model, *_TOOL_CALLS, *config.arguments]
+    command = [_find(config.program, root), "serve", model, *_TOOL_CALLS]
+    command += [*_for_gpu(root / model), *config.arguments]
     command += ["--host", _HOST, "--port", str(port)]
     log.info("Starting vLLM for %s.", model)
     with (
         tempfile.TemporaryFile("a+b") as output,  # It can quote prompts, so it is not kept.
-        supervised(command, root, _NO_TELEMETRY | {"VLLM_API_KEY": key}, output) as supervisor,
+        supervised(command, root, VARIABLES | {"VLLM_API_KEY": key}, output) as supervisor,
     ):
         try:
             if trouble := wait_until_healthy(supervisor, port, config.timeout, "/health"):
@@ -50,6 +62,24 @@ def launch(model: str, config: LaunchConfig, root: Path) -> Iterator[tuple[str, 
         except DeadEndpointError as error:
             error.args = (f"{error}\nIts log ends:\n{_tail(output).replace(key, '[key]')}",)
             raise
+
+
+def _for_gpu(folder: Path) -> list[str]:
+    """vLLM's own defaults want nearly all of a card, and room for the model's longest context."""
+    if not (names := gpus()):
+        return []
+    # Compiling the model would take longer than most of our work does.
+    compiling = {"mode": 0, "cudagraph_mode": "FULL_DECODE_ONLY"}
+    arguments = ["--max-model-len", "auto", "--compilation-config", json.dumps(compiling)]
+    if sizes := memory(names[0]):
+        free, total = sizes
+        weights = sum(file.stat().st_size for file in folder.glob("*.safetensors"))
+        taken = min(0.85 * free, weights + _CHATS_MEMORY if weights else total)
+        arguments += ["--gpu-memory-utilization", f"{taken / total:.2f}"]
+    saved = json.loads(path.read_bytes()) if (path := folder / "config.json").is_file() else {}
+    if dtype := half_precision(saved):
+        arguments += ["--dtype", dtype]
+    return arguments
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """Who sits an exam: a model as an agent, or one of the two built-in ones."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from math import nan
 
 from msgspec.structs import replace
@@ -11,13 +13,18 @@ from shopcorpus.agent.agent import Agent
 from shopcorpus.agent.episode import Policy
 from shopcorpus.errors import InputError
 from shopcorpus.evaluation.policies import BASELINES
+from shopcorpus.llm.gpus import gpus
 from shopcorpus.llm.request import Engine, Reply, Request
 from shopcorpus.pipeline.agents import open_agent
+from shopcorpus.pipeline.engines import model_settings
 from shopcorpus.schemas.config import AgentConfig
+from shopcorpus.schemas.config.models import LaunchConfig, ModelConfig
 from shopcorpus.schemas.evaluation import Marker, Subject
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.warehouse.models import read_record
 from shopcorpus.warehouse.workspace import Workspace
+
+_VLLM_CHATS = 1000
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class Player:
     subject: Subject
     policy: Policy[Attempt]
     agent: Agent | None = None
+    chats_at_once: int = 64
+    """Unless the settings say."""
 
 
 @contextmanager
@@ -53,6 +62,8 @@ def open_player(workspace: Workspace, entrant: Entrant, shop: Workspace) -> Iter
     files = tuple(str(shop.root / file) for file in shop.config.tools.files)
     config = replace(workspace.config, tools=replace(shop.config.tools, files=files))
     settings = entrant.agent or config.agent
+    if launched := _in_vllm(workspace, model):
+        config = replace(config, models=config.models | {model: launched})
     home, cache = Workspace(workspace.root, config), entrant.cache
     with open_agent(home, model, settings, cache=cache, **entrant.prompt) as agent:  # type: ignore[arg-type]
         agent.engine = _Examined(agent.engine, marker)
@@ -63,7 +74,17 @@ def open_player(workspace: Workspace, entrant: Entrant, shop: Workspace) -> Iter
             knowledge=agent.prompt.knowledge,
             marker=marker,
         )
-        yield Player(subject, agent.policy, agent)
+        player = Player(subject, agent.policy, agent)
+        yield dataclasses.replace(player, chats_at_once=_VLLM_CHATS) if launched else player
+
+
+def _in_vllm(workspace: Workspace, model: str) -> ModelConfig | None:
+    """For a model that would run in process on a GPU. One with a table runs as that says."""
+    if model in workspace.config.models or not workspace.config.eval.vllm:
+        return None
+    if model_settings(workspace, model).url or not find_spec("vllm") or not gpus():
+        return None
+    return ModelConfig(model=model, launch=LaunchConfig(), concurrency=_VLLM_CHATS)
 
 
 class _Examined:

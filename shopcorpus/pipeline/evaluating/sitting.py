@@ -64,7 +64,8 @@ def sit(
     with open_player(workspace, entrant, exam.shop) as player:
         if purpose == "ablation" and (done := _earlier(store, entrant, player, exam, config)):
             return done
-        episodes = list(_play(player, exam, config))
+        at_once = player.chats_at_once if config.chats_at_once == "auto" else config.chats_at_once
+        episodes = list(_play(player, exam, config.trials, at_once))
         seconds = time.monotonic() - began
         if not any(episode.marks for episode in episodes):
             raise CheckError(
@@ -93,7 +94,7 @@ def sit(
         dialogues=dialogues.summary(turns, judge) if turns else None,
         subject=player.subject,
         problem_set=exam.record,
-        chats_at_once=min(config.chats_at_once, len(episodes)),
+        chats_at_once=min(at_once, len(episodes)),
         seconds=round(seconds, 3),
         episodes=store.episodes_file(id_),
     )
@@ -101,8 +102,8 @@ def sit(
     return summary
 
 
-def _play(player: Player, exam: Exam, config: EvalConfig) -> Iterator[EpisodeRecord]:
-    plan, size = list(product(exam.solved, range(config.trials))), config.chats_at_once
+def _play(player: Player, exam: Exam, trials: int, size: int) -> Iterator[EpisodeRecord]:
+    plan = list(product(exam.solved, range(trials)))
     starts = range(0, len(plan), size)
     for start in progress("Evaluating", starts, unit="batches") if len(starts) > 1 else starts:
         batch = [Trial(solved, number) for solved, number in plan[start : start + size]]

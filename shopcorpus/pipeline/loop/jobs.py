@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
-from importlib.util import find_spec
 
 from filelock import FileLock
 from msgspec.structs import replace
@@ -17,7 +16,7 @@ from shopcorpus.pipeline.loop.gpus import one_gpu
 from shopcorpus.pipeline.loop.intake import ingest_arrivals
 from shopcorpus.pipeline.loop.notes import Note, Notes, State
 from shopcorpus.pipeline.loop.webhook import notify
-from shopcorpus.schemas.config.models import LaunchConfig, ModelConfig
+from shopcorpus.schemas.config.train import CPU_TOKENS
 from shopcorpus.training.recipes import with_recipe
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -46,8 +45,8 @@ def do_if_due(workspace: Workspace, stage: StageName, pool: Pool, *, train: bool
         def fitted(workspace: Workspace, cycle: Cycle) -> Cycle:
             if stage == "train" and not (gpu and _torch_has_gpu()):
                 workspace = for_laptop(workspace)
-            elif gpu and cycle.model and workspace.config.loop.vllm and find_spec("vllm"):
-                workspace = through_vllm(workspace)
+            elif not workspace.config.loop.vllm:
+                workspace = workspace.overridden("eval", vllm=False)
             return STAGES[stage](workspace, cycle)
 
         return _attempt(workspace, job, fitted)
@@ -61,17 +60,9 @@ def for_laptop(workspace: Workspace) -> Workspace:
         return workspace
     log.info("There is no GPU, so the laptop recipe is trained on the CPU.")
     laptop = with_recipe(own, "laptop")
-    tokens = min(laptop.max_tokens, own.max_tokens or laptop.max_tokens)
+    tokens = CPU_TOKENS if own.max_tokens in (0, "auto") else min(CPU_TOKENS, int(own.max_tokens))
     train = replace(laptop, max_tokens=tokens, device="cpu")
     return Workspace(workspace.root, replace(workspace.config, train=train))
-
-
-def through_vllm(workspace: Workspace) -> Workspace:
-    """Each trained model as if a [models.NAME] table had it launched, unless it has a table."""
-    names = (record.name for record in workspace.models.records())
-    models = {name: ModelConfig(model=name, launch=LaunchConfig()) for name in names}
-    config = workspace.config
-    return Workspace(workspace.root, replace(config, models=models | config.models))
 
 
 def _torch_has_gpu() -> bool:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from shopcorpus.schemas.config.section import Count, Level, Positive, Section, Share
+from shopcorpus.schemas.config.section import Auto, Count, Level, Positive, Section, Share
 
 
 class EvalConfig(Section, frozen=True):
@@ -13,7 +13,8 @@ class EvalConfig(Section, frozen=True):
     levels: Annotated[tuple[Level, ...], Meta(min_length=1)] = (0, 1, 2, 3, 4)
     trials: Positive = 1
     dialogues: Count = 50
-    chats_at_once: Positive = 64
+    chats_at_once: Positive | Auto = "auto"
+    vllm: bool = True
     max_faults: Share = 0.05
 
 

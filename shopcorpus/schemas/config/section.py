@@ -8,6 +8,7 @@ from msgspec import Meta
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+Auto = Literal["auto"]
 Profile = Literal["full", "compact"]
 
 MAX_LEVEL = 12

@@ -4,16 +4,19 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from shopcorpus.schemas.config.section import Count, Level, Positive, Profile, Section
+from shopcorpus.schemas.config.section import Auto, Count, Level, Positive, Profile, Section
 from shopcorpus.schemas.corpus import Origin
 
 Marker = Literal["after-state", "before-state", "none"]
 Device = Literal["auto", "cpu", "cuda"]
 Rate = Annotated[float, Meta(gt=0, le=1)]
 
+CPU_TOKENS = 60_000
+"""About a quarter of an hour on two cores."""
+
 
 class PreferenceConfig(Section, frozen=True):
-    learning_rate: Rate = 5e-6
+    learning_rate: Rate | Auto = "auto"
     beta: Rate = 0.1
 
 
@@ -23,7 +26,7 @@ class RlConfig(Section, frozen=True):
     rollouts: Annotated[int, Meta(ge=2)] = 4
     redraws: Count = 2
     temperature: Annotated[float, Meta(gt=0, le=2)] = 1.0
-    learning_rate: Rate = 1e-5
+    learning_rate: Rate | Auto = "auto"
 
 
 class TrainConfig(Section, frozen=True):
@@ -36,15 +39,16 @@ class TrainConfig(Section, frozen=True):
     knowledge: bool = True
     tools: bool = True
     marker: Marker = "after-state"
-    max_tokens: Count = 60_000
-    max_length: Positive = 4096
-    epochs: Positive = 1
-    batch_size: Positive = 2
-    learning_rate: Rate = 2e-4
-    lora_rank: Count = 0
+    max_tokens: Count | Auto = "auto"
+    max_length: Positive | Auto = "auto"
+    epochs: Positive | Auto = "auto"
+    batch_size: Positive | Auto = "auto"
+    learning_rate: Rate | Auto = "auto"
+    lora_rank: Count | Auto = "auto"
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     device: Device = "auto"
     checkpoint_minutes: Annotated[float, Meta(ge=0)] = 10.0
     checkpoint_steps: Count = 0
+    report_to: tuple[str, ...] = ()
     preference: PreferenceConfig = PreferenceConfig()
     rl: RlConfig = RlConfig()

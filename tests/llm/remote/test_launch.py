@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import pairwise
 
 import psutil
 import pytest
@@ -79,6 +80,21 @@ def test_it_serves_on_loopback_and_ends_with_the_work(root):
     assert url == f"http://127.0.0.1:{about['argv'][-1]}/v1"
     assert about["quiet"] == "1"
     assert all_end(root)
+
+
+@pytest.mark.parametrize(("free", "share"), [(80_000, "0.25"), (16_000, "0.17")])
+def test_on_a_gpu_it_takes_what_it_needs_of_what_is_free(root, monkeypatch, free, share):
+    answers = f'case "$1" in *index) echo 0;; *) echo {free}, 81920;; esac'
+    (driver := root / "nvidia-smi").write_text(f"#!/bin/sh\n{answers}")
+    driver.chmod(0o755)
+    monkeypatch.setenv("PATH", str(root), prepend=":")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    (folder := root / "fine").mkdir()
+    (folder / "model.safetensors").write_bytes(b"weights")
+    (folder / "config.json").write_text('{"dtype": "float32", "model_type": "llama"}')
+    with launch("fine", LaunchConfig("./vllm"), root):
+        given = dict(pairwise(started(root)["argv"]))
+    assert (given["--gpu-memory-utilization"], given["--dtype"]) == (share, "float16")
 
 
 def test_it_ends_when_the_work_fails(root):

@@ -13,7 +13,7 @@ from shopcorpus.pipeline.cycle import STAGES, Cycle, stages
 from shopcorpus.pipeline.demo import SHOP
 from shopcorpus.pipeline.initial import set_up
 from shopcorpus.pipeline.loop.agenda import Agenda, Job
-from shopcorpus.pipeline.loop.jobs import do_if_due, do_now, for_laptop, through_vllm
+from shopcorpus.pipeline.loop.jobs import do_if_due, do_now, for_laptop
 from shopcorpus.pipeline.loop.naming import name_of
 from shopcorpus.tasks.artifacts import summaries
 from shopcorpus.warehouse.pins import unpin
@@ -190,12 +190,12 @@ def test_a_model_that_was_saved_just_before_a_kill_is_not_trained_again(built, m
         with pytest.raises(SystemExit):
             wake(built, "train")
     assert wake(built, "train").model == "sft-1"
-    assert through_vllm(built).config.models["sft-1"].launch
 
 
 def test_with_no_gpu_settings_for_one_give_way_to_the_laptop_recipe(workspace):
     large = workspace.overridden("train", model="big/model", max_tokens=0, batch_size=256)
-    assert for_laptop(large).config.train == replace(workspace.config.train, device="cpu")
+    laptop = replace(workspace.config.train, max_tokens=60_000, device="cpu")
+    assert for_laptop(large).config.train == laptop
     assert for_laptop(workspace.overridden("train", max_tokens=900)).config.train.max_tokens == 900
     assert for_laptop(large.overridden("train", device="cpu")).config.train.model == "big/model"
 

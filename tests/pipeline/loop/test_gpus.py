@@ -7,7 +7,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from shopcorpus.pipeline.loop.gpus import gpus, one_gpu
+from shopcorpus.llm.gpus import gpus
+from shopcorpus.pipeline.loop.gpus import one_gpu
 
 
 @pytest.fixture(autouse=True)
