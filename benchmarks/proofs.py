@@ -1,5 +1,8 @@
 """Checks that the data makes a model better. Run one again to resume it.
 
+    python benchmarks/proofs.py worth ABCD_FOLDER [--test FILE]
+    python benchmarks/proofs.py transfer WORKSPACE --unseen OTHER_WORKSPACE
+    python benchmarks/proofs.py methods WORKSPACE
     python benchmarks/proofs.py sft WORKSPACE [--unseen OTHER_WORKSPACE]
     python benchmarks/proofs.py conditioning WORKSPACE
     python benchmarks/proofs.py arms WORKSPACE
@@ -8,7 +11,7 @@
 
 WORKSPACE needs a catalog, and OTHER_WORKSPACE a version of another. All but `vllm` build a
 version of their own in WORKSPACE and add models to it, so give them a copy. The default sizes
-suit two cores. The exit status is 1 if the target is missed.
+suit two cores, but the first three want a GPU. The exit status is 1 if the target is missed.
 """
 
 import argparse
@@ -17,6 +20,7 @@ import sys
 from pathlib import Path
 
 from msgspec.structs import replace
+from worth import GPU, worth
 
 from shopcorpus.cli.ablate import describe_ablation, describe_forecast
 from shopcorpus.cli.common import table
@@ -38,7 +42,7 @@ from shopcorpus.warehouse.workspace import Workspace
 TAUGHT = ["order_tracking", "cart_building", "product_discovery", "substitution"]
 # Ranking takes more examples to learn than looking up does.
 WEIGHTS = {"product_discovery": 2.4, "substitution": 2.4}
-EASY, HARDER = (0, 1), (2, 4)
+EASY, HARDER, BROAD = (0, 1), (2, 4), (0, 1, 2)
 
 
 def built(workspace, given, levels, mistakes=0.0):
@@ -104,6 +108,45 @@ def sft(workspace, given):
     print(table(["environment", *columns], rows))
     reached = [x for x in after.figures.environments.values() if x.value >= 0.7 and x.n >= 50]
     return len(reached) >= 4 and record.training.seconds <= 90 * 60
+
+
+def broad(workspace, given):
+    """A version of every environment at levels 0 to 2, and a model with the default settings."""
+    mix = {"problems": given.build, "dialogues": 0.0, "levels": BROAD}
+    version = build(workspace.overridden("build", **mix)).id
+    config = TrainConfig(model=given.model, max_tokens=0)
+    return version, trained(workspace, version, config).name, environment_names(workspace, ())
+
+
+def transfer(workspace, given):
+    """90% over all environments at levels 0 to 2, and within 5 points on an unseen catalog."""
+    (version, model, names), each = broad(workspace, given), given.problems
+    home = played(workspace, model, version, each, names, BROAD)
+    print(describe_evaluation(home), end="\n\n", flush=True)
+    unseen = Workspace.open(given.unseen)
+    runs = {
+        "levels 0 to 2": home,
+        "unseen catalog": played(workspace, model, "latest", each // 2, names, BROAD, shop=unseen),
+        "levels 4 and 8": played(workspace, model, version, each // 4, names, (4, 8)),
+    }
+    cells = [run.figures.environments | {"all": run.figures.pass_k[1]} for run in runs.values()]
+    rows = ([n, *(percent(c[n]) if n in c else "" for c in cells)] for n in (*names, "all"))
+    print(table(["environment", *runs], rows))
+    return home.pass_rate >= 0.9 and runs["unseen catalog"].pass_rate >= home.pass_rate - 0.05
+
+
+def methods(workspace, given):
+    """DPO, KTO and RL each gain on the SFT model that they start from."""
+    (version, start, names), found = broad(workspace, given), {}
+    steps = RlConfig(steps=given.steps, problems=48, rollouts=8, redraws=0)
+    config = TrainConfig(model=start, max_tokens=given.tokens, epochs=1, rl=steps)
+    ends = {method: trained(workspace, version, config, method).name for method in given.methods}
+    before = played(workspace, start, version, given.problems, names, BROAD)
+    for method, end in ends.items():
+        after = played(workspace, end, version, given.problems, names, BROAD)
+        found[method] = paired(workspace, after, before)
+    print(describe_comparisons(found, "after", "before"))
+    return all(each.p_better <= 0.05 for each in found.values())
 
 
 def ablated(workspace, given, arms):
@@ -172,19 +215,26 @@ def arguments():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     proofs = parser.add_subparsers(required=True)
 
-    def add(proof, **defaults):
+    def add(proof, first="workspace", **defaults):
         own = proofs.add_parser(proof.__name__, help=proof.__doc__.replace("%", "%%"))
         own.set_defaults(proof=proof)
-        own.add_argument("workspace", type=Path)
+        own.add_argument(first, type=Path)
         for name, default in defaults.items():
             how = {
                 bool: {"action": argparse.BooleanOptionalAction},
-                list: {"nargs": "*"},
+                list: {
+                    "nargs": "*",
+                    "type": type(default[0]) if isinstance(default, list) else None,
+                },
             }.get(type(default), {"type": type(default)})
             flag = f"--{name.replace('_', '-')}"
             own.add_argument(flag, default=default, help="default: %(default)s", **how)
         return own
 
+    sizes = {"chats": 200, "held_out": 10_000, "seeds": 3, "at_once": 8 if GPU else 1}
+    tuning = {"rates": [1e-4, 3e-4, 1e-3], "epochs": [3, 6, 12], "validation": False}
+    own = add(worth, "abcd", model=TrainConfig().model, work=Path(".proofs"), **sizes, **tuning)
+    own.add_argument("--test", type=Path, help="Other chats to score on, in the same layout.")
     base = {"model": TrainConfig().model, "learning_rate": 2e-4, "epochs": 1, "knowledge": True}
     one = base | {"environments": ["order_tracking"], "build": 400, "problems": 100}
     four = base | {"environments": TAUGHT, "knowledge": False, "build": 590, "problems": 50}
@@ -193,6 +243,9 @@ def arguments():
     add(arms, **one | {"problems": 50}, tokens=30_000, mistakes=0.7)
     partly = one | {"knowledge": False, "tokens": 16_000}
     add(rl, **partly, steps=30, temperature=0.5, rl_rate=2e-5)
+    large = {"model": TrainConfig().model, "build": 20_000, "problems": 100}
+    add(transfer, **large).add_argument("--unseen", type=Path, required=True)
+    add(methods, **large, methods=["dpo", "kto", "rl"], tokens=4_000_000, steps=15)
     add(vllm, problems=60, program="vllm", version="").add_argument("model")
     return parser.parse_args()
 
@@ -201,6 +254,7 @@ if __name__ == "__main__":
     logging.getLogger("shopcorpus").addHandler(logging.StreamHandler())
     logging.getLogger("shopcorpus").setLevel(logging.INFO)
     given = arguments()
-    met = given.proof(Workspace.open(given.workspace), given)
+    opened = [Workspace.open(given.workspace)] if "workspace" in given else []
+    met = given.proof(*opened, given)
     print(f"Target {'met' if met else 'missed'}: {given.proof.__doc__}")
     sys.exit(not met)
