@@ -62,6 +62,9 @@ class Trace:
         self._session = next((span.session for span in self._spans if span.session), "")
         self._user = next((span.user for span in self._spans if span.user), None)
         self._roots = [span for span in self._spans if not span.kind and not span.parent]
+        self._addresses = addresses_of(
+            ([s.addresses for s in self._spans], [root.input for root in self._roots])
+        )
         self._question = self._answer = ""
 
     def candidates(self) -> Iterator[Candidate | Reject]:
@@ -156,7 +159,7 @@ class Trace:
             customer_id=self._user,
             started_at=span.time,
             tools=schemas(tools) or tools_in(messages[0].content),
-            known_by=addresses_of([root.input for root in self._roots]),
+            known_by=self._addresses,
             origins=tuple(sorted(map(self._origin, overall))),
         )
 

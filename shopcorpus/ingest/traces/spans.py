@@ -31,6 +31,8 @@ class Span(Struct, kw_only=True, gc=False):
     call_id: str = ""
     response: str = ""
     """The id of the model's response, by which feedback may name it."""
+    addresses: tuple[str, ...] = ()
+    """The e-mail addresses in its metadata, by which an erasure finds its dialogue."""
     failed: bool = False
     is_part: bool = False
     """Whether it only adds to the span of this id, as an event does."""

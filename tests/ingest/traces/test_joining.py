@@ -273,3 +273,9 @@ def test_erasure_takes_a_customer_named_in_a_prompt_and_spares_its_other_chats(s
     store(theirs)
     assert store.said == [["Where is my parcel?", "On its way."]]
     assert [json.loads(inbox.read_text())] == others
+
+
+def test_erasure_finds_a_customer_by_a_traces_metadata(store):
+    store(calls(CHAT[:4], metadata={"email": "odile.varga@post.test"}), calls(CHAT[4:6]))
+    erase(store.workspace, "odile.varga@post.test")
+    assert store.said == [CHAT[4:6]]

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from shopcorpus.ingest.dates import parse_time
+from shopcorpus.ingest.mentions import addresses_of
 from shopcorpus.ingest.readers.logs.chats import first_records
 from shopcorpus.ingest.readers.logs.dialects import KEYS, decoded, pick
 from shopcorpus.ingest.traces.reading import trace_reader
@@ -61,6 +62,7 @@ def _spans(value: Any) -> Iterator[Span | Feedback]:
             tools=pick(metadata, "tools")
             or pick(attributes, *KEYS["span_tools"])
             or pick(decoded(record.get("modelparameters")), "tools"),
+            addresses=addresses_of(metadata),
             failed=record.get("level") == "ERROR",
         )
         if "observations" not in value and "id" in value:

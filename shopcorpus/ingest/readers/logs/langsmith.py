@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from shopcorpus.ingest.dates import parse_time
+from shopcorpus.ingest.mentions import addresses_of
 from shopcorpus.ingest.readers.logs.chats import first_records
 from shopcorpus.ingest.readers.logs.dialects import decoded, pick
 from shopcorpus.ingest.traces.reading import trace_reader
@@ -35,6 +36,7 @@ def _spans(run: Any, trace: str = "", parent: str = "") -> Iterator[Span | Feedb
             input=run.get("inputs"),
             output=run.get("outputs"),
             tools=pick(extra, "invocation_params.tools", "invocation_params.functions"),
+            addresses=addresses_of(metadata),
             failed=bool(run.get("error")),
         )
         summary = decoded(run.get("feedback_stats"))
