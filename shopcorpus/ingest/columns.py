@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from shopcorpus.errors import InputError, RefusedError
+from shopcorpus.errors import RefusedError
 from shopcorpus.ingest.containers.layout import SAMPLE_ROWS, is_value
 from shopcorpus.ingest.mentions import addresses_in
 from shopcorpus.ingest.nesting import OUTER_ID, Path, keys, paths, rows_at
@@ -14,7 +14,7 @@ from shopcorpus.ingest.source import Item, Source
 ADDRESSES = "addresses"
 _LISTED = 40
 # A spreadsheet shows a long number as 1.23457E+11, and saves it so. Such ids run together.
-_ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+[12]\d")
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+[12]\d")
 _ROUNDED_ID = "a spreadsheet has rounded the id; export again, and do not save the file from one"
 _DIGIT = re.compile(r"\d")
 
@@ -64,7 +64,7 @@ class Columns:
         found: dict[str, str | int] = {}
         for field, column in mapping.items():
             if (index := _index(column, names, headed)) is None:
-                raise InputError(
+                raise DoubtError(
                     f"{source} has no column `{column}`. {_list_columns(names, headed)}"
                 )
             found[field] = names[index] if headed else index
@@ -91,11 +91,6 @@ class Columns:
         objects = {name.rpartition(".")[0] for name in names if not source.header()}
         return [n for n in names if n not in (*used, *objects) and n.partition(".")[0] not in used]
 
-    def filled(self, source: Source, mapping: Mapping[str, str]) -> set[str]:
-        """The columns that have a value somewhere."""
-        rows = (item.value for item in self.cells(source, mapping) if not item.error)
-        return {name for row in rows for name, cell in row.items() if cell}
-
     def cells(self, source: Source, mapping: Mapping[str, str]) -> Iterator[Item]:
         """Each row as a dict of strings, keyed by the file's own names."""
         if source.header():
@@ -110,22 +105,20 @@ class Columns:
         found = self.resolve(source, mapping)
         ids = [field for field in ("id", "dialogue", "order") if field in found]
         is_numbered = any(isinstance(column, int) for column in found.values())
-        items = map(_numbered_cells, source.cells()) if is_numbered else self.cells(source, mapping)
-        for item in items:
+        for item in source.cells() if is_numbered else self.cells(source, mapping):
             if item.error:
                 yield item
                 continue
-            row = {field: item.value.get(column, "") for field, column in found.items()}
-            if self.with_addresses and (seen := addresses_in("\n".join(item.value.values()))):
+            cells = dict(enumerate(item.value)) if is_numbered else item.value
+            row = {field: cells.get(column, "") for field, column in found.items()}
+            if self.with_addresses and (seen := addresses_in("\n".join(cells.values()))):
                 row[ADDRESSES] = " ".join(seen)
             is_rounded = any(_ROUNDED.fullmatch(row[field]) for field in ids)
             yield Item(item.line, row, _ROUNDED_ID if is_rounded else "")
 
     def _names(self, source: Source, mapping: Mapping[str, str]) -> Sequence[str]:
-        if source.header():
-            return source.header()
         # A key may first appear in the last record.
-        return keys(source, self._path(source, mapping), self.parent, whole=True)
+        return source.header() or keys(source, self._path(source, mapping), self.parent, whole=True)
 
     def _path(self, source: Source, mapping: Mapping[str, str]) -> Path:
         """Where in a JSON record the rows are, as in `{"products": [...]}`."""
@@ -151,9 +144,8 @@ class Columns:
 
     def _has_header(self, source: Source, mapping: Mapping[str, str]) -> bool:
         header = source.header()
-        if self.fit(source) or any(
-            _index(c, header, True, False) is not None for c in mapping.values()
-        ):
+        named = (column for column in mapping.values() if not column.isdecimal())
+        if self.fit(source) or any(_index(column, header, True) is not None for column in named):
             return True
         rows = [item.value for item in islice(source.rows(), SAMPLE_ROWS) if not item.error]
         below = {name: [row[name].lower() for row in rows if row.get(name)] for name in header}
@@ -191,14 +183,10 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def _index(column: str, names: Sequence[str], headed: bool, position: bool = True) -> int | None:
+def _index(column: str, names: Sequence[str], headed: bool) -> int | None:
     if column.isdecimal():
-        return int(column) - 1 if position and 1 <= int(column) <= len(names) else None
+        return int(column) - 1 if 1 <= int(column) <= len(names) else None
     for spell in (str.lower, _bare) if headed else ():
         if spell(column) in (spelled := list(map(spell, names))):
             return spelled.index(spell(column))
     return None
-
-
-def _numbered_cells(item: Item) -> Item:
-    return item if item.error else Item(item.line, dict(enumerate(item.value)))

@@ -1,7 +1,7 @@
 """Which reader each file goes to, decided before any of them is read."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,42 +103,27 @@ def _choose(kind: Kind, source: Source, candidates: list[Reader], options: ReadO
     for reader in () if options.mapping else candidates:
         if reader.detect(source):
             return reader
-    mappable = [
-        r for r in candidates if r.columns and r.columns.names.keys() >= options.mapping.keys()
-    ]
-    faults = {reader: _mapping_fault(reader, source, options.mapping) for reader in mappable}
-    fitting = [reader for reader, fault in faults.items() if not fault]
+    fitting, faults = [], dict[Reader, DoubtError]()
+    for reader in candidates:
+        if reader.columns and reader.columns.names.keys() >= options.mapping.keys():
+            try:
+                reader.columns.resolve(source, options.mapping)
+                fitting.append(reader)
+            except DoubtError as fault:
+                faults[reader] = fault
     if options.mapping and fitting:
         return next((reader for reader in fitting if reader.detect(source)), fitting[0])
     for reader in candidates if options.mapping else ():
         if not reader.columns and reader.detect(source):
             return reader
-    if options.format and not any(faults.values()) and _may_hold_records(source, kind):
+    is_prose = source.form in ("text", "pdf", "docx") and source.suffix != ".xml"
+    if options.format and not faults and (kind == "policies" or not is_prose):
         return candidates[0]
     raise InputError(_why_unknown(kind, source, faults, options))
 
 
-def _mapping_fault(reader: Reader, source: Source, mapping: Mapping[str, str]) -> InputError | None:
-    try:
-        if reader.columns:
-            reader.columns.resolve(source, mapping)
-    except InputError as error:
-        return error
-    return None
-
-
-def _may_hold_records(source: Source, kind: Kind) -> bool:
-    return (
-        kind == "policies" or source.form not in ("text", "pdf", "docx") or source.suffix == ".xml"
-    )
-
-
-def _missing(fault: InputError) -> Sequence[str]:
-    return fault.fields if isinstance(fault, DoubtError) else ()
-
-
 def _why_unknown(
-    kind: Kind, source: Source, faults: dict[Reader, InputError | None], options: ReadOptions
+    kind: Kind, source: Source, faults: dict[Reader, DoubtError], options: ReadOptions
 ) -> str:
     if source.form in ("json", "csv") and not source.peek() and not source.header():
         items = source.records() if source.form == "json" else source.cells()
@@ -149,17 +134,14 @@ def _why_unknown(
             )
         return f"{source} holds no records. Export it again."
     formats = f"--format ({', '.join(readers(kind))})"
-    messages = {reader.name: fault for reader, fault in faults.items() if fault}
-    if not messages or not (source.header() or source.peek()):
+    if not faults or not (source.header() or source.peek()):
         return f"{source} is in no known format of {kind}. If it is in one, give {formats}."
-    fault = messages.get("table") or min(
-        reversed(messages.values()), key=lambda f: len(_missing(f))
-    )
-    if not _missing(fault):
+    fault = faults[min(reversed(faults), key=lambda r: (r.name != "table", len(faults[r].fields)))]
+    if not fault.fields:
         return str(fault)
-    hints = (hint(kind, reader, source, options) for reader in faults if faults[reader])
+    hints = (hint(kind, reader, source, options) for reader in faults)
     if advice := min(filter(None, hints), key=len, default=""):
         return f"{fault} {advice}"
-    needed = " ".join(f"--map {field}=COLUMN" for field in _missing(fault))
+    needed = " ".join(f"--map {field}=COLUMN" for field in fault.fields)
     said = f"{fault} None that was tried fits. Add {needed}, where COLUMN is a name or a position."
     return said if options.mapping or options.format else f"{said} Or give {formats}."

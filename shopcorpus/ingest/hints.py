@@ -73,7 +73,8 @@ class _Search:
             if not columns or field not in columns.names or any(f"{field}=" in v for _, v in made):
                 continue
             if look := looks.get("price" if field == "line_total" else field):
-                names = set(columns.filled(self._source, now.mapping)) - set(now.mapping.values())
+                rows = (i.value for i in columns.cells(self._source, now.mapping) if not i.error)
+                names = {n for row in rows for n in row if row[n]} - set(now.mapping.values())
                 ranks = {n: look.rank(n) for n in look.best(sorted(names)) if shown(n) == n}
                 # Any number passes for a price, so a less likely one is never a second choice.
                 last = min(ranks.values(), default=0) if field == "price" else len(look.like)
@@ -98,12 +99,8 @@ class _Search:
 
 
 def _applied(options: ReadOptions, fixes: tuple[Fix, ...]) -> ReadOptions:
-    for option, value in fixes:
-        if option == "--map":
-            field, _, column = value.partition("=")
-            options = replace(options, mapping={**options.mapping, field: column})
-        elif option == "--agent-role":
-            options = replace(options, agent_roles=(*options.agent_roles, value))
-        else:
-            options = replace(options, currency=value)
-    return options
+    mapping = dict(options.mapping)
+    mapping.update(value.split("=", 1) for option, value in fixes if option == "--map")
+    roles = (*options.agent_roles, *(value for option, value in fixes if option == "--agent-role"))
+    currency = dict(fixes).get("--currency", options.currency)
+    return replace(options, mapping=mapping, agent_roles=roles, currency=currency)

@@ -44,17 +44,13 @@ def is_html(text: str) -> bool:
     return "<" in text and _MARKUP.search(text) is not None
 
 
-def html_to_text(html: str, drop: str = "") -> str:
-    """What a reader would see, without the elements that the CSS selector `drop` matches."""
-    return _convert(html, _Renderer(markdown=False), drop)
-
-
 def html_to_markdown(html: str) -> str:
     """Like `html_to_text`, with headings, lists, tables and links in Markdown."""
-    return _convert(html, _Renderer(markdown=True), "")
+    return html_to_text(html, markdown=True)
 
 
-def _convert(html: str, renderer: "_Renderer", drop: str) -> str:
+def html_to_text(html: str, drop: str = "", *, markdown: bool = False) -> str:
+    """What a reader would see, without the elements that the CSS selector `drop` matches."""
     if not is_html(html):
         # Only whole entities: `unescape` alone would turn "?a=1&copy=2" into "?a=1©=2".
         return _ENTITY.sub(lambda match: unescape(match[0]), html) if "&" in html else html
@@ -63,7 +59,7 @@ def _convert(html: str, renderer: "_Renderer", drop: str) -> str:
     tree = LexborHTMLParser(_NOT_A_TAG.sub("&lt;", html))
     for node in reversed(tree.css(", ".join(filter(None, (_HIDDEN, _INVISIBLE, drop))))):
         node.decompose(recursive=False)
-    text = _settle(renderer.children(tree.body, 0)) if tree.body else ""
+    text = _settle(_Renderer(markdown).children(tree.body, 0)) if tree.body else ""
     return text.replace(_INDENT, "  ")
 
 

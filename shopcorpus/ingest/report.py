@@ -78,29 +78,24 @@ class Rejects:
     def __init__(self, unread: Unread | None) -> None:
         self.unread = unread
         self.by_file: Counter[str] = Counter()
-        self.filtered = 0
-        self._shown = 0
-
-    @property
-    def total(self) -> int:
-        return self.by_file.total() + self.filtered
+        self.total = self.filtered = 0
 
     def add(self, reject: Reject) -> None:
+        self.total += 1
         if reject.stage == FILTER_STAGE:
             self.filtered += 1
             return
         self.by_file[reject.source] += 1
         if self.unread:
             self.unread.add(reject)
-        if self._shown < _SHOWN:
-            self._shown += 1
+        if self.total - self.filtered <= _SHOWN:
             reason = without_values(reject).reason[:300]
             reason = "".join(c if c.isprintable() else " " for c in reason)
             place = f"{reject.source}, line {reject.line}" if reject.line else reject.source
             log.warning("Rejected %s: %s", place, reason)
 
     def conclude(self, fruitful: set[str]) -> None:
-        if more := self.by_file.total() - self._shown:
+        if (more := self.total - self.filtered - _SHOWN) > 0:
             log.warning("Rejected %s more; `shopcorpus rejects` lists them.", f"{more:,}")
         barren = [] if self.filtered else [name for name in self.by_file if name not in fruitful]
         for name in barren[:_SHOWN]:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from shopcorpus.ingest.containers.item import excerpt
-from shopcorpus.ingest.mentions import with_hashes
+from shopcorpus.ingest.mentions import unescaped, with_hashes
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.row import Reject, Row
 from shopcorpus.warehouse.rejects import shown_reason, shown_text
@@ -17,7 +17,6 @@ from shopcorpus.warehouse.rejects import shown_reason, shown_text
 FILTER_STAGE = "filter"
 
 _LONG_NUMBER = re.compile(rb"[:,\[]-?\d{19}")
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|([nrt])|(/))")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +51,8 @@ def screen(row: Row, only: Filter, key: bytes) -> Row:
     if isinstance(row, Reject):
         return _prepared(row, key)
     if fault := _fault(row):
-        return _prepared(Reject.of("ingest", fault, row.source, row.line, _as_text(row)), key)
+        named = f"id {getattr(row, 'source_id', row.id)}"
+        return _prepared(Reject.of("ingest", fault, row.source, row.line, named), key)
     if isinstance(row, Dialogue) and (reason := only.refusal(row)):
         # What the user asked to leave out is counted, but none of its text is kept.
         return Reject.of(FILTER_STAGE, reason, row.source, row.line, row_id=row.id)
@@ -86,10 +86,6 @@ def _overflows(value: object) -> bool:
     return isinstance(value, int) and not -(2**63) <= value < 2**63
 
 
-def _as_text(row: Row) -> str:
-    return f"id {getattr(row, 'source_id', row.id)}"
-
-
 def _prepared(reject: Reject, key: bytes) -> Reject:
     """With an id that tells two bad rows apart without being a way to guess at their text."""
     reason, text = _legible(reject.reason), _legible(reject.text)
@@ -99,5 +95,4 @@ def _prepared(reject: Reject, key: bytes) -> Reject:
 
 def _legible(text: str) -> str:
     """Raw JSON spells a name as `\\u5f20\\u4f1f`, in which the redactor would see nothing."""
-    text = _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else m[3] or " ", excerpt(text))
-    return text.encode(errors="ignore").decode()
+    return unescaped(excerpt(text)).replace("\\/", "/").encode(errors="ignore").decode()

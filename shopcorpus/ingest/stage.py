@@ -78,7 +78,7 @@ def ingest(
     plan, ratings = _plan(workspace, kind, paths, options)
     rows = ratings.judged(r for pair in plan.groups.items() for r in read(kind, *pair, options))
     layouts = _layouts(plan, options)
-    guessed = {name for _, names in layouts for name in names[:_PREVIEWED]}
+    examples = {name: seen.records for seen, names in layouts for name in names}
     rejects = Rejects(Unread({source.name for source in plan.skipped}) if replace else None)
     with (
         workspace.warehouse.transaction(workspace.key) as transaction,
@@ -92,7 +92,7 @@ def ingest(
         redactor = cache(lambda: Redactor(workspace.key, privacy, transaction.base))
         today, barred = datetime.now(UTC).date(), defaultdict[str, set[str]](set)
         merger = Merger(transaction, spool, today, lambda old: renewed(old, redactor()))
-        fruitful, currencies = dict[str, list[Row]](), Counter[str]()
+        fruitful, currencies = set[str](), Counter[str]()
         for row in storable:
             merger.put(_fit_to_keep(row))
             # The others are mostly in a measured language, and a build looks at them more closely.
@@ -102,15 +102,17 @@ def ingest(
                 currencies.update(v.currency for v in row.variants if v.price_minor is not None)
             if isinstance(row, Reject):
                 rejects.add(row)
-            elif not fruitful.get(row.source):
-                fruitful[row.source] = [row] if row.source in guessed else []
+            else:
+                fruitful.add(row.source)
+                if examples.get(row.source) == []:
+                    examples[row.source].append(row)
         for reject in merger.finish():
             rejects.add(reject)
         changes = merger.changes[_RECORDS[kind]]
         if replace and not changes:
             raise InputError("Nothing could be read, so --replace would retire all that is stored.")
         retired = merger.retire_absent(_RECORDS[kind], rejects.unread) if rejects.unread else 0
-    rejects.conclude(set(fruitful))
+    rejects.conclude(fruitful)
     if plan.groups and not fruitful and not rejects.total:
         names = ", ".join(reader.name for reader in plan.groups)
         log.warning("Found no rows in %s, read as %s.", ", ".join(map(str, paths)), names)
@@ -136,12 +138,7 @@ def ingest(
         skipped=list(plan.skipped.values()),
         unmeasured=unmeasured,
         scales=ratings.scales(),
-        understood=[
-            FormatPreview(
-                seen.format, seen.files, [r for n in names for r in fruitful.get(n, ())][:1]
-            )
-            for seen, names in layouts
-        ],
+        understood=[seen for seen, _ in layouts],
     )
 
 

@@ -86,7 +86,7 @@ class MessageRows:
             row["text"] if side == "tool" else clean(text),
             observation="logged" if side == "tool" and not private else None,
             media=media,
-            time=self._time(facts.get("time", "")),
+            time=self._date(facts["time"]) if facts.get("time") and self._has_dates else None,
             automated="bot" if word in BOTS else None,
             scores=(Score("rating", piece.rating),) if piece.rating and side == "assistant" else (),
         )
@@ -135,9 +135,6 @@ class MessageRows:
             fields=["role"],
             fixes=[("--agent-role", word) for word in shops],
         )
-
-    def _time(self, cell: str) -> datetime | None:
-        return self._date(cell) if cell and self._has_dates else None
 
     def _date(self, cell: str) -> datetime | None:
         try:

@@ -31,9 +31,9 @@ class _Trees:
     def __init__(self, files: Sequence[MessageRows]) -> None:
         hashes = array("q")
         for item in (item for rows in files for item in rows.items() if not item.error):
-            id, parent = identifier(item.value["id"]), _parent(item.value)
+            id, parent = identifier(item.value["id"]), identifier(item.value["parent"])
             if id:
-                hashes.extend((hash(id), hash(parent or id)))
+                hashes.extend((hash(id), hash(id if parent in ("", "0", "-1") else parent)))
         ids, parents = np.frombuffer(hashes, np.int64).reshape(-1, 2).T
         # A parent that the export lacks still holds its replies together.
         self._nodes = np.union1d(ids, parents)
@@ -52,11 +52,6 @@ class _Trees:
         """The message's tree, and its depth there."""
         node = self._nodes.searchsorted(hash(id))
         return int(self._root[node]), int(self._depth[node])
-
-
-def _parent(row: Cells) -> str:
-    parent = identifier(row["parent"])
-    return "" if parent in ("0", "-1") else parent
 
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:

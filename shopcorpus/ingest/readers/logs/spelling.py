@@ -29,11 +29,8 @@ def identifier(cell: str) -> str:
 
 
 def required_id(cell: str, of: str) -> str:
-    id = identifier(cell)
-    if not id:
+    if not (id := identifier(cell)):
         raise ValueError(f"the {of} id is empty")
-    if "+" in id and _EXPONENT.fullmatch(id):
-        raise ValueError(f"the {of} id {id} has lost digits: export the column as text")
     return id
 
 

@@ -62,9 +62,6 @@ class Threads:
         self._replies = array("q")
         self._decode = msgspec.msgpack.Decoder(Piece).decode
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._last
-
     def add(self, key: str, piece: Piece) -> None:
         data = msgspec.msgpack.encode(piece)
         link = _LINK.pack(self._last.get(key, -1), len(data))
