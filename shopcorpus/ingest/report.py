@@ -2,20 +2,28 @@
 
 import json
 import logging
-from collections import Counter
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
+import msgspec
+
+from shopcorpus.ingest.containers import encoding
 from shopcorpus.ingest.detection import Plan
 from shopcorpus.ingest.merging import Unread
 from shopcorpus.ingest.privacy.language import name_of
 from shopcorpus.ingest.reading import FormatPreview
 from shopcorpus.ingest.screening import FILTER_STAGE, without_values
+from shopcorpus.ingest.source import Source
 from shopcorpus.plurals import counted
-from shopcorpus.schemas.row import Record, Reject
+from shopcorpus.schemas.row import Record, Reject, Row
 
 log = logging.getLogger(__name__)
 
 _DATA = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet", ".xml", ".zip")
+_TEXT = ("csv", "json", "text")
 _SHOWN = 5
+_FOREIGN_WORD = re.compile(r"(?<![A-Za-z])[A-Za-z]*+(?:[^\x00-\x7f\s][A-Za-z]*){1,6}")
 
 
 class IngestReport(Record, kw_only=True, frozen=True):
@@ -47,6 +55,31 @@ def warn_of_skipped(plan: Plan) -> None:
         log.warning("Skipped: %s", plan.skipped[source])
     if len(plan.skipped) > _SHOWN:
         log.warning("Skipped %s more files; --json lists them.", f"{len(plan.skipped) - _SHOWN:,}")
+
+
+def telling_encodings(redacted: Iterable[Row], plan: Plan) -> Iterator[Row]:
+    """The same rows. A few accents fit several encodings, so a person must see how they read."""
+    files: dict[str, list[Source]] = defaultdict(list)
+    for source in (source for group in plan.groups.values() for source in group):
+        if source.form in _TEXT and not source.charset.startswith(("utf-8", "utf-16")):
+            files[source.charset].append(source)
+    texts, words = {}, {charset: dict[str, None]() for charset in files}
+    for charset, (first, *_) in files.items():
+        with first.open() as file:
+            texts[charset] = encoding.sample(file).decode(charset, "ignore")
+    for row in redacted:
+        yield row
+        for charset in (c for c in files if len(words[c]) < 2 and not isinstance(row, Reject)):
+            # A word that is not in the file is a stand-in.
+            found = _FOREIGN_WORD.findall(msgspec.json.encode(row).decode())
+            words[charset] |= {f"`{word}`": None for word in found if word in texts[charset]}
+    for charset, (first, *others) in files.items():
+        log.warning(
+            "%s: read as %s%s. If that is wrong, ingest it again with --encoding NAME.",
+            f"{first} and {len(others):,} more" if others else first,
+            charset,
+            f", as in {' and '.join([*words[charset]][:2])}" if words[charset] else "",
+        )
 
 
 def warn_of_languages(amounts: dict[str, int]) -> None:

@@ -25,6 +25,7 @@ from shopcorpus.ingest.report import (
     IngestReport,
     Rejects,
     check_currency,
+    telling_encodings,
     warn_of_languages,
     warn_of_skipped,
 )
@@ -93,7 +94,7 @@ def ingest(
         today, barred = datetime.now(UTC).date(), defaultdict[str, set[str]](set)
         merger = Merger(transaction, spool, today, lambda old: renewed(old, redactor()))
         fruitful, currencies = set[str](), Counter[str]()
-        for row in storable:
+        for row in telling_encodings(storable, plan):
             merger.put(_fit_to_keep(row))
             # The others are mostly in a measured language, and a build looks at them more closely.
             if isinstance(row, Dialogue) and row.provisional:

@@ -22,9 +22,12 @@ _PIECES = 300
 
 
 def detect(file: IO[bytes]) -> str:
-    sample = _without_damage(b"".join(islice(_telling_pieces(file), _PIECES)))
-    found = chardet.detect(sample, prefer_superset=True, include_encodings=_ENCODINGS)
+    found = chardet.detect(sample(file), prefer_superset=True, include_encodings=_ENCODINGS)
     return found["encoding"] or "utf-8"  # It names none for bytes that are not text.
+
+
+def sample(file: IO[bytes]) -> bytes:
+    return _without_damage(b"".join(islice(_telling_pieces(file), _PIECES)))
 
 
 def _telling_pieces(file: IO[bytes]) -> Iterator[bytes]:
@@ -38,9 +41,9 @@ def _telling_pieces(file: IO[bytes]) -> Iterator[bytes]:
             opening = 0
 
 
-def _without_damage(sample: bytes) -> bytes:
+def _without_damage(data: bytes) -> bytes:
     """One stray byte would make chardet rule out UTF-8, and so garble every sound line."""
-    words = re.findall(rb"\S+\s*", sample)
+    words = re.findall(rb"\S+\s*", data)
     sound = b"".join(word for word in words if word.decode(errors="ignore").encode() == word)
-    kept, total = (len(re.findall(rb"[\x80-\xff]", text)) for text in (sound, sample))
-    return sound if total > kept >= total / 2 and b"\0" not in sample else sample
+    kept, total = (len(re.findall(rb"[\x80-\xff]", text)) for text in (sound, data))
+    return sound if total > kept >= total / 2 and b"\0" not in data else data

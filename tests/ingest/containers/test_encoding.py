@@ -3,6 +3,7 @@ import json
 import pytest
 
 from shopcorpus.ingest.source import Source
+from shopcorpus.ingest.stage import ingest
 
 TITLES = {
     "cp1252": ["Crème brûlée dish", "“Great” mug – it’s €5", "Größe M, für Männer"],
@@ -58,3 +59,23 @@ def test_damaged_bytes_cost_their_row_and_garble_no_other(tmp_path, damage, othe
 
 def test_an_encoding_can_be_named(tmp_path):
     assert titles(tmp_path, table(["Чайник"]).encode("cp866"), encoding="cp866") == ["Чайник"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "said"),
+    [("cp1252", ["read as cp1252, as in `Crème` and `brûlée`"]), ("utf-8", []), ("utf-16", [])],
+)
+def test_ingest_names_a_legacy_encoding_and_shows_it(workspace, tmp_path, caplog, encoding, said):
+    text = "sku;title;price\n" + "".join(f"A{n};{t};5\n" for n, t in enumerate(TITLES["cp1252"]))
+    (path := tmp_path / "tea.csv").write_text(text, encoding)
+    ingest(workspace, "catalog", [path])
+    advice = "If that is wrong, ingest it again with --encoding NAME."
+    assert caplog.messages == [f"{path}: {words}. {advice}" for words in said]
+
+
+def test_the_words_that_show_an_encoding_are_redacted(workspace, tmp_path, caplog):
+    rows = ["1,user,Ich heiße Jürgen Müßig.,Jürgen Müßig", "1,agent,Die Größe passt.,"]
+    (path := tmp_path / "a.csv").write_text("\n".join(["chat,role,text,name", *rows]), "cp1252")
+    ingest(workspace, "logs", [path])
+    assert "as in `heiße` and `Größe`" in caplog.text
+    assert "Müßig" not in caplog.text
