@@ -35,16 +35,19 @@ _HALF_DAY = re.compile(
 _SAID = re.compile(r'([^\n"“„«]{1,80}?):(?: |$)(.*)', re.DOTALL)
 _MEDIA = re.compile(
     r"(?:^.* • .*)?<\w[\w ]*: ([^>\n]+\.\w{2,4}) ?>"
-    r"|^(.+\.\w{2,4}) \(\w* ?(?:attached|adjunto|anexado|angehängt|joint|allegato|附件)\w*\)$"
+    r"|^(.+\.\w{2,4}) \((?:\w* ?(?:attached|adjunto|anexado|angehängt|joint|allegato|附件)\w*"
+    r"|(?<=-WA\d{4}\.\w{3} \()[\w ]+)\)$"
     r"|^<[^\W\d][\w ]+>$|(?:^.* • .*)?\b(?:image|video|audio|sticker|GIF|document|card) omitted$",
     re.MULTILINE,
 )
-_EDITED = re.compile(r"(?i) ?<[^<>\n]*(?:edit|bearbeitet|modifi|bewerkt|编辑)[^<>\n]*>$")
+_EDITED = re.compile(r"(?i) ?\u200e?<[^<>\n]*(?:edit|bearbeitet|modifi|bewerkt|编辑)[^<>\n]*>$")
 _UNSAID = re.compile(
     r"(?i)null|missed (?:voice|video) call|messages and calls are end-to-end encrypted.*"
     r"|this message was deleted|you deleted this message|se eliminó este mensaje|mensagem apagada"
     r"|eliminaste este mensaje|diese nachricht wurde gelöscht|du hast diese nachricht gelöscht"
     r"|ce message a été supprimé|vous avez supprimé ce message|(?:此|这条)消息已删除"
+    r"|você apagou esta mensagem|esta mensagem foi apagada|(?:ligação|chamada) de \w+ perdida"
+    r"|(?:video)?llamada(?: de voz)? perdida|verpasster \w+anruf|appel \w+ manqué|未接..通话"
 )
 _PARTNER = re.compile(r"(?i)whatsapp.*? (?:-|with|mit|co[nm]|avec|met) (.+?)(?: ?\(\d+\))?\.\w+$")
 # A customer who writes after so long a silence has a new matter.
@@ -131,10 +134,14 @@ def _messages(source: Source) -> Iterator[tuple[re.Match[str], str, Message]]:
     for stamp, end in zip(stamps, [*(s.start() for s in stamps[1:]), len(text)], strict=False):
         if not (said := _SAID.match(text, stamp.end(), end)):
             continue
-        words = _EDITED.sub("", said[2].replace(_APP, "").strip())
+        body = _EDITED.sub("", said[2].strip())
+        words = body.replace(_APP, "").strip()
         media = tuple(Media("", file[1] or file[2] or "") for file in _MEDIA.finditer(words))
-        if not media and stamp["ios"] and said[2].startswith(_APP):
-            words, media = "", (Media(""),) if stamp[0].startswith(_APP) else ()
+        if not media and stamp["ios"] and stamp[0].startswith(_APP) and _APP in body:
+            caption = body.partition(_APP)[0]  # Or a document's name and a dot.
+            words, media = "" if caption.endswith(" • ") else caption, (Media(""),)
+        elif not media and stamp["ios"] and body.startswith(_APP):
+            continue
         if media or (words and not _UNSAID.fullmatch(words.removesuffix("."))):
             sender = " ".join(said[1].strip(_APP).removeprefix("~").split())
             yield stamp, sender, Message("user", clean(_MEDIA.sub("", words).strip()), media=media)

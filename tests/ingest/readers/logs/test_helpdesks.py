@@ -347,3 +347,23 @@ def test_macros_tags_and_a_shops_actions_are_events(read):
     actions = [refund | {"status": "success"}, refund | {"status": "error"}, {"name": "setStatus"}]
     [turns] = read("gorgias", files={"m.json": GORGIAS | {"actions": actions}}).turns
     assert turns == [("assistant", "Hi"), ("tool", "Refund last order")]
+
+
+def test_freshdesks_first_version_wraps_the_ticket_and_each_note(read):
+    usual = {"incoming": False, "private": False, "user_id": 7, "created_at": "2026-03-03T11:00Z"}
+    notes = [
+        {"id": 1, "body": "Third one.", "private": True},
+        {"id": 2, "body": "Wrong ticket.", "deleted": True},
+        {"id": 3, "body": "It ships today."},
+    ]
+    ticket = {"id": 41, "requester_id": 900, "status": 2, "created_at": "2026-03-03T10:00Z"}
+    ticket |= {"description": "It is cracked.", "notes": [{"note": usual | n} for n in notes]}
+    assert read("freshdesk", files={"a.json": {"helpdesk_ticket": ticket}}).turns == [
+        [("user", "It is cracked."), ("note", "Third one."), ("assistant", "It ships today.")]
+    ]
+
+
+def test_chatwoots_older_webhook_names_its_conversation_by_display_id(read):
+    hook = {"event": "message_created", "id": "1", "content": "Hi", "message_type": "incoming"}
+    [said] = read("chatwoot", files={"a.json": hook | {"conversation": {"display_id": "41"}}})
+    assert (said.source_id, said.messages[0].role) == ("41", "user")

@@ -138,3 +138,22 @@ def test_a_zipped_chat_is_stored_without_its_senders_name_or_number(workspace, t
     [stored] = workspace.warehouse.head().rows(Dialogue)
     assert [m.role for m in stored.messages] == ["user", "assistant"]
     assert not any(part in repr(stored) for part in ("Odile", "Marchetti", "900123"))
+
+
+def test_the_apps_own_words_are_no_message_in_other_languages(read):
+    ios = (
+        "\u200e[14.03.26, 10:00:10] Ines: Kaputt! \u200eBild weggelassen\n"
+        "\u200e[14.03.26, 10:00:20] Shop: Rechnung.pdf • \u200e1 Seite \u200eDokument weggelassen\n"
+        "\u200e[14.03.26, 10:00:30] Shop: Schade \u200e<Diese Nachricht wurde bearbeitet.>\n"
+    )
+    android = chat(
+        "Kim: Ligação de voz perdida",
+        "Kim: IMG-20260314-WA0001.jpg (bestand bijgevoegd)",
+        "Shop: Você apagou esta mensagem",
+        "Shop: Olá",
+    )
+    dialogues = read("whatsapp", files={"a.txt": ios, "b.txt": android})
+    assert [[(m.content, len(m.media)) for m in said.messages] for said in dialogues] == [
+        [("Kaputt!", 1), ("", 1), ("Schade", 0)],
+        [("", 1), ("Olá", 0)],
+    ]
