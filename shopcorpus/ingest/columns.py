@@ -17,6 +17,7 @@ _LISTED = 40
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+[12]\d")
 _ROUNDED_ID = "a spreadsheet has rounded the id; export again, and do not save the file from one"
 _DIGIT = re.compile(r"\d")
+_NEVER_OBJECTS = ("dialogue", "role", "customer", "brand", "channel")
 
 Fix = tuple[str, str]
 """An option and its value."""
@@ -135,10 +136,12 @@ class Columns:
 
     def _known(self, names: Sequence[str]) -> dict[str, str | int]:
         free = {_bare(name): name for name in reversed(names)}
+        objects = {_bare(name.rpartition(".")[0]) for name in names}
         found: dict[str, str | int] = {}
         for field, known in self.names.items():
-            spellings = [*known, field, *[OUTER_ID] * (field == self.parent)]
-            if name := next((name for name in map(_bare, spellings) if name in free), None):
+            spellings = map(_bare, [*known, field, *[OUTER_ID] * (field == self.parent)])
+            barred = objects if field in _NEVER_OBJECTS else ()
+            if name := next((n for n in spellings if n in free and n not in barred), None):
                 found[field] = free.pop(name)
         return found
 
@@ -152,11 +155,10 @@ class Columns:
         if any(is_value(name) or name in cells for name, cells in below.items()):
             return False
         # A name stands out from its column: words above values, or one word above a few others.
+        worded = [cells for name, cells in below.items() if cells and not _DIGIT.search(name)]
         return bool(self._known(header)) or any(
-            cells
-            and not _DIGIT.search(name)
-            and (all(map(_is_data, cells)) or len(set(cells)) * 3 <= len(cells))
-            for name, cells in below.items()
+            all(is_value(c) or _DIGIT.search(c) for c in cells) or len(set(cells)) * 3 <= len(cells)
+            for cells in worded
         )
 
 
@@ -173,10 +175,6 @@ def _list_columns(names: Sequence[str], headed: bool) -> str:
     listed = ", ".join(f"{at} `{shown(name)}`" for at, name in enumerate(names[:_LISTED], 1))
     listed += f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return f"Its columns are {listed}." if names else "It is neither a table nor JSON records."
-
-
-def _is_data(cell: str) -> bool:
-    return is_value(cell) or bool(_DIGIT.search(cell))
 
 
 def _bare(name: str) -> str:

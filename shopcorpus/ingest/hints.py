@@ -1,6 +1,7 @@
 """Options that would read a refused file. Each is tried on the file before it is offered."""
 
 import logging
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import fields, replace
@@ -70,11 +71,13 @@ class _Search:
         steps = {fix: -1 for fix in doubt.fixes if fix not in made}
         columns, looks = self._reader.columns, LOOKS.get(self._kind, {})
         for field in doubt.fields:
-            if not columns or field not in columns.names or any(f"{field}=" in v for _, v in made):
+            is_made = any(value.startswith(f"{field}=") for _, value in made)
+            if not columns or field not in columns.names or is_made:
                 continue
             if look := looks.get("price" if field == "line_total" else field):
                 rows = (i.value for i in columns.cells(self._source, now.mapping) if not i.error)
-                names = {n for row in rows for n in row if row[n]} - set(now.mapping.values())
+                fits = re.compile(look.value or r"\S", re.IGNORECASE).search
+                names = {n for r in rows for n in r if fits(r[n])} - set(now.mapping.values())
                 ranks = {n: look.rank(n) for n in look.best(sorted(names)) if shown(n) == n}
                 # Any number passes for a price, so a less likely one is never a second choice.
                 last = min(ranks.values(), default=0) if field == "price" else len(look.like)
@@ -99,8 +102,8 @@ class _Search:
 
 
 def _applied(options: ReadOptions, fixes: tuple[Fix, ...]) -> ReadOptions:
-    mapping = dict(options.mapping)
-    mapping.update(value.split("=", 1) for option, value in fixes if option == "--map")
+    mapped = dict(value.split("=", 1) for option, value in fixes if option == "--map")
+    mapping = {**options.mapping, **mapped}
     roles = (*options.agent_roles, *(value for option, value in fixes if option == "--agent-role"))
     currency = dict(fixes).get("--currency", options.currency)
     return replace(options, mapping=mapping, agent_roles=roles, currency=currency)

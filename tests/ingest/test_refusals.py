@@ -273,3 +273,11 @@ def test_a_whole_lines_price_is_not_taken_for_one_units(ingest):
     ingest.as_hinted("whole line", "orders", "a.csv", text=text)
     ingest("orders", "b.csv", text="order id,sku,quantity,item-price\n\n\n3,M,2,42\n")
     assert [order.lines[0].price_minor for order in ingest.rows(Order)] == [1200, 1000, 2100]
+
+
+@pytest.mark.parametrize(("column", "other"), [("entry_kind", "id"), ("visibility", "type")])
+def test_notes_are_never_replies_whichever_column_marks_them(ingest, column, other):
+    rows = [("user", ASKED, "public"), ("agent", "Third one.", "Internal"), ("agent", ANSWERED, "")]
+    text = [{"chat_id": 1, "role": r, "text": t, column: k, other: "text"} for r, t, k in rows]
+    ingest.as_hinted(column, "logs", "a.json", text=text)
+    assert [role for role, _ in ingest.turns()[0]] == ["user", "note", "assistant"]

@@ -25,6 +25,9 @@ log = logging.getLogger(__name__)
 Cells = dict[str, str]
 
 _LINK, _ENTRY = re.compile(r'"(https?://[^"]+)"'), re.compile(r'[^\s,;|"\[\]]+')
+_CLOCK = re.compile(r"(?i)\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?")
+_WORDED = ("role", "kind", "private", "public", "draft", "deleted", "bot")
+_NOBODY = ("anonymous", "guest", "unknown")
 _TRUE = frozenset({"true", "t", "yes", "y", "1", "是"})
 _FALSE = frozenset({"false", "f", "no", "n", "0", "否"})
 # A column of yes and no says by its name what yes means.
@@ -76,28 +79,31 @@ class MessageRows:
             if piece.rating:
                 return piece
             raise ValueError("the message is empty")
-        word = keyword(facts["role"])
-        side = self._role(word)
-        private = ROLES.get(keyword(facts.get("kind", ""))) == "note" or (
-            keyword(facts.get("private", "")) in _TRUE or keyword(facts.get("public", "")) in _FALSE
-        )
+        words = {field: keyword(facts[field]) for field in _WORDED if field in facts}
+        flags = {field for field, word in words.items() if word in _TRUE}
+        if "draft" in flags or "deleted" in flags:
+            raise ValueError("the message is a draft, or was deleted")
+        side = self._role(words["role"])
+        is_bot = words["role"] in BOTS or ("bot" in flags and side == "assistant")
+        is_note = ROLES.get(words.get("kind", "")) == "note"
+        private = is_note or "private" in flags or words.get("public") in _FALSE
         message = Message(
             "note" if private else side,
             row["text"] if side == "tool" else clean(text),
             observation="logged" if side == "tool" and not private else None,
             media=media,
-            time=self._date(facts["time"]) if facts.get("time") and self._has_dates else None,
-            automated="bot" if word in BOTS else None,
+            time=self._date(facts) if facts.get("time") and self._has_dates else None,
+            automated="bot" if is_bot else None,
             scores=(Score("rating", piece.rating),) if piece.rating and side == "assistant" else (),
         )
         position = facts.get("position", "")
         piece.posts = [Post(message, position=int(position) if position.isdecimal() else 0)]
         # On the shop's rows, such a column often holds the agent's id instead.
-        if side == "user":
+        if side == "user" and facts.get("customer", "").lower() not in _NOBODY:
             piece.customer_id = facts.get("customer") or None
         if name := facts.get("customer_name"):
             piece.people.append(Person("user", name))
-        if (name := facts.get("name")) and side in ("user", "assistant") and word not in BOTS:
+        if (name := facts.get("name")) and side in ("user", "assistant") and not is_bot:
             piece.people.append(Person("user" if side == "user" else "assistant", name))
         return piece
 
@@ -136,7 +142,10 @@ class MessageRows:
             fixes=[("--agent-role", word) for word in shops],
         )
 
-    def _date(self, cell: str) -> datetime | None:
+    def _date(self, row: Cells) -> datetime | None:
+        cell, clock = identifier(row["time"]), row.get("clock", "")
+        if clock and ":" not in cell and not cell.isdecimal() and _CLOCK.fullmatch(clock):
+            cell = cell and f"{cell} {clock}"
         try:
             return parse_time(cell, self._options.date_order or self._source.date_order)
         except AmbiguousDateError as error:
@@ -147,7 +156,7 @@ class MessageRows:
         """A column of clock times or counters is no reason to reject every message."""
         for item in self.items():
             with suppress(ValueError):
-                if not item.error and self._date(identifier(item.value["time"])):
+                if not item.error and self._date(item.value):
                     return True
         log.warning("%s: the time column holds no dates, so rows keep their order.", self._source)
         return False

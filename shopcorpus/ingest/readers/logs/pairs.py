@@ -1,12 +1,10 @@
 """Any table, or JSON records, with a customer's message and the shop's reply in each row."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 
 from shopcorpus.ingest.columns import ADDRESSES, Columns
-from shopcorpus.ingest.reader import Reader
 from shopcorpus.ingest.readers.logs.spelling import sentences
-from shopcorpus.ingest.readers.logs.table import read_table
+from shopcorpus.ingest.readers.logs.table import table_reader
 from shopcorpus.ingest.readers.logs.words import COLUMNS, PAIR_COLUMNS
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.ids import stable_id
@@ -39,12 +37,5 @@ class _Pairs(Columns):
                 yield Item(line, shared | {"role": "assistant", "text": row["answer"]})
 
 
-_COLUMNS = _Pairs(
-    PAIR_COLUMNS | {field: COLUMNS[field] for field in _SHARED},
-    required=("question", "answer"),
-    with_addresses=True,
-)
-
-READER = Reader(
-    name="pairs", detect=_COLUMNS.fit, read=partial(read_table, _COLUMNS), columns=_COLUMNS
-)
+_NAMES = PAIR_COLUMNS | {field: COLUMNS[field] for field in _SHARED}
+READER = table_reader("pairs", _Pairs(_NAMES, ("question", "answer"), with_addresses=True))

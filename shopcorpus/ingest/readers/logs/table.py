@@ -12,12 +12,12 @@ from shopcorpus.ingest.readers.logs.words import COLUMNS
 from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.row import Row
 
-_COLUMNS = Columns(
-    COLUMNS, required=("dialogue", "role", "text"), parent="dialogue", with_addresses=True
-)
+
+def table_reader(name: str, columns: Columns) -> Reader:
+    return Reader(name=name, detect=columns.fit, read=partial(_read, columns), columns=columns)
 
 
-def read_table(columns: Columns, sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
+def _read(columns: Columns, sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     def keep(row: Cells, piece: Piece) -> None:
         threads.add(required_id(row["dialogue"], "dialogue"), piece)
 
@@ -28,6 +28,5 @@ def read_table(columns: Columns, sources: Sequence[Source], options: ReadOptions
             yield dialogue("table", key, whole, options)
 
 
-READER = Reader(
-    name="table", detect=_COLUMNS.fit, read=partial(read_table, _COLUMNS), columns=_COLUMNS
-)
+_REQUIRED = ("dialogue", "role", "text")
+READER = table_reader("table", Columns(COLUMNS, _REQUIRED, parent="dialogue", with_addresses=True))

@@ -135,9 +135,8 @@ class Export:
             )
         if self._users and not self._listed and not self._filled:
             yield "These files hold only people. Export their tickets too"
-        for doubt, count in (
-            self._doubts + Counter(listed=len(self._listed - self._filled))
-        ).items():
+        bare = Counter(listed=len(self._listed - self._filled))
+        for doubt, count in (self._doubts + bare).items():
             yield f"{count} {desk} ticket(s) {_DOUBTS[doubt]},"
 
     @cached_property

@@ -168,3 +168,33 @@ def test_questions_and_answers_of_one_session_are_one_dialogue(read):
     rows = ("1,c,d,2026-03-14 10:05", "1,a,b,2026-03-14 10:00")
     dialogues = read("pairs", files=table("session,user_message,bot_response,time", *rows))
     assert [[text for _, text in turns] for turns in dialogues.turns] == [list("abcd")]
+
+
+def test_a_warehouses_copy_of_intercom_keeps_its_notes_private(read):
+    rows = ["1,user,a,comment", "1,admin,b,note", "1,admin,c,comment"]
+    dialogues = read("table", files=table("conversation_id,author_type,body,part_type", *rows))
+    assert dialogues.turns == [[("user", "a"), ("note", "b"), ("assistant", "c")]]
+
+
+def test_drafts_and_deleted_messages_are_rejected_and_a_bots_are_marked(read):
+    rows = ["1,user,a,0,0,0", "1,agent,b,1,0,0", "1,agent,c,0,1,0", "1,outbound-api,d,0,0,1"]
+    [said] = dialogues = read("table", files=table(f"{HEADER},is_draft,is_deleted,is_bot", *rows))
+    assert [(m.content, m.automated) for m in said.messages] == [("a", None), ("d", "bot")]
+    assert [reject.line for reject in dialogues.rejects] == [3, 4]
+
+
+def test_a_day_and_a_clock_in_two_columns_are_one_time(read):
+    rows = ["1,agent,b,14/03/2026,1:02 PM", "1,user,a,14/03/2026,9:01 AM"]
+    [said] = read("table", files=table(f"{HEADER},date,time", *rows))
+    assert [(m.content, m.time.hour) for m in said.messages] == [("a", 9), ("b", 13)]
+
+
+def test_an_object_is_never_taken_for_an_id_or_a_name(read):
+    around = {"chat_id": 1, "customer": {"name": "Ines"}, "channel": {"id": 4, "name": "web"}}
+    [said] = read("table", files={"a.json": [around | {"role": "user", "text": "Hi"}]})
+    assert (said.customer_id, said.channel) == (None, None)
+
+
+def test_anonymous_is_no_customers_id(read):
+    [said] = read("pairs", files=table("user_id,user_message,bot_message", "anonymous,Hi,Hello"))
+    assert (said.customer_id, [m.content for m in said.messages]) == (None, ["Hi", "Hello"])
