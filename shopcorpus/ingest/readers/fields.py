@@ -6,10 +6,12 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, ClassVar, Self, TypeVar
 
+from msgspec import MsgspecError
+
 from shopcorpus.ingest.dates import parse_time
 from shopcorpus.ingest.prices import PriceColumn
-from shopcorpus.ingest.reader import Reader, ReadOptions, reject
-from shopcorpus.ingest.readers.grouping import convert_each, convert_groups
+from shopcorpus.ingest.reader import Reader, ReadOptions, convert, reject
+from shopcorpus.ingest.readers.grouping import Group, groups
 from shopcorpus.ingest.readers.layouts import Layout
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.row import Reject, Row
@@ -91,12 +93,20 @@ class File:
 
     def convert(self) -> Iterator[Row]:
         """`record(row)` for JSON. For a table, `group(key, rows)` for each of the `owners`."""
-        if self.layout.records:
-            return convert_each(self.source, self.read(), object, lambda row, _: self.record(row))
-        return convert_groups(self.source, self.read, self.owners, self._group)
+        if not self.layout.records:
+            yield from chain.from_iterable(map(self._grouped, groups(self.read, self.owners)))
+            return
+        for made in convert(self.source, self.read(), object, lambda r, _: list(self.record(r))):
+            yield from [made] if isinstance(made, Reject) else made
 
-    def _group(self, key: str, items: list[Item]) -> Iterable[Row]:
-        return self.group(key, [item.value for item in items])
+    def _grouped(self, group: Group | Item) -> list[Row]:
+        """If the group cannot be read, each of its rows is rejected."""
+        if isinstance(group, Item):
+            return [reject(self.source, group.line, group.error, group.value)]
+        try:
+            return list(self.group(group.key, [item.value for item in group.items]))
+        except (MsgspecError, ValueError, ArithmeticError) as fault:
+            return [item.value.reject(str(fault)) for item in group.items]
 
     def records(self) -> Iterable[Item]:
         return self._records(self.source)

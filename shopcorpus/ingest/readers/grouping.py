@@ -2,15 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-import msgspec
+from shopcorpus.ingest.source import Item
 
-from shopcorpus.ingest.reader import convert, reject
-from shopcorpus.ingest.source import Item, Source
-from shopcorpus.schemas.row import Reject, Row
-
-S = TypeVar("S")
 Keys = Callable[[Any], Iterable[str]]
 
 
@@ -36,32 +31,6 @@ def groups(read: Callable[[], Iterable[Item]], keys: Keys) -> Iterator[Group | I
             if len(waiting[key]) >= sizes[key]:
                 del sizes[key]
                 yield Group(key, waiting.pop(key))
-
-
-def convert_groups(
-    source: Source,
-    read: Callable[[], Iterable[Item]],
-    keys: Keys,
-    make: Callable[[str, list[Item]], Iterable[Row]],
-) -> Iterator[Row]:
-    """`make(key, items)` for each group. If it fails, each of the items is rejected."""
-    for group in groups(read, keys):
-        if isinstance(group, Item):
-            yield reject(source, group.line, group.error, group.value)
-            continue
-        try:
-            rows = list(make(*group))
-        except (msgspec.MsgspecError, ValueError, ArithmeticError) as fault:
-            rows = [reject(source, item.line, str(fault), item.value) for item in group.items]
-        yield from rows
-
-
-def convert_each(
-    source: Source, items: Iterable[Item], shape: type[S], make: Callable[[S, int], Iterable[Row]]
-) -> Iterator[Row]:
-    """`convert`, for records that give several rows each."""
-    for made in convert(source, items, shape, lambda value, line: list(make(value, line))):
-        yield from [made] if isinstance(made, Reject) else made
 
 
 def _keys(item: Item, keys: Keys) -> tuple[list[str], str]:

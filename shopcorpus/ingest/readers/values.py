@@ -28,10 +28,6 @@ def vocabulary(section: str) -> dict[str, list[str]]:
     return {word: list(split(spellings)) for word, spellings in entries.items()}
 
 
-def columns(section: str, *required: str) -> Columns:
-    return Columns(names=vocabulary(section), required=required)
-
-
 def known_fields(names: Columns, source: Source) -> dict[str, str]:
     """The column that each field has with no `--map`; none if a required one is missing."""
     return names.describe(source, {}) if names.fit(source) else {}

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice, product
 
 import msgspec
@@ -12,19 +11,14 @@ import msgspec
 from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
 from shopcorpus.ingest.readers.catalog.listings import read_listings
-from shopcorpus.ingest.readers.values import columns, known_fields, unnested
+from shopcorpus.ingest.readers.values import known_fields, unnested, vocabulary
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.row import Row
 
-_COLUMNS = columns("product-table", "title")
-_FULL_PRICE = replace(
-    _COLUMNS, names={f: n for f, n in _COLUMNS.names.items() if f != "sale_price"}
-)
+_COLUMNS = Columns(vocabulary("product-table"), ("title",))
 _TELLING = {"id", "price", "description", "category", "brand", "sku", "stock", "variants"}
 _VALUES = ("values", "variations", "options")
-_ORDERS = Columns(
-    names={"order": ["order id", "order number", "lineitem name"]}, required=("order",)
-)
+_ORDERS = Columns({"order": ["order id", "order number", "lineitem name"]}, ("order",))
 
 
 def _detect(source: Source) -> bool:
@@ -37,9 +31,10 @@ def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
 
 
 def _rows(source: Source, options: ReadOptions) -> Iterator[Item]:
-    # A price that the user named is the price, whatever sale price the file also has.
-    is_priced = "price" in options.mapping and "sale_price" not in options.mapping
-    items = (_FULL_PRICE if is_priced else _COLUMNS).read(source, options.mapping)
+    names = dict(_COLUMNS.names)
+    if "price" in options.mapping and "sale_price" not in options.mapping:
+        del names["sale_price"]  # A price that the user named is the price.
+    items = Columns(names, _COLUMNS.required).read(source, options.mapping)
     # Inside a product's list of variants, an id and a title are the variant's own.
     own = {"id": "variant_id", "title": "options"}
     return unnested(map(_tidied, items), "variants", "product-table", own)

@@ -8,8 +8,7 @@ from typing import Any, Literal, cast
 from msgspec import convert
 
 from shopcorpus.ingest.readers.fields import Fields, File
-from shopcorpus.ingest.readers.orders.shopify_status import UNPAID, status_of
-from shopcorpus.ingest.readers.values import code, identifier, label, meaning, named_values
+from shopcorpus.ingest.readers.values import bare, code, identifier, label, meaning, named_values
 from shopcorpus.schemas.orders import (
     Address,
     Customer,
@@ -24,6 +23,10 @@ from shopcorpus.schemas.row import Row
 
 PARCEL_FIELDS = ("carrier", "tracking", "shipped_at", "expected_at", "delivered_at")
 _MOST_UNITS = 10**9
+_UNPAID = {"pending", "voided", "expired", "unpaid"}
+_STOPPED = {"voided", "expired", "restocked", "cancelled", "canceled"}
+_SENT = {"fulfilled", "partial", "partiallyfulfilled"}
+"""An order that is partly sent can no longer be changed, so it counts as shipped."""
 
 
 class Entry(Fields):
@@ -176,7 +179,7 @@ class OrderFile(File):
 
     def _payments(self, head: Entry, currency: str) -> Iterator[Payment]:
         financial, method = head.financial_status.lower(), head.payment_method
-        if not head.unpaid and financial not in UNPAID:
+        if not head.unpaid and financial not in _UNPAID:
             owed = head.outstanding if financial == "partially_paid" else ""
             paid = (self.amount(head.total, currency) or 0) - (self.amount(owed, currency) or 0)
             yield Payment(kind="payment", amount_minor=paid, method_id=method)
@@ -198,13 +201,15 @@ def _customer_id(row: Entry) -> str | None:
 
 def _status(head: Entry, parcels: Sequence[Shipment]) -> OrderStatus:
     stated = cast(OrderStatus | None, meaning("status", head.status))
-    if head.financial_status or head.fulfillment_status or head.cancelled_at:
-        return status_of(
-            head.financial_status,
-            head.fulfillment_status,
-            cancelled=bool(head.cancelled_at),
-            delivered=stated == "delivered",
-        )
+    # Shopify and Squarespace keep one status for the money and one for the goods.
+    money, goods = bare(head.financial_status), bare(head.fulfillment_status)
+    if head.cancelled_at or money in _STOPPED or goods in _STOPPED:
+        return "cancelled"
+    if money == "refunded":
+        return "returned" if goods in _SENT else "cancelled"
+    if money or goods:
+        is_delivered = stated == "delivered" and goods == "fulfilled"
+        return "delivered" if is_delivered else "shipped" if goods in _SENT else "pending"
     if parcels and stated in (None, "shipped") and all(parcel.delivered_at for parcel in parcels):
         return "delivered"
     sent = any(parcel.shipped_at or parcel.tracking for parcel in parcels)

@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 import pytest
 
 from shopcorpus.errors import InputError
-from shopcorpus.ingest.readers.orders.shopify_status import status_of
 
 
 def utc(*parts):
@@ -83,8 +82,10 @@ def test_shopifys_graphql_orders_have_the_same_ids(shop):
         ("paid", "restocked", "cancelled"),
     ],
 )
-def test_shopifys_statuses_become_one(financial, fulfillment, status):
-    assert status_of(financial, fulfillment, cancelled=False) == status
+def test_shopifys_statuses_become_one(shop, financial, fulfillment, status):
+    text = "Name,Financial Status,Fulfillment Status,Lineitem name,Lineitem quantity\n"
+    read = shop("orders", "a.csv", f"{text}#1,{financial},{fulfillment},Cap,1\n")
+    assert read.orders["#1"].status == status
 
 
 def test_ecom_bench_dates_an_order_by_its_parcel_in_chinas_time(shop):
