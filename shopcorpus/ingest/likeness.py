@@ -3,17 +3,21 @@
 import re
 import tomllib
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 
 from shopcorpus.ingest.columns import Columns, DoubtError, shown
+from shopcorpus.ingest.containers.layout import SAMPLE_ROWS
 from shopcorpus.ingest.reader import ReadOptions
+from shopcorpus.ingest.readers.values import bare
 from shopcorpus.ingest.source import Source
 from shopcorpus.warehouse.workspace import Kind
 
 _SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR"}
 _CURRENCY = re.compile(r"(?<![a-z])(usd|eur|gbp|aud|cad|chf|inr|jpy|cny|brl|pln|sek)\b|[€£₹]")
+_NUMBERS_KEY = re.compile(r'"([\w -]+)": ?"?\d')
 
 
 class Look(msgspec.Struct):
@@ -44,7 +48,7 @@ def check_columns(kind: Kind, columns: Columns, source: Source, options: ReadOpt
     used = columns.describe(source, options.mapping)
     unused = columns.unused(source, options.mapping)
     looks = LOOKS.get(kind, {})
-    for field in sorted(looks, key=lambda field: (not looks[field].holds, field != "price")):
+    for field in sorted(looks, key=lambda field: (not looks[field].holds, "price" not in field)):
         look = looks[field]
         if field in options.mapping or not (look.value and (look.holds or field in columns.names)):
             continue
@@ -59,6 +63,10 @@ def check_columns(kind: Kind, columns: Columns, source: Source, options: ReadOpt
                 said = f"`{shown(own)}` and `{shown(found)}` could each be the {field}"
             allow = "" if own else "unused-columns"
             raise DoubtError(f"{source}: {said}.", fields=[field], allow=allow)
+    if (
+        outer := used.get("variants") or used.get("lines")
+    ) and "unused-columns" not in options.allowed:
+        _check_inside(looks, columns, source, options, outer)
     if "currency" not in used and (named := _CURRENCY.search(used.get("price", ""))):
         code = _SIGNS.get(named[0], named[0].upper())
         if code != options.currency:
@@ -66,6 +74,25 @@ def check_columns(kind: Kind, columns: Columns, source: Source, options: ReadOpt
                 f"{source}: `{used['price']}` is in {code}, not {options.currency}.",
                 fixes=[("--currency", code)],
             )
+
+
+def _check_inside(
+    looks: dict[str, Look], columns: Columns, source: Source, options: ReadOptions, outer: str
+) -> None:
+    """The same for the numbers in a list of variants or lines, which `--map` does not reach."""
+    rows = islice(columns.cells(source, options.mapping), SAMPLE_ROWS)
+    cells = " ".join(row.value.get(outer, "") for row in rows if not row.error).lower()
+    keys = {bare(key): key for key in _NUMBERS_KEY.findall(cells)}
+    known = {field: set(map(bare, (field, *names))) for field, names in columns.names.items()}
+    unused = sorted(keys[key] for key in keys.keys() - set().union(*known.values()))
+    for field in ("price", "sale_price", "stock", "quantity"):
+        if (
+            field in looks
+            and known[field].isdisjoint(keys)
+            and (found := looks[field].best(unused))
+        ):
+            said = f"`{shown(found[0])}` in `{shown(outer)}` seems to hold `{field}`, but is unused"
+            raise DoubtError(f"{source}: {said}. Rename it.", allow="unused-columns")
 
 
 def _is_settled(field: str, used: dict[str, str], options: ReadOptions) -> bool:
@@ -77,7 +104,10 @@ def _is_settled(field: str, used: dict[str, str], options: ReadOptions) -> bool:
         return True
     if field == "discount":
         return "sale_price" in used or LOOKS["catalog"]["price"].rank(used.get("price", "")) == 0
-    others = {"customer": "email", "title": "lines", "quantity": "lines", "stock": "variants"}
+    if field == "sale_price":
+        return "price" in options.mapping
+    others = {"customer": "email", "email": "customer", "stock": "variants"}
+    others |= {"title": "lines", "quantity": "lines"}
     return others.get(field, "") in used
 
 

@@ -99,6 +99,8 @@ class _Renderer:
         if tag in _PARAGRAPHS:
             return _PARAGRAPH + self._paragraph(node, depth) + _PARAGRAPH
         text = self.children(node, depth)
+        if tag == "sup" and self.markdown and text.isdecimal():  # A note's mark on $5 is no 51.
+            return text.translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"))
         if tag in _LINES:
             # Mail programs write an empty line as <div><br></div>.
             return _PARAGRAPH if text.strip(" ") == "\n" else _LINE + text + _LINE

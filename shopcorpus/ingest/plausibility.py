@@ -66,6 +66,7 @@ SIGNS = {
     ),
     "no-prices": Sign("products have no price", 0.8, ("price",), least=(1, 3)),
     "no-lines": Sign("orders have no lines", 0.8, ("title",), least=(1, 3)),
+    "json-address": Sign("addresses are JSON", 0.3, ("address",)),
     "line-totals": Sign(
         "orders of several units add up only if the price is a whole line's",
         0.8,
@@ -138,6 +139,8 @@ def _of_product(product: Product) -> Iterator[tuple[str, bool]]:
 
 def _of_order(order: Order) -> Iterator[tuple[str, bool]]:
     yield "no-lines", not order.lines
+    if order.address:
+        yield "json-address", order.address.line1.startswith(('{"', '[{"'))
     if order.payments and any(line.quantity > 1 and line.price_minor for line in order.lines):
         once, paid = sum(line.price_minor or 0 for line in order.lines), order.payments[0]
         yield "line-totals", paid.amount_minor in (once, once + order.shipping_minor)

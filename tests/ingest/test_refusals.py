@@ -207,7 +207,9 @@ def test_a_price_by_the_kilo_is_not_taken_or_offered(ingest):
 @pytest.mark.parametrize(
     ("columns", "cells", "cause", "offer"),
     [
-        ("price,offer price", "9,7", "could each be", (True, 700, "USD")),
+        ("price,offer price", "9,7", "`sale_price`", (True, 700, "USD")),
+        ("price,final price (net)", "9,7", "could each be", (True, 700, "USD")),
+        ("price,sellable,in stock", "9,Y,12.5", "", (True, 900, "USD")),
         ("Preis,Einkaufspreis", "9,4", "`preis`", (True, 900, "USD")),
         ("Price (EUR),Price per kg", "9,38", "`price`", (True, 900, "EUR")),
         ("price,Währung", "9,CHF", "`currency`", (True, 900, "CHF")),
@@ -281,3 +283,55 @@ def test_notes_are_never_replies_whichever_column_marks_them(ingest, column, oth
     text = [{"chat_id": 1, "role": r, "text": t, column: k, other: "text"} for r, t, k in rows]
     ingest.as_hinted(column, "logs", "a.json", text=text)
     assert [role for role, _ in ingest.turns()[0]] == ["user", "note", "assistant"]
+
+
+def test_a_sale_price_that_some_rows_lack_is_not_offered_as_the_price(ingest):
+    text = "id,title,Preis,Angebotspreis\n1,Tee,9,7\n2,Tasse,12,\n"
+    ingest.as_hinted("`sale_price`", "catalog", "a.csv", text=text)
+    assert ingest.offers() == [(True, 700, "USD"), (True, 1200, "USD")]
+
+
+def test_woocommerce_in_an_unknown_language_is_not_read_as_a_plain_table(ingest):
+    text = "ID,Тип,Имя,Опубликован,Цена\n1,simple,Чай,-1,5\n"
+    assert not ingest.hints("WooCommerce", "catalog", "a.csv", "--map", "title=3", text=text)
+
+
+@pytest.mark.parametrize(
+    ("kind", "record", "key"),
+    [
+        ("catalog", {"price": 5, "variants": [{"size": "S", "stock_left": 0}]}, "stock_left"),
+        ("catalog", {"price": 5, "variants": [{"size": "S", "net_price": 7}]}, "net_price"),
+        ("orders", {"customer": 4, "items": [{"name": "Mug", "price": 4, "count": 3}]}, "count"),
+    ],
+)
+def test_a_number_inside_a_list_is_never_passed_over(ingest, kind, record, key):
+    text = [{"id": 1, "name": "Cap", **record}]
+    assert not ingest.hints(f"`{key}` in .* is unused", kind, "a.json", text=text)
+    assert "Accepted 1" in ingest(kind, "a.json", "--allow", "unused-columns", text=text)
+
+
+def test_json_objects_give_their_names_and_are_never_an_address(ingest):
+    named = {"brand": {"id": 3, "name": "Oak, Ash"}, "tags": [{"name": "wool"}, {"name": "warm"}]}
+    ingest("catalog", "a.json", text=[{"id": 1, "name": "Cap", "price": 5, **named}])
+    assert [(p.brand, p.tags) for p in ingest.rows(Product)] == [("Oak, Ash", ("wool", "warm"))]
+    text = [{"order": 1, "product": "Cap", "address": {"home_street": "1 Elm Road"}}]
+    hints = ingest.hints("addresses are JSON", "orders", "a.json", text=text)
+    assert hints == [["--map", "address=address.home_street"]]
+
+
+def test_a_guests_order_keeps_its_buyer(ingest):
+    line = {"name": "Cap", "variation_id": 0, "quantity": 2, "price": 3}
+    order = {"id": 7, "customer_id": 0, "billing": {"email": "a@b.org"}, "line_items": [line]}
+    ingest("orders", "a.json", text=[order])
+    ingest.as_hinted("`email`", "orders", "a.csv", text="order,sku,Käufer E-Mail\n\n8,C,c@d.org\n")
+    assert [(bool(o.customer_id), o.lines[0].variant_source_id) for o in ingest.rows(Order)] == [
+        (True, "")
+    ] * 2
+
+
+@pytest.mark.parametrize(("other", "paid"), [(7, 1000), (5, 500)])
+def test_equal_totals_are_the_lines_own_if_another_orders_differ(ingest, other, paid):
+    rows = ["1,A,5,Shipped - Delivered to Buyer", "1,B,5,", "2,A,5,", f"2,C,{other},"]
+    ingest("orders", "a.csv", text="\n".join(["order id,sku,amount,status", *rows]))
+    order = ingest.rows(Order)[0]
+    assert (order.payments[0].amount_minor, order.status) == (paid, "delivered")

@@ -59,7 +59,7 @@ def find_header(sample: Sequence[Item]) -> Item | None:
     counts = [sum(map(bool, item.value)) for item in rows]
     full = max(2, sorted(counts)[len(counts) * 3 // 4] * 0.75)
     for index, (item, count) in enumerate(zip(rows, counts, strict=True)):
-        if count < 2 or re.match(r"# \w.*:", item.value[0]):
+        if count < 2 or re.match(r"# \w.*[:|]", item.value[0]):
             continue
         if _are_names(item.value) and counts.count(count) * 2 > len(counts):
             return item

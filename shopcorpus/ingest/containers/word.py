@@ -17,8 +17,11 @@ p[style-name^='toc '] => !
 p[style-name^='Contents '] => !
 strike => !
 """
-# mammoth shows the text that Word hides.
-_HIDDEN = re.compile(rb"(<w:vanish/>(?:<w:[^<>]*/>){0,30}</w:rPr>)<w:t\b[^<]*</w:t>")
+# mammoth shows text that is hidden or struck twice, and drops a simple field's, such as a number.
+_HIDDEN = rb'<w:(?:vanish|dstrike)(?: w:val="(?:1|true|on)")? ?/>'
+_MISREAD = re.compile(
+    rb"(%s(?:<w:[^<>]*/>){0,30}</w:rPr>)<w:t\b[^<]*</w:t>|</?w:fldSimple\b[^<>]*>" % _HIDDEN
+)
 
 
 def word_html(label: str, file: IO[bytes]) -> str:
@@ -32,7 +35,7 @@ def word_html(label: str, file: IO[bytes]) -> str:
         # A document can name any part as its text, so only those that were measured are passed on.
         with ZipFile(measured := io.BytesIO(), "w") as copy:
             for part in parts:
-                copy.writestr(part.filename, _HIDDEN.sub(rb"\1", archive.read(part)))
+                copy.writestr(part.filename, _MISREAD.sub(rb"\1", archive.read(part)))
         options = {"convert_image": lambda image: [], "include_embedded_style_map": False}
         html: str = mammoth.convert_to_html(measured, style_map=_STYLES, **options).value
     except Exception as error:  # Its parsers let any kind of error out.

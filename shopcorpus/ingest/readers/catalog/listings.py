@@ -1,5 +1,6 @@
 """Products from flat listings: one row for each thing on sale, as in a feed or a plain table."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -60,12 +61,12 @@ class _File(CatalogFile):
 
         def every(*fields: str, separators: str) -> tuple[str, ...]:
             cells = dict.fromkeys(row[field] for field in fields for row in rows if row.get(field))
-            return tuple(entry for cell in cells for entry in split(cell, separators))
+            return tuple(entry for cell in cells for entry in _names(cell, separators))
 
         titles = [row.title for row in rows if row.title.strip()]
         head = Listing.of(given[0].source, given[0].line, {})
         head.title = first("title") if len(offers) < len(given) else _shared_start(titles)
-        head.description, head.brand = first("description"), first("brand")
+        head.description, head.brand = first("description"), ", ".join(_names(first("brand"), "\n"))
         head.categories = every("category", "more_categories", separators="|;")
         head.tags = every("tags", separators=",|;，")
         head.images = tuple(url for row in rows for url in _images(row.get("image", "")))
@@ -109,6 +110,13 @@ def _title(row: Cells) -> str:
 def _options(row: Cells) -> Cells:
     own = {name.replace("_", " "): code(row[name]) for name in _OPTIONS if code(row.get(name))}
     return own | parse_options(row["options"]) if row.get("options") else own
+
+
+def _names(cell: str, separators: str) -> Sequence[str]:
+    """Of JSON objects such as `{"id": 3, "name": "Tea"}`, only the names."""
+    if not re.match(r'\[?\s*{\s*"', cell):
+        return split(cell, separators)
+    return list(map(json.loads, re.findall(r'"(?:name|title)": ?("(?:[^"\\]|\\.)*")', cell)))
 
 
 def _images(cell: str) -> Sequence[str]:

@@ -47,7 +47,7 @@ def _tidied(item: Item) -> Item:
     if re.search("(?i)stock|unlimited", row.get("stock", "")):
         said = row.pop("stock")
         row["available"] = row.get("available") or ("" if "limited" in said.lower() else said)
-    elif "stock" not in row and re.fullmatch(r"-?([2-9]|\d\d+)(\.0+)?", row.get("available", "")):
+    elif "stock" not in row and re.fullmatch(r"-?([2-9]|\d\d+)(\.\d+)?", row.get("available", "")):
         row["stock"] = row.pop("available")
     if row.get("on_sale", "yes").lower() in ("", "0", "n", "no", "false"):
         row["sale_price"] = ""

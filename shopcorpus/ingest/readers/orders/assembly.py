@@ -156,7 +156,7 @@ class OrderFile(File):
             options=named_values({"option": row.variant_title, **dict(row.choices)}),
             sku=code(row.sku),
             product_source_id=identifier(row.product_id),
-            variant_source_id=identifier(row.variant_id),
+            variant_source_id="" if row.variant_id == "0" else identifier(row.variant_id),
         )
 
     def currency(self, head: Entry) -> str:

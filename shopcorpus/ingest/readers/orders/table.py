@@ -1,7 +1,7 @@
 """Any table or JSON records of orders or parcels: a row for each, or for each line."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from shopcorpus.ingest.columns import Columns
 from shopcorpus.ingest.reader import Reader, ReadOptions
@@ -39,14 +39,22 @@ class _Orders(Sheet):
         # A column called `total` holds the order's, on one row or on all, or else each line's.
         currency = self.currency(head)
         totals = [total for row in rows if (total := self.amount(row.total, currency)) is not None]
-        sold = (self.line(row, currency) for row in lines)
-        by_line = len(set(totals)) > 1 or (
-            len(totals) > 1 and totals == [(line.price_minor or 0) * line.quantity for line in sold]
-        )
+        by_line = len(set(totals)) > 1
+        if len(totals) > 1 and not by_line:
+            sold = (self.line(row, currency) for row in lines)
+            sums = [(line.price_minor or 0) * line.quantity for line in sold]
+            by_line = totals == sums if any(sums) else self._totals_vary
         paid = sum(totals if by_line else totals[:1])
         payment = Payment(kind="payment", amount_minor=paid, method_id=head.payment_method)
         yield from outdated
         yield from self.order(head, lines, self.parcels(rows), [payment])
+
+    @cached_property
+    def _totals_vary(self) -> bool:
+        """Whether some order of the file has two, so that they are its lines'."""
+        first: dict[tuple[str, str], str] = {}
+        rows = (row for row in self.rows() if row.total.strip("0.,"))
+        return any(first.setdefault((r.order, r.updated_at), r.total) != r.total for r in rows)
 
 
 class _Parcels(Sheet):

@@ -1,6 +1,6 @@
-"""A policy as plain text."""
+"""A policy as plain text or a Word document. Where neither marks headings, they are guessed."""
 
-from shopcorpus.ingest.readers.policies import markdown
+from shopcorpus.ingest.readers.policies import html, markdown
 from shopcorpus.ingest.readers.policies.document import Page, file_reader
 from shopcorpus.ingest.readers.policies.headings import guess_headings, has_headings
 from shopcorpus.ingest.readers.policies.questions import COLUMNS
@@ -14,8 +14,12 @@ def _detect(source: Source) -> bool:
 
 
 def _load(source: Source) -> Page:
-    page = markdown.load(source.text())
+    text = source.text()
+    page = html.load(text, bold=True) if source.form == "docx" else markdown.load(text)
     return page if has_headings(page.text) else page._replace(text=guess_headings(page.text))
 
 
-READER = file_reader("text", _detect, _load)
+READERS = [
+    file_reader("docx", lambda s: s.form == "docx", _load),
+    file_reader("text", _detect, _load),
+]

@@ -212,3 +212,36 @@ def test_woocommerce_options_keep_their_order_whatever_that_of_the_columns(shop)
     ]
     text = "".join(",".join(row.split(",")[::-1]) + "\n" for row in rows)
     assert list(shop("catalog", "a.csv", text).variants) == ["a/s/red"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "ID,Typ,Name,Veröffentlicht,Vorrätig?,Bestand,Angebotspreis,Regulärer Preis,"
+        '"Datum, an dem Angebotspreis endet",Übergeordnetes Produkt,'
+        "Attribut 1 Name,Attribut 1 Wert(e)",
+        "ID,Type,Nom,Publié,En stock ?,Stock,Tarif promo,Tarif régulier,"
+        "Date de fin de promo,Parent,Nom de l’attribut 1,Valeur(s) de l’attribut 1 ",
+        "ID,Tipo,Nombre,Publicado,¿En inventario?,Inventario,Precio rebajado,Precio normal,"
+        "Día en que termina el precio rebajado,Superior,"
+        "Nombre del atributo 1,Valor(es) del atributo 1",
+    ],
+)
+def test_woocommerce_is_read_in_other_languages(shop, header):
+    rows = (
+        '1,variable,Cap,-1,1,,,,,,Size,"S, L"\n'
+        "2,variation,Cap,1,1,4,7,9,,id:1,Size,S\n"
+        "3,variation,Cap,1,0,,7,9,2020-01-31,id:1,Size,L\n"
+    )
+    read = shop("catalog", "a.csv", f"{header}\n{rows}")
+    assert not read.products["1"].published
+    assert read.each("options", "price_minor", "stock", "available") == {
+        "2": ({"size": "S"}, 700, 4, True),
+        "3": ({"size": "L"}, 900, None, False),
+    }
+
+
+def test_metas_feed_has_a_row_of_notes_above_its_header(shop):
+    notes = ",".join(["# Required | What it is"] * 5)
+    text = f"{notes}\nid,title,availability,price,link\n7,Cap,in stock,5.00 EUR,x\n"
+    assert shop("catalog", "a.csv", text).each("price_minor", "currency") == {"7": (500, "EUR")}

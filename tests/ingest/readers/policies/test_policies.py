@@ -162,6 +162,22 @@ def test_a_word_document_without_styles_has_its_bold_lines_for_headings(tmp_path
     )
 
 
+def test_a_plain_word_document_keeps_its_fields_and_gets_headings(tmp_path):
+    written = docx.Document()
+    written.add_paragraph("RETURNS")
+    line = written.add_paragraph("Send it back within ")
+    field = docx.oxml.OxmlElement("w:fldSimple")
+    field.append(line.add_run("30").element)
+    line._p.append(field)
+    line.add_run(" days for $5")
+    line.add_run("1").font.superscript = True
+    line.add_run(" or $9").font.double_strike = True
+    line.add_run(".")
+    written.save(tmp_path / "terms.docx")
+    [policy] = read(tmp_path / "terms.docx")
+    assert policy.text == "# RETURNS\n\nSend it back within 30 days for $5¹."
+
+
 @pytest.mark.parametrize(
     ("size", "cause"), [(5, "damaged Word document"), (2**24, "over 8 MB"), (2**29, "the limit")]
 )
