@@ -62,7 +62,12 @@ def check_columns(kind: Kind, columns: Columns, source: Source, options: ReadOpt
             if own:
                 said = f"`{shown(own)}` and `{shown(found)}` could each be the {field}"
             allow = "" if own else "unused-columns"
-            raise DoubtError(f"{source}: {said}.", fields=[field], allow=allow)
+            # With `--map price`, a sale price counts only if it is mapped too.
+            sale = (
+                field == "price" and "sale_price" not in options.mapping and used.get("sale_price")
+            )
+            fixes = [("--map", f"sale_price={sale}")] if sale else []
+            raise DoubtError(f"{source}: {said}.", fields=[field], fixes=fixes, allow=allow)
     if (
         outer := used.get("variants") or used.get("lines")
     ) and "unused-columns" not in options.allowed:

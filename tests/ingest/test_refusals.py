@@ -209,6 +209,7 @@ def test_a_price_by_the_kilo_is_not_taken_or_offered(ingest):
     [
         ("price,offer price", "9,7", "`sale_price`", (True, 700, "USD")),
         ("price,final price (net)", "9,7", "could each be", (True, 700, "USD")),
+        ("Preis,sale price", "9,7", "`preis`", (True, 700, "USD")),
         ("price,sellable,in stock", "9,Y,12.5", "", (True, 900, "USD")),
         ("Preis,Einkaufspreis", "9,4", "`preis`", (True, 900, "USD")),
         ("Price (EUR),Price per kg", "9,38", "`price`", (True, 900, "EUR")),

@@ -55,6 +55,8 @@ class File:
 
     ROW: ClassVar[type[Fields]]
     AMOUNTS: ClassVar[Sequence[str]]
+    files: list[Self]
+    """Those of this format that are ingested together."""
     record: Callable[..., Iterable[Row]]
     owners: Callable[..., Iterable[str]]
     group: Callable[..., Iterable[Row]]
@@ -63,8 +65,7 @@ class File:
         self, layout: Layout, source: Source, options: ReadOptions, records: Records | None = None
     ) -> None:
         self.layout, self.source, self.options = layout, source, options
-        self.files: list[Self] = [self]
-        """Those of this format that are ingested together."""
+        self.files = [self]
         self._records = records or layout.records_of
         self._row = layout.bind(self.ROW, source.header() or None)
         self.numbers = PriceColumn(
