@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain, islice
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 from msgspec import MsgspecError
 
@@ -65,7 +65,7 @@ class File:
         self, layout: Layout, source: Source, options: ReadOptions, records: Records | None = None
     ) -> None:
         self.layout, self.source, self.options = layout, source, options
-        self.files = [self]
+        self.files = [cast(Self, self)]
         self._records = records or layout.records_of
         self._row = layout.bind(self.ROW, source.header() or None)
         self.numbers = PriceColumn(
