@@ -7,7 +7,9 @@ from typing import Any
 import msgspec
 
 _TABLES = tomllib.loads(files(__package__).joinpath("dialects.toml").read_text(encoding="utf-8"))
-PARTS = {name: kind for kind, names in _TABLES["parts"].items() for name in names.split()}
+PARTS: dict[str, str] = {
+    name: kind for kind, names in _TABLES["parts"].items() for name in names.split()
+}
 KEYS = {thing: tuple(paths.split()) for thing, paths in _TABLES["keys"].items()}
 
 
