@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, time
 from functools import cached_property
 
 from shopcorpus.errors import InputError
@@ -80,13 +80,12 @@ class MessageRows:
                 return piece
             raise ValueError("the message is empty")
         words = {field: keyword(facts[field]) for field in _WORDED if field in facts}
-        flags = {field for field, word in words.items() if word in _TRUE}
-        if "draft" in flags or "deleted" in flags:
+        if words.get("draft") in _TRUE or words.get("deleted") in _TRUE:
             raise ValueError("the message is a draft, or was deleted")
         side = self._role(words["role"])
-        is_bot = words["role"] in BOTS or ("bot" in flags and side == "assistant")
+        is_bot = words["role"] in BOTS or (words.get("bot") in _TRUE and side == "assistant")
         is_note = ROLES.get(words.get("kind", "")) == "note"
-        private = is_note or "private" in flags or words.get("public") in _FALSE
+        private = is_note or words.get("private") in _TRUE or words.get("public") in _FALSE
         message = Message(
             "note" if private else side,
             row["text"] if side == "tool" else clean(text),
@@ -144,12 +143,12 @@ class MessageRows:
 
     def _date(self, row: Cells) -> datetime | None:
         cell, clock = identifier(row["time"]), row.get("clock", "")
-        if clock and ":" not in cell and not cell.isdecimal() and _CLOCK.fullmatch(clock):
-            cell = cell and f"{cell} {clock}"
         try:
-            return parse_time(cell, self._options.date_order or self._source.date_order)
+            day = parse_time(cell, self._options.date_order or self._source.date_order)
         except AmbiguousDateError as error:
             raise InputError(f"{self._source}: {error}.") from None
+        is_apart = clock and day and day.time() == time.min and _CLOCK.fullmatch(clock)
+        return parse_time(f"{day:%Y-%m-%d} {clock}") if is_apart else day
 
     @cached_property
     def _has_dates(self) -> bool:

@@ -183,8 +183,9 @@ def test_drafts_and_deleted_messages_are_rejected_and_a_bots_are_marked(read):
     assert [reject.line for reject in dialogues.rejects] == [3, 4]
 
 
-def test_a_day_and_a_clock_in_two_columns_are_one_time(read):
-    rows = ["1,agent,b,14/03/2026,1:02 PM", "1,user,a,14/03/2026,9:01 AM"]
+@pytest.mark.parametrize("day", ["14/03/2026", "46095", "2026-03-14 00:00:00"])
+def test_a_day_and_a_clock_in_two_columns_are_one_time(read, day):
+    rows = [f"1,agent,b,{day},1:02 PM", f"1,user,a,{day},9:01 AM"]
     [said] = read("table", files=table(f"{HEADER},date,time", *rows))
     assert [(m.content, m.time.hour) for m in said.messages] == [("a", 9), ("b", 13)]
 
