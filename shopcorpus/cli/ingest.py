@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from shopcorpus.ingest.stage import Preview
     from shopcorpus.warehouse.workspace import Kind
 
+_BOOKKEEPING = ("id", "stand_ins", "known_by", "origins", "marks", "redaction", "provisional")
 _ONLY_FOR = {
     "agent_roles": ("logs",),
     "scales": ("logs",),
@@ -214,20 +215,23 @@ def _understood(formats: list["FormatPreview"]) -> list[str]:
             lines += [*(f"File: {f.file} ({f.container})" for f in files), *files[0].lines()]
         if len(found.files) > _PREVIEW_FILES:
             lines.append(f"and {len(found.files) - _PREVIEW_FILES:,} more files")
-        records = [_abridged(record) for record in msgspec.to_builtins(found.records)]
+        records = list(map(_abridged, found.records))
         lines += ["", yaml.safe_dump(records, allow_unicode=True, sort_keys=False, width=100)]
     return lines
 
 
 def _abridged(value: Any) -> Any:
+    if isinstance(value, msgspec.Struct):
+        names = (name for name in msgspec.to_builtins(value) if name not in _BOOKKEEPING)
+        return {name: _abridged(getattr(value, name)) for name in names}
     if isinstance(value, dict):
-        return {key: _abridged(v) for key, v in value.items() if key not in ("id", "stand_ins")}
+        return {key: _abridged(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         rest = [f"… {len(value) - _PREVIEW_ITEMS} more"] * (len(value) > _PREVIEW_ITEMS)
         return [*map(_abridged, value[:_PREVIEW_ITEMS]), *rest]
     if isinstance(value, str) and len(value) > _PREVIEW_CHARACTERS:
         return value[:_PREVIEW_CHARACTERS] + "…"
-    return value
+    return msgspec.to_builtins(value)
 
 
 COMMANDS = (ingest,)

@@ -336,3 +336,16 @@ def test_equal_totals_are_the_lines_own_if_another_orders_differ(ingest, other, 
     ingest("orders", "a.csv", text="\n".join(["order id,sku,amount,status", *rows]))
     order = ingest.rows(Order)[0]
     assert (order.payments[0].amount_minor, order.status) == (paid, "delivered")
+
+
+def test_the_shown_record_has_a_calls_own_id_and_none_of_our_bookkeeping(ingest):
+    call = {"id": "c1", "function": {"name": "get_order", "arguments": '{"id": "seven"}'}}
+    messages = [
+        {"role": "user", "content": ASKED},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "shipped"},
+        {"role": "assistant", "content": ANSWERED},
+    ]
+    shown = ingest("logs", "a.json", "--preview", text=[{"messages": messages}])
+    assert "arguments:\n        id: " in shown
+    assert not any(key in shown for key in ("origins:", "marks:", "redaction:", "- id:"))

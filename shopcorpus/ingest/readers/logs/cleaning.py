@@ -36,7 +36,7 @@ _SIGNATURE_LINES = 8
 
 def clean(text: str) -> str:
     """`text` without HTML, quoted history or signature. Most chat lines come back untouched."""
-    if wrapped := _PARAGRAPH.fullmatch(text):
+    if "<" in text and (wrapped := _PARAGRAPH.fullmatch(text)):
         text = " ".join(wrapped[1].split())
     elif "<" in text or "&" in text:
         drop = "" if _FORWARDED.search(text) else _selectors(text)
