@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 import numpy as np
 
 from shopcorpus.evaluation.intervals import difference, share
-from shopcorpus.pipeline.serving.ab import result
-from shopcorpus.pipeline.serving.journal import Unit
-from shopcorpus.pipeline.serving.lineup import Trial
+from shopcorpus.serving.ab import result
+from shopcorpus.serving.journal import Unit
+from shopcorpus.serving.lineup import Trial
 
 CASES = [
     # Customers, B's share, A's rate, B's rate, whether they come back.

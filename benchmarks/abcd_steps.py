@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from shopcorpus.agent.prompt import Briefing
+from shopcorpus.dialogues.events import OTHER_TOOL
+from shopcorpus.dialogues.loading import event_table
+from shopcorpus.dialogues.turns import turns_of
 from shopcorpus.knowledge_base.index import open_knowledge_base
 from shopcorpus.knowledge_base.query import Query
 from shopcorpus.llm.chat import parse_reply, to_chat
 from shopcorpus.llm.local.draft import Draft
 from shopcorpus.llm.local.runners import runner_for
-from shopcorpus.pipeline.logs import event_table
-from shopcorpus.pipeline.shops import load_toolbox
 from shopcorpus.schemas.conversation import Dialogue
-from shopcorpus.synthetic.logs.events import OTHER_TOOL
-from shopcorpus.synthetic.logs.turns import turns_of
+from shopcorpus.shop.loading import load_toolbox
 from shopcorpus.warehouse.workspace import Workspace
 
 LONGEST_STEP = 160

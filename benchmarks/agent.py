@@ -24,13 +24,13 @@ from shopcorpus.agent.filtering import RelevantRules, relevant_rules
 from shopcorpus.agent.prompt import Briefing
 from shopcorpus.agent.step import Turn
 from shopcorpus.llm.request import Request
-from shopcorpus.pipeline.world import load_world
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.shop.rules import Rulebook
 from shopcorpus.shop.toolbox import Toolbox
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.scenario import Scenario, World, spread
 from shopcorpus.synthetic.traces import scenarios
+from shopcorpus.synthetic.world import load_world
 from shopcorpus.warehouse.workspace import Workspace
 
 TOKENIZER = Tokenizer.from_file(

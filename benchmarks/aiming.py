@@ -16,20 +16,20 @@ from pathlib import Path
 from msgspec.structs import replace
 from proofs import EASY, TAUGHT
 
+from shopcorpus.build.stage import build
 from shopcorpus.cli.aim import describe_aim
 from shopcorpus.cli.common import table
 from shopcorpus.cli.figures import describe_comparisons
+from shopcorpus.cycle.aiming import aim, clear, forecast
 from shopcorpus.evaluation.comparison import compare, passes, two_sided
+from shopcorpus.evaluation.evaluating import evaluate, pinned_exam
 from shopcorpus.evaluation.report import grouped
 from shopcorpus.evaluation.weakness import weaknesses
-from shopcorpus.pipeline.aiming import aim, clear, forecast
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.evaluating import evaluate, pinned_exam
-from shopcorpus.pipeline.training import train
 from shopcorpus.schemas.aim import PIN
 from shopcorpus.schemas.config import EvalConfig, TrainConfig
 from shopcorpus.schemas.corpus import Example, Problem
 from shopcorpus.schemas.ids import stable_id
+from shopcorpus.training.stage import train
 from shopcorpus.warehouse.pins import store
 from shopcorpus.warehouse.workspace import Workspace
 

@@ -21,7 +21,7 @@ from typing import NamedTuple
 import psutil
 from chats import generate
 
-from shopcorpus.pipeline.demo import SHOP
+from shopcorpus.cycle.demo import SHOP
 
 
 class Cost(NamedTuple):

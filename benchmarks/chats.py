@@ -11,7 +11,7 @@ from random import Random
 
 HERE = Path(__file__).parent
 WORDS = tomllib.loads((HERE / "chats.toml").read_text(encoding="utf-8"))
-DEMO = HERE.parent / "shopcorpus" / "pipeline" / "demo_shop" / "logs" / "chats.jsonl"
+DEMO = HERE.parent / "shopcorpus" / "cycle" / "demo_shop" / "logs" / "chats.jsonl"
 
 
 def demo_exchanges():

@@ -47,9 +47,9 @@ OFFLINE = {
 
 
 def shopcorpus(url: str, folder: str, prompts: list[str], tools: bool = False) -> None:
+    from shopcorpus.agent.engines import open_engine
     from shopcorpus.llm.budget import Budget
     from shopcorpus.llm.request import Request
-    from shopcorpus.pipeline.engines import open_engine
     from shopcorpus.schemas.conversation import Message
     from shopcorpus.shop.toolbox import Toolbox
     from shopcorpus.warehouse.workspace import Workspace

@@ -14,17 +14,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from shopcorpus.agent.engines import open_engine
+from shopcorpus.dialogues import loading
+from shopcorpus.dialogues.evidence import Evidence
+from shopcorpus.dialogues.judging import Judging
+from shopcorpus.dialogues.labels import indexed, label_of, labelled
+from shopcorpus.dialogues.turns import turns_of
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.knowledge_base.index import open_knowledge_base
-from shopcorpus.pipeline import logs
-from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.shop.state import Shop
-from shopcorpus.synthetic.logs.evidence import Evidence
-from shopcorpus.synthetic.logs.judging import Judging
-from shopcorpus.synthetic.logs.labels import indexed, label_of, labelled
-from shopcorpus.synthetic.logs.turns import turns_of
 from shopcorpus.warehouse.workspace import Workspace
 
 LABELS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
@@ -35,12 +35,12 @@ def convert(workspace, path):
     head = workspace.warehouse.head()
     dialogues, knowledge = list(head.rows(Dialogue)), open_knowledge_base(workspace, head)
     start = time.process_time()
-    survey = logs.survey_logs(workspace, head)
-    converter = logs.open_converter(workspace, head, survey, knowledge, Shop(()))
+    survey = loading.survey_logs(workspace, head)
+    converter = loading.open_converter(workspace, head, survey, knowledge, Shop(()))
     made = converter.convert(dialogues)
     each = 1000 * (time.process_time() - start) / len(dialogues)
     counts = sum((one.counts for one in made), Counter())
-    print(f"\n{path.name}: {each:.1f} ms of CPU a dialogue", *logs.summary(counts), sep="\n")
+    print(f"\n{path.name}: {each:.1f} ms of CPU a dialogue", *loading.summary(counts), sep="\n")
     return dialogues, converter, [one.row for one in made if isinstance(one.row, Example)]
 
 
@@ -72,7 +72,7 @@ def measure_judge(workspace, model, sample, examples):
         return replace(turn, reward=float(turn.reward != 0), reward_source="label")
 
     with open_engine(workspace, model) as engine:
-        judging = Judging(logs.open_judge(workspace, engine), checks=15)
+        judging = Judging(loading.open_judge(workspace, engine), checks=15)
         judging.check(
             replace(example, messages=tuple(map(marked, sample[example.dialogue_id])))
             for example in examples

@@ -18,7 +18,6 @@ from random import Random
 
 from shop import products as generated_products
 
-from shopcorpus.pipeline.world import load_world
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.ids import seeded, stable_id
 from shopcorpus.shop.rules import Rulebook
@@ -30,6 +29,7 @@ from shopcorpus.synthetic.environments import standard_environments
 from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.scenario import Coordinates, Scenario, World, spread
 from shopcorpus.synthetic.seat import Steps
+from shopcorpus.synthetic.world import load_world
 from shopcorpus.warehouse.workspace import Workspace
 
 SLIP = 0.05

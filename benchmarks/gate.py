@@ -20,15 +20,15 @@ from msgspec.structs import replace
 
 from benchmarks.defects import DEFECTS, NOTES
 from benchmarks.leaks import write_evaluation_files
+from shopcorpus.build.gate import open_gate, open_inspector
+from shopcorpus.build.stage import build
+from shopcorpus.cycle.demo import SHOP
+from shopcorpus.dialogues.loading import open_converter, survey_logs
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.arena import Arena
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.demo import SHOP
-from shopcorpus.pipeline.gate import open_gate, open_inspector
-from shopcorpus.pipeline.logs import open_converter, survey_logs
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.corpus import Example, Problem
 from shopcorpus.schemas.row import BuildReject
+from shopcorpus.synthetic.arena import Arena
 from shopcorpus.synthetic.scenario import Coordinates
 from shopcorpus.warehouse.workspace import Workspace
 

@@ -11,19 +11,19 @@ from time import process_time
 
 from msgspec.structs import replace
 
-from shopcorpus.pipeline.serving.consent import Consent
-from shopcorpus.pipeline.serving.fields import is_error
-from shopcorpus.pipeline.serving.guard import Guard
-from shopcorpus.pipeline.world import load_world
 from shopcorpus.schemas.config import ServeConfig
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.ids import seeded
+from shopcorpus.serving.consent import Consent
+from shopcorpus.serving.fields import is_error
+from shopcorpus.serving.guard import Guard
 from shopcorpus.shop.rules import UnstageableError, stage
 from shopcorpus.shop.rules.requests import ACTIONS, REMEDIES, call_for
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.audit import cheating
 from shopcorpus.synthetic.goal import UnsupportedError
 from shopcorpus.synthetic.scenario import Scenario, spread
+from shopcorpus.synthetic.world import load_world
 from shopcorpus.warehouse.workspace import Workspace
 
 LEVELS = (0, 3, 6, 9)

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from wordfreq import zipf_frequency
 
-from shopcorpus.ingest.privacy import Redactor
+from shopcorpus.privacy import Redactor
 from shopcorpus.schemas.config import PrivacyConfig
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.warehouse.workspace import Workspace

@@ -22,20 +22,20 @@ from pathlib import Path
 from msgspec.structs import replace
 from worth import GPU, worth
 
+from shopcorpus.build.stage import build
 from shopcorpus.cli.ablate import describe_ablation, describe_forecast
 from shopcorpus.cli.common import table
 from shopcorpus.cli.figures import describe_comparisons, describe_evaluation, percent
+from shopcorpus.evaluation.ablating import Ablation
 from shopcorpus.evaluation.arms import REFERENCE
 from shopcorpus.evaluation.comparison import compare, passes
-from shopcorpus.pipeline.ablating import Ablation
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.evaluating import Entrant, evaluate
-from shopcorpus.pipeline.training import train
-from shopcorpus.pipeline.world import environment_names
+from shopcorpus.evaluation.evaluating import Entrant, evaluate
 from shopcorpus.schemas.config import EvalConfig, TrainConfig
 from shopcorpus.schemas.config.models import LaunchConfig, ModelConfig
 from shopcorpus.schemas.config.train import RlConfig
 from shopcorpus.schemas.ids import stable_id
+from shopcorpus.synthetic.world import environment_names
+from shopcorpus.training.stage import train
 from shopcorpus.warehouse.workspace import Workspace
 
 # No rule decides these, so their prompts can be short, and none needs arithmetic.

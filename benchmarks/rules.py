@@ -8,12 +8,12 @@ from collections import Counter
 from pathlib import Path
 from time import process_time
 
-from shopcorpus.pipeline.rules import load_rulebook
-from shopcorpus.pipeline.shops import load_shop
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.ids import seeded
+from shopcorpus.shop.loading import load_shop
 from shopcorpus.shop.rules import UnstageableError, stage, violations
 from shopcorpus.shop.toolbox import Toolbox
+from shopcorpus.synthetic.rules import load_rulebook
 from shopcorpus.warehouse.workspace import Workspace
 
 DRAWS = 3

@@ -20,11 +20,11 @@ from shopcorpus.agent.agent import Agent
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.llm.request import Choice, Reply
-from shopcorpus.pipeline.serving.client_tools import Offer
-from shopcorpus.pipeline.serving.conversation import ServedConversation
-from shopcorpus.pipeline.serving.desk import Desk, ServedAgent
-from shopcorpus.pipeline.serving.words import refusal
 from shopcorpus.schemas.conversation import Call, Message
+from shopcorpus.serving.client_tools import Offer
+from shopcorpus.serving.conversation import ServedConversation
+from shopcorpus.serving.desk import Desk, ServedAgent
+from shopcorpus.serving.words import refusal
 from shopcorpus.warehouse.workspace import Workspace
 
 TABLES = ("users", "orders", "products")

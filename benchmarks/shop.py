@@ -16,8 +16,8 @@ from pathlib import Path
 from random import Random
 from statistics import mean, quantiles
 
+from shopcorpus.evaluation.replay import load_runs
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.replay import load_runs
 from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.schemas.ids import stable_id

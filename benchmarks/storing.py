@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from shopcorpus.ingest import stage
-from shopcorpus.ingest.privacy import Redactor
+from shopcorpus.privacy import Redactor
 from shopcorpus.warehouse.workspace import Workspace
 
 WORDS = (

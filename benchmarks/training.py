@@ -21,11 +21,11 @@ import transformers
 from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
 
-from shopcorpus.pipeline.demo import SHOP
-from shopcorpus.pipeline.training import sft_rows, train
+from shopcorpus.cycle.demo import SHOP
 from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.training.machine import has_bf16
 from shopcorpus.training.packing import IGNORED, Pack
+from shopcorpus.training.stage import sft_rows, train
 from shopcorpus.warehouse.workspace import Workspace
 
 GPU = torch.cuda.is_available()

@@ -18,11 +18,10 @@ import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.agent.agent import Agent
+from shopcorpus.agent.engines import open_engine
 from shopcorpus.agent.episode import play
 from shopcorpus.agent.media import drawing, media_steps
 from shopcorpus.agent.prompt import Prompt
-from shopcorpus.pipeline.engines import open_engine
-from shopcorpus.pipeline.world import load_world
 from shopcorpus.schemas.config import AgentConfig
 from shopcorpus.schemas.conversation import Call, Media, Message
 from shopcorpus.synthetic.attempt import Attempt
@@ -31,6 +30,7 @@ from shopcorpus.synthetic.environments.photo_claims.looks import colour_of, faul
 from shopcorpus.synthetic.environments.photo_claims.solver import guessed
 from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.scenario import Scenario, spread
+from shopcorpus.synthetic.world import load_world
 from shopcorpus.warehouse.workspace import Workspace
 
 QUESTIONS = (

@@ -20,10 +20,10 @@ import trl
 
 from shopcorpus.cli.common import table
 from shopcorpus.llm.chat import to_chat
-from shopcorpus.pipeline.training import train
 from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.training.machine import has_bf16
+from shopcorpus.training.stage import train
 from shopcorpus.warehouse.workspace import Workspace
 
 GPU = torch.cuda.is_available()

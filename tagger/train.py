@@ -19,12 +19,12 @@ from labelled import Chat, Turn, read
 from torch import nn
 from varying import Varier
 
-from shopcorpus.ingest.privacy import features, network
-from shopcorpus.ingest.privacy.finder import Thread
-from shopcorpus.ingest.privacy.network import CLASSES, KINDS, REACHES, WIDTH
-from shopcorpus.ingest.privacy.rules import claim_forms, is_doubtful
-from shopcorpus.ingest.privacy.text import MASK, Text
-from shopcorpus.ingest.privacy.tokens import Character, Token, plain_numbers, tokens
+from shopcorpus.privacy import features, network
+from shopcorpus.privacy.finder import Thread
+from shopcorpus.privacy.network import CLASSES, KINDS, REACHES, WIDTH
+from shopcorpus.privacy.rules import claim_forms, is_doubtful
+from shopcorpus.privacy.text import MASK, Text
+from shopcorpus.privacy.tokens import Character, Token, plain_numbers, tokens
 
 HERE = Path(__file__).parent
 IGNORED = -100

@@ -10,8 +10,8 @@ from string import ascii_lowercase, ascii_uppercase
 from faker import Faker
 from labelled import Chat, Piece, Turn
 
-from shopcorpus.ingest.privacy.cjk import has_kana, is_cjk
-from shopcorpus.ingest.privacy.words import dictionary, fold, listed, lists, names, zipf
+from shopcorpus.privacy.cjk import has_kana, is_cjk
+from shopcorpus.privacy.words import dictionary, fold, listed, lists, names, zipf
 
 _OWN_LOCALES = {
     "en": ["en_US", "en_GB", "en_IE", "en_IN", "en_CA", "en_AU", "en_NZ"],

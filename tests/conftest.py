@@ -1,13 +1,22 @@
 import dataclasses
+import gzip
+import io
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
+import zipfile
+from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
 
+from shopcorpus.schemas.model import ModelRecord, Training
+from shopcorpus.warehouse import models
 from shopcorpus.warehouse.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -57,9 +66,9 @@ def shopcorpus():
 @pytest.fixture(scope="session")
 def published(tmp_path_factory):
     """The demo shop, ingested and built. Tests that write to it take a `copy`."""
-    from shopcorpus.pipeline.build import build
-    from shopcorpus.pipeline.cycle import Cycle, ingest_inbox
-    from shopcorpus.pipeline.demo import create_demo
+    from shopcorpus.build.stage import build
+    from shopcorpus.cycle.demo import create_demo
+    from shopcorpus.cycle.stages import Cycle, ingest_inbox
 
     workspace = create_demo(tmp_path_factory.mktemp("published"))
     ingest_inbox(workspace, Cycle())
@@ -75,7 +84,7 @@ def copy(published, tmp_path):
 @pytest.fixture(scope="session")
 def demo_world(tmp_path_factory):
     """What problems on the demo catalog are made from."""
-    from shopcorpus.pipeline.demo import SHOP
+    from shopcorpus.cycle.demo import SHOP
 
     return _world(tmp_path_factory, catalog=[SHOP / "catalog"])
 
@@ -94,9 +103,61 @@ def public_world(request, data, tmp_path_factory):
 
 def _world(tmp_path_factory, name="Fernhill", **exports):
     from shopcorpus.ingest.stage import ingest
-    from shopcorpus.pipeline.world import load_world
+    from shopcorpus.synthetic.world import load_world
 
     workspace = Workspace.create(tmp_path_factory.mktemp("world"))
     for kind, paths in exports.items():
         ingest(workspace, kind, paths)
     return dataclasses.replace(load_world(workspace, workspace.warehouse.head()), name=name)
+
+
+@pytest.fixture(scope="session")
+def add_model():
+    """Record a model as `train` does, without weights."""
+
+    def add(workspace, name, rows, version="latest", parent=None):
+        (weights := workspace.root / "models" / ".weights").mkdir(parents=True)
+        record = ModelRecord(
+            format=models.FORMAT,
+            name=name,
+            created_at=datetime.now(UTC),
+            version=workspace.warehouse.version(version).id,
+            parent=parent,
+            settings=workspace.config.train,
+            training=Training(device="cpu", examples=len(rows), tokens=0, seconds=0),
+        )
+        workspace.models.add(weights, record, rows)
+
+    return add
+
+
+@pytest.fixture(scope="session")
+def traces():
+    """Which of some texts are in which file under a folder, packed or not, by outside means."""
+
+    def unpacked(data):
+        yield data
+        if data[:2] == b"\x1f\x8b":
+            yield from unpacked(gzip.decompress(data))
+        elif data[:4] == b"PAR1" == data[-4:]:
+            yield str(pq.read_table(io.BytesIO(data)).to_pylist()).encode()
+        elif data[:2] == b"PK":
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                for name in archive.namelist():
+                    yield from unpacked(archive.read(name))
+        elif data[:2] == b"\xff\xfe":
+            yield data.decode("utf-16").encode()
+
+    def search(root, texts):
+        found = set()
+        for path in (path for path in root.rglob("*") if path.is_file()):
+            name = str(path.relative_to(root))
+            contents = [name.encode(), *unpacked(path.read_bytes())]
+            if path.suffix in (".sqlite", ".db"):
+                with closing(sqlite3.connect(path)) as db:
+                    contents.append("".join(db.iterdump()).encode())
+            everything = b"\n".join(contents).lower()
+            found |= {(name, text) for text in texts if text.lower().encode() in everything}
+        return found
+
+    return search

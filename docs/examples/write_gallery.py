@@ -6,11 +6,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from shopcorpus.cli.describe import describe_messages
+from shopcorpus.cycle.demo import create_demo
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.demo import create_demo
-from shopcorpus.pipeline.world import load_world
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.scenario import Coordinates, Scenario
+from shopcorpus.synthetic.world import load_world
 
 LEVEL = 2
 RESULT_CHARACTERS = 170

@@ -10,7 +10,7 @@ from shopcorpus.cli.options import environments_option, levels_option, version_o
 from shopcorpus.plurals import counted
 
 if TYPE_CHECKING:
-    from shopcorpus.pipeline.ablating import Ablated, Forecast
+    from shopcorpus.evaluation.ablating import Ablated, Forecast
 
 
 @click.command()
@@ -47,7 +47,7 @@ def ablate(
     agent     each other strategy, and with-STEP or without-STEP for each step
     """
     workspace = open_workspace().overridden("train", max_tokens=max_tokens, **mix)
-    from shopcorpus.pipeline.ablating import Ablation
+    from shopcorpus.evaluation.ablating import Ablation
 
     workspace = workspace.overridden("eval", problems=problems, **mix)
     with workspace.warehouse.writing():

@@ -11,7 +11,7 @@ from shopcorpus.cli.options import environments_option, levels_option
 from shopcorpus.schemas.aim import Aim, Failures
 
 if TYPE_CHECKING:
-    from shopcorpus.pipeline.aiming import Shift
+    from shopcorpus.cycle.aiming import Shift
 
 
 @click.command()
@@ -33,7 +33,7 @@ def aim(
     if not model and (problems or any(flags.values())):
         raise click.UsageError("Name the MODEL that is to play those problems.")
     workspace = open_workspace().overridden("train", **flags).overridden("aim", problems=problems)
-    from shopcorpus.pipeline import aiming
+    from shopcorpus.cycle import aiming
 
     if clear:
         was = aiming.clear(workspace)

@@ -9,7 +9,7 @@ from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.schemas.config import MAX_LEVEL
 
 if TYPE_CHECKING:
-    from shopcorpus.pipeline.calibration import Calibrated
+    from shopcorpus.evaluation.calibration import Calibrated
 
 
 @click.command()
@@ -28,7 +28,7 @@ def calibrate(model: str, version: str, as_json: bool, **flags: object) -> None:
     settings; choose a mix like the chats that the agent will have.
     """
     workspace = open_workspace()
-    from shopcorpus.pipeline.calibration import calibrate
+    from shopcorpus.evaluation.calibration import calibrate
 
     given = {name: value for name, value in flags.items() if value}
     config = msgspec.structs.replace(workspace.config.eval, **given)

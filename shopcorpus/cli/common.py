@@ -17,7 +17,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def open_workspace() -> "Workspace":
-    from shopcorpus.pipeline.opening import open_workspace
+    from shopcorpus.host.opening import open_workspace
 
     return open_workspace(click.get_current_context().obj)
 

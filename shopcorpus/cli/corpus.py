@@ -45,12 +45,12 @@ def build(refresh: bool, preview: int | None, as_json: bool, **flags: object) ->
 
         unpin(workspace.warehouse, keep=[PIN])
     if preview:
-        from shopcorpus.pipeline.preview import preview as make_preview
+        from shopcorpus.build.preview import preview as make_preview
 
         sample = make_preview(workspace, preview)
         emit(as_json, sample, describe_preview(sample))
     else:
-        from shopcorpus.pipeline.build import build
+        from shopcorpus.build.stage import build
 
         version = build(workspace)
         emit(as_json, version.summary(), describe_version(version))
@@ -61,8 +61,8 @@ def build(refresh: bool, preview: int | None, as_json: bool, **flags: object) ->
 def intents(as_json: bool) -> None:
     """Show what customers ask for in the logs, and which environments teach it."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.renewing import renew
-    from shopcorpus.pipeline.steering import steer
+    from shopcorpus.build.renewing import renew
+    from shopcorpus.dialogues.steering.pins import steer
 
     renew(workspace)
     found = steer(workspace, workspace.warehouse.head()).intents
@@ -102,8 +102,8 @@ def intents(as_json: bool) -> None:
 def export(version: str, folder: Path, as_json: bool, **form: Any) -> None:
     """Write VERSION (an id, or `latest`) as a dataset: a file per split, a card and a template."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.exporting import export
     from shopcorpus.training.export import Form
+    from shopcorpus.training.exporting import export
 
     counts = export(workspace, version, Form(**form), folder)
     sizes = ", ".join(f"{amount:,} {split}" for split, amount in counts.items())

@@ -13,8 +13,8 @@ from shopcorpus.cli.describe import describe_cycle, describe_messages
 from shopcorpus.cli.promote import describe_decision
 
 if TYPE_CHECKING:
-    from shopcorpus.pipeline.cycle import Cycle
-    from shopcorpus.pipeline.loop.agenda import Pool
+    from shopcorpus.cycle.agenda import Pool
+    from shopcorpus.cycle.stages import Cycle
     from shopcorpus.warehouse.workspace import Workspace
 
 _train = click.option(
@@ -40,7 +40,7 @@ def run(train: bool, as_json: bool) -> None:
 @click.pass_obj
 def demo(root: Path, folder: Path, train: bool, as_json: bool) -> None:
     """Do what `run` does for a small, fictional shop, in DIR (default: shopcorpus-demo)."""
-    from shopcorpus.pipeline.demo import create_demo, showcase
+    from shopcorpus.cycle.demo import create_demo, showcase
 
     workspace = create_demo(root / folder)
     cycle = _run(workspace, train)
@@ -106,8 +106,8 @@ def _described(workspace: "Workspace", cycle: "Cycle") -> str:
 
 
 def _run(workspace: "Workspace", train: bool) -> "Cycle":
+    from shopcorpus.cycle.stages import check_ready
     from shopcorpus.flows import configure_prefect
-    from shopcorpus.pipeline.cycle import check_ready
 
     check_ready(workspace, train=train)
     click.echo("Starting the Prefect flow.", err=True)

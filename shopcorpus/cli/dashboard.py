@@ -26,7 +26,7 @@ def dashboard(port: int, folder: Path | None, as_json: bool) -> None:
     from aiohttp import web
 
     from shopcorpus.dashboard.app import create_app
-    from shopcorpus.pipeline.loopback import listen
+    from shopcorpus.serving.loopback import listen
 
     with listen("127.0.0.1", port) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/"

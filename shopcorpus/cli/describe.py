@@ -11,12 +11,12 @@ from shopcorpus.cli.figures import describe_evaluation
 from shopcorpus.plurals import counted
 
 if TYPE_CHECKING:
-    from shopcorpus.pipeline.audit import Audit
-    from shopcorpus.pipeline.cycle import Cycle
-    from shopcorpus.pipeline.preview import Preview
+    from shopcorpus.build.preview import Preview
+    from shopcorpus.cycle.stages import Cycle
     from shopcorpus.schemas.conversation import Message
     from shopcorpus.schemas.corpus import Version, Yield
     from shopcorpus.synthetic.audit import Rates
+    from shopcorpus.synthetic.auditing import Audit
     from shopcorpus.synthetic.reward import Score
     from shopcorpus.warehouse.workspace import Workspace
 

@@ -13,8 +13,8 @@ from shopcorpus.cli.describe import describe_messages
 from shopcorpus.plurals import counted
 
 if TYPE_CHECKING:
-    from shopcorpus.pipeline.diff import ChangedRow, Counts, Diff, Shift
-    from shopcorpus.pipeline.diff.turns import ExampleDiff
+    from shopcorpus.versions.diff import ChangedRow, Counts, Diff, Shift
+    from shopcorpus.versions.diff.turns import ExampleDiff
 
 Tabulate = Callable[[Sequence[str], Iterable[Sequence[object]]], str]
 
@@ -36,8 +36,8 @@ def diff(
 ) -> None:
     """Show what changed from version A to B (default: the newest), and why."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.diff import compare
-    from shopcorpus.pipeline.diff.turns import compare_example
+    from shopcorpus.versions.diff import compare
+    from shopcorpus.versions.diff.turns import compare_example
 
     if show:
         example = compare_example(workspace, before, after, show)

@@ -50,8 +50,8 @@ def env() -> None:
 def list_(as_json: bool) -> None:
     """List the environments, and what this shop lacks for any of them."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.audit import lacking
-    from shopcorpus.pipeline.world import load_world
+    from shopcorpus.synthetic.auditing import lacking
+    from shopcorpus.synthetic.world import load_world
 
     world = load_world(workspace, workspace.warehouse.head())
     header = ["name", "about", "unsupported"]
@@ -79,12 +79,12 @@ def sample(
 ) -> None:
     """Show the solver's episodes in these environments (default: all)."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.arena import Arena
-    from shopcorpus.pipeline.world import environment_names
+    from shopcorpus.synthetic.arena import Arena
     from shopcorpus.synthetic.attempt import solver_policy
     from shopcorpus.synthetic.reward import score
     from shopcorpus.synthetic.scenario import Coordinates
     from shopcorpus.synthetic.traces import scenarios
+    from shopcorpus.synthetic.world import environment_names
 
     arena = Arena(workspace, workspace.warehouse.head())
     plan = (
@@ -115,7 +115,7 @@ def sample(
 def play(name: str, level: int, index: int, split: Split, as_json: bool) -> None:
     """Take the agent's seat in one problem, and get its score."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.arena import Arena
+    from shopcorpus.synthetic.arena import Arena
     from shopcorpus.synthetic.reward import score
     from shopcorpus.synthetic.scenario import Coordinates
 
@@ -192,7 +192,7 @@ def audit(names: tuple[str, ...], problems: int, levels: tuple[int, ...], as_jso
     Exits with 1 if over 5% of an environment's problems have to be discarded for that to hold.
     """
     workspace = open_workspace()
-    from shopcorpus.pipeline.audit import audit
+    from shopcorpus.synthetic.auditing import audit
 
     result = audit(workspace, problems, names, levels)
     if not result.environments:

@@ -10,7 +10,7 @@ from shopcorpus.cli.common import emit, json_option, open_workspace
 from shopcorpus.errors import CheckError
 
 if TYPE_CHECKING:
-    from shopcorpus.pipeline.erase import Report
+    from shopcorpus.erasure import Report
 
 _HEADINGS = {
     "preview": "Nothing has been erased yet. With --yes, this would go, for good:",
@@ -28,10 +28,10 @@ _PARTLY = "Gone from the stores, and left out of later ingests. What is NOT gone
 def erase(customer: str, yes: bool, as_json: bool) -> None:
     """Remove a customer from every version, cache, export and inbox file, for good."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.confirming import confirmed
+    from shopcorpus.warehouse.confirming import confirmed
 
     with confirmed(workspace, customer, preview=not yes):
-        from shopcorpus.pipeline.erase import erase
+        from shopcorpus.erasure import erase
 
         report = erase(workspace, customer, preview=not yes)
     outside = any(Path(export.folder).is_absolute() for export in report.exports)

@@ -61,7 +61,7 @@ def evaluate(model: str, version: str, shop: Path | None, as_json: bool, **flags
     [models], or the built-in `solver` or `refuser`. Run it again to resume.
     """
     workspace = open_workspace()
-    from shopcorpus.pipeline.evaluating import Entrant, evaluate
+    from shopcorpus.evaluation.evaluating import Entrant, evaluate
 
     def given(*names: str) -> dict[str, Any]:
         return {name: flags[name] for name in names if flags[name] not in (None, ())}

@@ -46,7 +46,7 @@ def search(
     """Show the K best passages for TEXT, each from another file."""
     from shopcorpus.knowledge_base.index import open_knowledge_base
     from shopcorpus.knowledge_base.query import KINDS, read_questions
-    from shopcorpus.pipeline.rules import load_rulebook
+    from shopcorpus.synthetic.rules import load_rulebook
 
     if (text is None) == (queries is None):
         raise click.UsageError("Give either TEXT or --queries FILE.jsonl.")

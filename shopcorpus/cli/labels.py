@@ -27,7 +27,7 @@ def import_(file: Path, as_json: bool) -> None:
     position   The message's position in the view `turns`, from 0.
     label      good or bad.
     """
-    from shopcorpus.pipeline.labels import import_labels
+    from shopcorpus.build.labels import import_labels
 
     accepted, changed, rejects = import_labels(open_workspace(), file)
     reversals = f" ({changed:,} reversed an earlier label)" if changed else ""
@@ -44,7 +44,7 @@ def import_(file: Path, as_json: bool) -> None:
 @json_option
 def events(limit: int, dropped: bool, as_json: bool) -> None:
     """List the commonest logged events that events.toml does not match, or drops."""
-    from shopcorpus.pipeline.logs import unused_events
+    from shopcorpus.dialogues.loading import unused_events
 
     found = unused_events(open_workspace())
     unmatched = [kind for kind in found if kind.rule is None]

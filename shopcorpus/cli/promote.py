@@ -22,7 +22,7 @@ def promote(model: str, problems: int | None, as_json: bool, **flags: object) ->
     The exit status is 1 if it does not. Either way the decision is stored in promotions/.
     """
     workspace = open_workspace().overridden("eval", **flags)
-    from shopcorpus.pipeline.promoting import promote
+    from shopcorpus.evaluation.promoting import promote
 
     decision = promote(workspace.overridden("promotion", problems=problems), model)
     emit(as_json, decision, describe_decision(decision))
@@ -34,7 +34,7 @@ def promote(model: str, problems: int | None, as_json: bool, **flags: object) ->
 def rollback(as_json: bool) -> None:
     """Go back to the model that was promoted before this one."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.promoting import rollback
+    from shopcorpus.evaluation.promoting import rollback
 
     decision = rollback(workspace)
     emit(as_json, decision, describe_decision(decision))

@@ -18,8 +18,8 @@ from shopcorpus.errors import InputError
 from shopcorpus.schemas.conversation import Message
 
 if TYPE_CHECKING:
-    from shopcorpus.pipeline.serving.ab import Result
-    from shopcorpus.pipeline.serving.switchboard import Ask, Switchboard
+    from shopcorpus.serving.ab import Result
+    from shopcorpus.serving.switchboard import Ask, Switchboard
 
 _RATINGS = ("/good", "/bad")
 _OUTCOMES = {
@@ -54,9 +54,9 @@ def serve(model: str, port: int, host: str, against: str | None, share: float | 
     MODEL is a trained model, a Hub name, a name under [models], an endpoint's URL, or `promoted`,
     which follows promotions and rollbacks with no restart.
     """
-    from shopcorpus.pipeline.serving.service import Service
-    from shopcorpus.server.access import TOKEN_VARIABLE, bind
-    from shopcorpus.server.app import abandon_turns, create_app, run
+    from shopcorpus.serving.http.access import TOKEN_VARIABLE, bind
+    from shopcorpus.serving.http.app import abandon_turns, create_app, run
+    from shopcorpus.serving.service import Service
 
     if share is not None and not (against and share > 0):
         raise click.UsageError("--share takes a number between 0 and 1, and needs --against.")
@@ -81,8 +81,8 @@ def serve(model: str, port: int, host: str, against: str | None, share: float | 
 @json_option
 def ab(as_json: bool) -> None:
     """Report on the A/B tests of `serve --against`, latest first."""
-    from shopcorpus.pipeline.serving.ab import report
-    from shopcorpus.pipeline.serving.journal import Journal
+    from shopcorpus.serving.ab import report
+    from shopcorpus.serving.journal import Journal
 
     found = report(Journal(open_workspace()))
     none = "No conversation has been split yet. Run `shopcorpus serve MODEL --against MODEL`."
@@ -123,9 +123,9 @@ def chat(model: str, steps: bool, customer: str, as_json: bool) -> None:
 
     MODEL is a trained model, a Hub name, a name under [models] or an endpoint's URL.
     """
-    from shopcorpus.pipeline.serving.service import Service
-    from shopcorpus.pipeline.serving.switchboard import Ask
-    from shopcorpus.pipeline.serving.transcript import Feedback
+    from shopcorpus.serving.service import Service
+    from shopcorpus.serving.switchboard import Ask
+    from shopcorpus.serving.transcript import Feedback
 
     history: list[Message] = []
     ask = Ask((), name=secrets.token_hex(), customer_id=customer)
@@ -154,7 +154,7 @@ def _welcome(switchboard: "Switchboard") -> str:
 
 
 def _turn(switchboard: "Switchboard", ask: "Ask", steps: bool) -> Message | None:
-    from shopcorpus.pipeline.serving.conversation import ModelError
+    from shopcorpus.serving.conversation import ModelError
 
     try:
         answer = switchboard.reply(ask)

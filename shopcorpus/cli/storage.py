@@ -35,7 +35,7 @@ def push(root: Path, as_json: bool) -> None:
 @click.pass_obj
 def pull(root: Path, as_json: bool) -> None:
     """Copy them from storage.url to this folder, to go on without the bucket."""
-    from shopcorpus.pipeline.opening import follow_erasures
+    from shopcorpus.host.opening import follow_erasures
     from shopcorpus.warehouse.bucket.moving import pull
     from shopcorpus.warehouse.workspace import Workspace
 

@@ -119,7 +119,7 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
 
 def _train(method: "Method", version: str, as_json: bool, **flags: Any) -> None:
     workspace = open_workspace()
-    from shopcorpus.pipeline.training import train
+    from shopcorpus.training.stage import train
 
     record = train(workspace, version, workspace.config.train, method=method, **_given(flags))
     if os.environ.get("RANK", "0") == "0":  # Under `accelerate launch`, one process speaks.

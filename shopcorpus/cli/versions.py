@@ -10,7 +10,7 @@ from shopcorpus.errors import CheckError
 from shopcorpus.plurals import counted
 
 if TYPE_CHECKING:
-    from shopcorpus.pipeline.why import Lineage
+    from shopcorpus.versions.why import Lineage
 
 _SHOWN_IDS = 8
 
@@ -65,7 +65,7 @@ def tag(name: str, version: str, move: bool, delete: bool, as_json: bool) -> Non
 def why(row_id: str, version: str | None, as_json: bool) -> None:
     """Trace a row back to what it was made from, and on to the models trained on it."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.why import why
+    from shopcorpus.versions.why import why
 
     found = why(workspace, row_id, version)
     lines = (f"{label:>10}  {text}" for label, text in _lineage(found) if text)
@@ -114,7 +114,7 @@ def _some(ids: "list[str] | tuple[str, ...]") -> str:
 def verify(as_json: bool) -> None:
     """Check every file of the warehouse against its checksum."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.verify import verify
+    from shopcorpus.versions.verify import verify
 
     found = verify(workspace)
     versions = counted(found.versions, "version")
@@ -143,7 +143,7 @@ def verify(as_json: bool) -> None:
 def gc(keep: int, yes: bool, as_json: bool) -> None:
     """Remove old versions that no tag or model needs, and files that nothing does."""
     workspace = open_workspace()
-    from shopcorpus.pipeline.gc import collect
+    from shopcorpus.versions.gc import collect
 
     found = collect(workspace, keep=keep, preview=not yes)
     rows = [(id_, "removed" if yes else "would be removed") for id_ in found.removed]

@@ -16,7 +16,7 @@ _SHOWN_ROWS = 200
 @click.pass_obj
 def init(root: Path, folder: Path, as_json: bool) -> None:
     """Make a workspace: settings, a rulebook, a secret key and the inbox folders."""
-    from shopcorpus.pipeline.initial import set_up
+    from shopcorpus.cycle.initial import set_up
 
     workspace = set_up(root / folder)
     made, currency = workspace.root, workspace.config.shop.currency

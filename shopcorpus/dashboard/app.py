@@ -16,7 +16,7 @@ from shopcorpus.dashboard.pages import examples, quality
 from shopcorpus.dashboard.peer import user_at
 from shopcorpus.dashboard.visit import Visit
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.loopback import is_same_secret, names_loopback
+from shopcorpus.serving.loopback import is_same_secret, names_loopback
 from shopcorpus.warehouse.workspace import Workspace
 
 _PATIENCE = 0.5

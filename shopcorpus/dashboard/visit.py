@@ -11,10 +11,10 @@ import duckdb
 
 from shopcorpus.dashboard.memo import Memo
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.old_versions import shareable
 from shopcorpus.schemas.corpus import Example, Version
 from shopcorpus.schemas.evaluation import Evaluation
 from shopcorpus.schemas.ids import stable_id
+from shopcorpus.training.old_versions import shareable
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.sql import connect
 from shopcorpus.warehouse.workspace import Workspace

@@ -9,6 +9,9 @@ from msgspec.structs import replace
 from shopcorpus.agent.conversation import Scratch
 from shopcorpus.agent.prompt import Briefing, language_of
 from shopcorpus.agent.step import Action
+from shopcorpus.dialogues.evidence import Evidence
+from shopcorpus.dialogues.judge import Case, Judge
+from shopcorpus.dialogues.words import hanzi_pairs, lowered, stems
 from shopcorpus.evaluation.comparison import Scores, averaged
 from shopcorpus.evaluation.intervals import share
 from shopcorpus.evaluation.report import contribution, grouped
@@ -16,9 +19,6 @@ from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.evaluation import Contribution, Dialogues, JudgeRecord, TurnRecord
 from shopcorpus.schemas.ids import stable_id
-from shopcorpus.synthetic.logs.evidence import Evidence
-from shopcorpus.synthetic.logs.judge import Case, Judge
-from shopcorpus.synthetic.logs.words import hanzi_pairs, lowered, stems
 
 _TURNS = 3
 """Of one dialogue. More would cost as much as those of another, and tell less."""

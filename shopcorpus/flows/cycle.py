@@ -4,7 +4,7 @@ from pathlib import Path
 
 from prefect import flow
 
-from shopcorpus.pipeline.cycle import Cycle, stages
+from shopcorpus.cycle.stages import Cycle, stages
 from shopcorpus.tasks.stages import run_now
 from shopcorpus.warehouse.workspace import Workspace
 

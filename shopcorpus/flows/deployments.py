@@ -17,12 +17,12 @@ from prefect.schedules import Interval
 from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
+from shopcorpus.cycle.agenda import Pool
+from shopcorpus.cycle.naming import name_of
+from shopcorpus.cycle.stages import StageName
 from shopcorpus.errors import InputError
 from shopcorpus.flows.loop import run_stage
 from shopcorpus.flows.runs import DEPLOYMENTS, Runs, connected
-from shopcorpus.pipeline.cycle import StageName
-from shopcorpus.pipeline.loop.agenda import Pool
-from shopcorpus.pipeline.loop.naming import name_of
 from shopcorpus.schemas.row import Record
 from shopcorpus.warehouse.workspace import Workspace
 

@@ -12,16 +12,16 @@ from typing import get_args
 
 from filelock import FileLock, Timeout
 
+from shopcorpus.cycle.agenda import Pool
+from shopcorpus.cycle.naming import name_of
+from shopcorpus.cycle.stages import model_stages
 from shopcorpus.errors import CheckError, InputError
 from shopcorpus.flows import configure_prefect
 from shopcorpus.flows.password import offer_password, require_password
 from shopcorpus.llm.gpus import gpus
 from shopcorpus.llm.loading import require_train_extra
 from shopcorpus.llm.remote.launch import supervised, wait_until_healthy
-from shopcorpus.pipeline.cycle import model_stages
-from shopcorpus.pipeline.loop.agenda import Pool
-from shopcorpus.pipeline.loop.naming import name_of
-from shopcorpus.pipeline.loopback import listen
+from shopcorpus.serving.loopback import listen
 from shopcorpus.warehouse.access import make_private
 from shopcorpus.warehouse.workspace import Workspace
 

@@ -9,10 +9,10 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
+from shopcorpus.cycle.agenda import Agenda, Job, Pool
+from shopcorpus.cycle.stages import StageName
 from shopcorpus.flows.runs import FLOW, Runs
-from shopcorpus.pipeline.cycle import StageName
-from shopcorpus.pipeline.loop.agenda import Agenda, Job, Pool
-from shopcorpus.pipeline.opening import open_workspace
+from shopcorpus.host.opening import open_workspace
 from shopcorpus.tasks.artifacts import show_agenda
 from shopcorpus.tasks.stages import StageError, run_if_due
 

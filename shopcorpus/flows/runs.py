@@ -12,9 +12,9 @@ from prefect.events import emit_event
 from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
+from shopcorpus.cycle.agenda import Job, Pool
+from shopcorpus.cycle.stages import StageName
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.cycle import StageName
-from shopcorpus.pipeline.loop.agenda import Job, Pool
 
 FLOW = "shopcorpus"
 DEPLOYMENTS: dict[tuple[StageName, Pool], str] = {

@@ -5,12 +5,12 @@ import time
 from datetime import UTC, datetime
 from math import inf
 
+from shopcorpus.cycle.agenda import Agenda, Job
+from shopcorpus.cycle.arrivals import Arrivals
+from shopcorpus.cycle.stages import StageName
 from shopcorpus.errors import InputError
 from shopcorpus.flows.runs import Runs
-from shopcorpus.pipeline.cycle import StageName
-from shopcorpus.pipeline.loop.agenda import Agenda, Job
-from shopcorpus.pipeline.loop.arrivals import Arrivals
-from shopcorpus.pipeline.opening import open_workspace
+from shopcorpus.host.opening import open_workspace
 from shopcorpus.warehouse.workspace import Workspace
 
 log = logging.getLogger(__name__)

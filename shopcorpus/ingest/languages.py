@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from shopcorpus.ingest.privacy.language import name_of, unmeasured_language
+from shopcorpus.privacy.language import name_of, unmeasured_language
 from shopcorpus.schemas.conversation import SERVED, Dialogue
 
 UNMEASURED = "in a language that redaction has not been measured on"

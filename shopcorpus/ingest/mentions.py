@@ -12,8 +12,8 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import replace
 
-from shopcorpus.ingest.privacy.prompts import DESK
-from shopcorpus.ingest.privacy.stand_ins import StandIns
+from shopcorpus.privacy.prompts import DESK
+from shopcorpus.privacy.stand_ins import StandIns
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.warehouse.erasures import keyed
 

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.errors import RefusedError
-from shopcorpus.ingest.privacy.seal import Sealed
+from shopcorpus.privacy.seal import Sealed
 from shopcorpus.schemas.conversation import Dialogue, Score
 from shopcorpus.schemas.row import Row
 

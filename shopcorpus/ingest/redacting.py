@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 
-from shopcorpus.ingest.privacy import Redactor
-from shopcorpus.ingest.privacy.memo import forget
 from shopcorpus.ingest.renewing import renewed
+from shopcorpus.privacy import Redactor
+from shopcorpus.privacy.memo import forget
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.orders import Customer

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from shopcorpus.ingest.overlap import aligned
-from shopcorpus.ingest.privacy import Redactor
-from shopcorpus.ingest.privacy.language import language_of
+from shopcorpus.privacy import Redactor
+from shopcorpus.privacy.language import language_of
 from shopcorpus.schemas.conversation import REDACTION, Dialogue, Message, garbled
 from shopcorpus.schemas.labels import Label, fingerprints
 

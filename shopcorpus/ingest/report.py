@@ -11,11 +11,11 @@ import msgspec
 from shopcorpus.ingest.containers import encoding
 from shopcorpus.ingest.detection import Plan
 from shopcorpus.ingest.merging import Unread
-from shopcorpus.ingest.privacy.language import name_of
 from shopcorpus.ingest.reading import FormatPreview
 from shopcorpus.ingest.screening import FILTER_STAGE, without_values
 from shopcorpus.ingest.source import Source
 from shopcorpus.plurals import counted
+from shopcorpus.privacy.language import name_of
 from shopcorpus.schemas.row import Record, Reject, Row
 
 log = logging.getLogger(__name__)

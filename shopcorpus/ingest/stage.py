@@ -14,7 +14,6 @@ from shopcorpus.errors import InputError
 from shopcorpus.ingest.detection import Plan, make_plan
 from shopcorpus.ingest.languages import barred_language
 from shopcorpus.ingest.merging import Merger, Unread
-from shopcorpus.ingest.privacy import Redactor
 from shopcorpus.ingest.ratings import Ratings
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.orders.linking import link
@@ -32,6 +31,7 @@ from shopcorpus.ingest.report import (
 from shopcorpus.ingest.screening import Filter, screen, without_values
 from shopcorpus.ingest.traces.continuing import continued
 from shopcorpus.plurals import counted
+from shopcorpus.privacy import Redactor
 from shopcorpus.progress import progress
 from shopcorpus.schemas.catalog import Document, Product
 from shopcorpus.schemas.conversation import Dialogue

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from shopcorpus.language.reading import ids, sentences
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.ids import seeded
 from shopcorpus.synthetic.attempt import Attempt, Move
 from shopcorpus.synthetic.goal import Goal
-from shopcorpus.synthetic.reading import ids, sentences
 from shopcorpus.synthetic.reward import Check
 from shopcorpus.synthetic.seat import Steps
 from shopcorpus.synthetic.voice import Voice, phrase

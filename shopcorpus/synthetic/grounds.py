@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
+from shopcorpus.language.reading import codes, ids, mentions, rounds_to, sentences, statuses, sums
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.shop.rules import speech
 from shopcorpus.shop.toolbox import Toolbox
-from shopcorpus.synthetic.reading import codes, ids, mentions, rounds_to, sentences, statuses, sums
 
 _WORDS = tomllib.loads(Path(__file__).with_name("grounds.toml").read_text(encoding="utf-8"))
 _ROUGHLY, _TOTAL, _ARRIVAL, _DONE, _CANCELLED = (

@@ -1,11 +1,11 @@
 """The shop's policies as one problem shows them, so that no passage contradicts its rules."""
 
 from shopcorpus.agent.topics import topics
+from shopcorpus.language.reading import sentences
 from shopcorpus.shop.locales import Language
 from shopcorpus.shop.merchant import Policies
 from shopcorpus.shop.rules import Terms, speech
 from shopcorpus.shop.rules.rule import Rule
-from shopcorpus.synthetic.reading import sentences
 
 # A policy may give in hours what a rule gives in days.
 _MEASURES = {"minutes": "days"}

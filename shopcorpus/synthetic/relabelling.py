@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from shopcorpus.dialogues.labels import Labels, labelled
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Example, Pair
-from shopcorpus.synthetic.logs.labels import Labels, labelled
 
 
 def relabelled(example: Example, labels: Labels) -> Example:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from shopcorpus.language.reading import mentions
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.row import Record
 from shopcorpus.shop.compare import Aspect, Difference, differences
@@ -15,7 +16,6 @@ from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Goal, Outcome
 from shopcorpus.synthetic.grounds import inventions
-from shopcorpus.synthetic.reading import mentions
 
 Check = Literal["state", "answers", "grounds", "rules"]
 UNSCORED: tuple[Aspect, ...] = ("reason", "hand_off_reason")

@@ -7,11 +7,11 @@ from itertools import chain
 from shopcorpus.agent.episode import Policy
 from shopcorpus.agent.prompt import language_of
 from shopcorpus.agent.topics import topics
+from shopcorpus.language.reading import mentions
 from shopcorpus.llm.request import Engine, Request
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.shop.rules.speech import agrees, declines
 from shopcorpus.synthetic.attempt import Attempt
-from shopcorpus.synthetic.reading import mentions
 from shopcorpus.synthetic.voice import Line
 
 _TASK = 'Rewrite this text in other words. Keep its language, names and numbers.\n\nText: "{}"'

@@ -11,13 +11,13 @@ import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.agent.prompt import language_of
+from shopcorpus.dialogues.words import stems
+from shopcorpus.language.reading import mentions, sentences, statuses
 from shopcorpus.llm.chat import MARKUP
 from shopcorpus.llm.request import Engine, Reply, Request
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.row import Record
 from shopcorpus.synthetic.attempt import Attempt
-from shopcorpus.synthetic.logs.words import stems
-from shopcorpus.synthetic.reading import mentions, sentences, statuses
 from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.teacher import Lesson
 

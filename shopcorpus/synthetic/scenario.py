@@ -8,6 +8,7 @@ from typing import get_args
 
 import msgspec
 
+from shopcorpus.dialogues.steering.phrases import Phrase, Phrasebook
 from shopcorpus.schemas.corpus import Problem
 from shopcorpus.schemas.ids import Split, seeded, stable_id
 from shopcorpus.schemas.row import Record
@@ -19,7 +20,6 @@ from shopcorpus.synthetic.difficulty import Difficulty
 from shopcorpus.synthetic.environments.small_talk import small_talk
 from shopcorpus.synthetic.goal import Detail, Environment, Scene, UnsupportedError
 from shopcorpus.synthetic.policies import Restated
-from shopcorpus.synthetic.steering.phrases import Phrase, Phrasebook
 from shopcorpus.synthetic.voice import Line, Voice
 
 _REAL_OPENINGS = 0.5

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from shopcorpus.dialogues.flags import bad_habit
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.blame import changes
-from shopcorpus.synthetic.logs.flags import bad_habit
 from shopcorpus.synthetic.recoveries import SLIP
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from prefect.artifacts import create_markdown_artifact
 
-from shopcorpus.pipeline.cycle import Cycle, StageName
-from shopcorpus.pipeline.diff import Diff, compare
-from shopcorpus.pipeline.loop.agenda import Job
-from shopcorpus.pipeline.loop.naming import name_of
+from shopcorpus.cycle.agenda import Job
+from shopcorpus.cycle.naming import name_of
+from shopcorpus.cycle.stages import Cycle, StageName
 from shopcorpus.schemas.corpus import Version
 from shopcorpus.schemas.evaluation import Decision
 from shopcorpus.schemas.ids import SPLITS
+from shopcorpus.versions.diff import Diff, compare
 from shopcorpus.warehouse.workspace import Workspace
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")

@@ -8,12 +8,12 @@ from typing import TypeVar
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from shopcorpus.cycle.agenda import Pool
+from shopcorpus.cycle.jobs import do_if_due, do_now
+from shopcorpus.cycle.stages import Cycle, StageName
+from shopcorpus.cycle.webhook import notify
 from shopcorpus.errors import CheckError, GateError, InputError
-from shopcorpus.pipeline.cycle import Cycle, StageName
-from shopcorpus.pipeline.loop.agenda import Pool
-from shopcorpus.pipeline.loop.jobs import do_if_due, do_now
-from shopcorpus.pipeline.loop.webhook import notify
-from shopcorpus.pipeline.opening import open_workspace
+from shopcorpus.host.opening import open_workspace
 from shopcorpus.tasks import artifacts
 from shopcorpus.tasks.cluster import shards_as_tasks
 from shopcorpus.warehouse.workspace import Workspace

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
+from shopcorpus.language.reading import sentences
 from shopcorpus.llm.special_tokens import SpecialTokens
 from shopcorpus.schemas.conversation import Dialogue, Message
-from shopcorpus.synthetic.reading import sentences
 from shopcorpus.validators.details.search import unexplained
 from shopcorpus.validators.duplicates import skeleton
 from shopcorpus.validators.structure import Faults, is_imitated

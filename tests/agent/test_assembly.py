@@ -5,17 +5,17 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from shopcorpus.agent.agent import Usage
+from shopcorpus.agent.assembly import erase_memory, open_agent
 from shopcorpus.agent.planning import Plan
 from shopcorpus.cli import cli
 from shopcorpus.errors import CheckError
+from shopcorpus.evaluation.calibration import calibrate
 from shopcorpus.llm.request import Choice, Reply
-from shopcorpus.pipeline.agents import erase_memory, open_agent
-from shopcorpus.pipeline.calibration import calibrate
-from shopcorpus.pipeline.world import load_world
 from shopcorpus.schemas.config import AgentConfig, EvalConfig
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.scenario import Scenario, spread
+from shopcorpus.synthetic.world import load_world
 
 DECIDING = AgentConfig(steps=("decision",), threshold=0.5)
 
@@ -24,7 +24,7 @@ DECIDING = AgentConfig(steps=("decision",), threshold=0.5)
 def using(monkeypatch):
     def use(engine):
         monkeypatch.setattr(
-            "shopcorpus.pipeline.agents.open_engine", lambda *_, **__: nullcontext(engine)
+            "shopcorpus.agent.assembly.open_engine", lambda *_, **__: nullcontext(engine)
         )
         return engine
 

@@ -14,11 +14,11 @@ from aiohttp import web
 from msgspec.structs import replace
 from selectolax.lexbor import LexborHTMLParser
 
+from shopcorpus.build.stage import build
+from shopcorpus.cycle.demo import SHOP
 from shopcorpus.dashboard import app
+from shopcorpus.evaluation.evaluating import evaluate
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.demo import SHOP
-from shopcorpus.pipeline.evaluating import evaluate
 from shopcorpus.schemas.conversation import Dialogue, Media
 from shopcorpus.schemas.evaluation import Decision
 from shopcorpus.schemas.model import ModelRecord, Training

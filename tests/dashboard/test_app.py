@@ -6,11 +6,11 @@ from urllib.request import urlopen
 
 import pytest
 
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.confirming import confirmed
-from shopcorpus.pipeline.gc import collect
+from shopcorpus.build.stage import build
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.labels import Label
+from shopcorpus.versions.gc import collect
+from shopcorpus.warehouse.confirming import confirmed
 
 
 def stored(workspace, id_):

@@ -2,12 +2,12 @@ import pytest
 from msgspec.structs import replace
 from selectolax.lexbor import LexborHTMLParser
 
+from shopcorpus.build.stage import build
 from shopcorpus.dashboard import report
 from shopcorpus.dashboard.report import write_report
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.exporting import export
 from shopcorpus.training.export import Form
+from shopcorpus.training.exporting import export
 
 
 def test_a_report_is_bounded_whole_and_has_no_forms(own, tmp_path, monkeypatch):

@@ -46,7 +46,7 @@ def agents(monkeypatch):
         is_lost = traits.pop("lost_in", None) == settings.strategy
         yield Slipping(model, **{"slips": 1} if is_lost else traits)
 
-    monkeypatch.setattr("shopcorpus.pipeline.evaluating.players.open_agent", open_agent)
+    monkeypatch.setattr("shopcorpus.evaluation.evaluating.players.open_agent", open_agent)
     return known
 
 

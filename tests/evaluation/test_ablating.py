@@ -6,8 +6,8 @@ from click.testing import CliRunner
 from shopcorpus.cli import cli
 from shopcorpus.cli.ablate import describe_ablation
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline import training
-from shopcorpus.pipeline.ablating import Ablation
+from shopcorpus.evaluation.ablating import Ablation
+from shopcorpus.training import stage as training
 from tests.training import conftest
 
 CATEGORY = "Sleeping Gear"

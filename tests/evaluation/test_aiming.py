@@ -12,18 +12,15 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
+from shopcorpus.build.mix import learn_mix
+from shopcorpus.build.stage import build
+from shopcorpus.build.study import study
 from shopcorpus.cli import cli
+from shopcorpus.cycle.aiming import aim, clear, forecast, next_base, pinned_aim
 from shopcorpus.errors import CheckError
+from shopcorpus.evaluation.evaluating import pinned_exam
+from shopcorpus.evaluation.promoting import promote
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.aiming import aim, clear, forecast, next_base, pinned_aim
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.diff import compare
-from shopcorpus.pipeline.evaluating import pinned_exam
-from shopcorpus.pipeline.mix import learn_mix
-from shopcorpus.pipeline.promoting import promote
-from shopcorpus.pipeline.study import study
-from shopcorpus.pipeline.training import history
-from shopcorpus.pipeline.world import load_world
 from shopcorpus.schemas.aim import PIN
 from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.schemas.corpus import Example, Problem
@@ -31,7 +28,10 @@ from shopcorpus.schemas.evaluation import Decision
 from shopcorpus.schemas.history import Erasure
 from shopcorpus.schemas.model import ModelRecord, Training
 from shopcorpus.synthetic.scenario import Scenario
+from shopcorpus.synthetic.world import load_world
 from shopcorpus.training.selection import sample, select
+from shopcorpus.training.stage import history
+from shopcorpus.versions.diff import compare
 from shopcorpus.warehouse.pins import store
 from shopcorpus.warehouse.workspace import Workspace
 from tests.evaluation.conftest import Slipping
@@ -87,7 +87,7 @@ def cycle(published, tmp_path_factory):
     add_model(shop, "first", seen)
     with pytest.MonkeyPatch.context() as patch:
         agent = nullcontext(Slipping("first", fails_at=WEAK))
-        patch.setattr("shopcorpus.pipeline.evaluating.players.open_agent", lambda *_, **__: agent)
+        patch.setattr("shopcorpus.evaluation.evaluating.players.open_agent", lambda *_, **__: agent)
         aim(shop, "first")
     return SimpleNamespace(shop=shop, before=before, seen=seen, after=build(shop))
 
@@ -180,7 +180,7 @@ def test_an_aim_that_comes_as_a_build_starts_is_followed_if_it_is_recorded(
         return studied
 
     found = clear(aimed)
-    monkeypatch.setattr("shopcorpus.pipeline.build.study", overtaken)
+    monkeypatch.setattr("shopcorpus.build.stage.study", overtaken)
     version = build(aimed)
     assert (pinned_aim(aimed.warehouse.at(version)), version.id) == (found, cycle.after.id)
 

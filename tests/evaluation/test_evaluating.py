@@ -10,12 +10,12 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
+from shopcorpus.build.stage import build
 from shopcorpus.cli import cli
 from shopcorpus.cli.figures import describe_evaluation
 from shopcorpus.errors import CheckError, InputError
+from shopcorpus.evaluation.evaluating import Entrant, evaluate, exams, fresh_exam, pinned_exam
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.evaluating import Entrant, evaluate, exams, fresh_exam, pinned_exam
 from shopcorpus.schemas.config import EvalConfig
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.corpus import Example

@@ -5,12 +5,12 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
+from shopcorpus.agent.engines import open_engine
 from shopcorpus.cli import cli
 from shopcorpus.errors import CheckError, InputError
+from shopcorpus.evaluation.evaluating import evaluate
+from shopcorpus.evaluation.promoting import promote, rollback
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.engines import open_engine
-from shopcorpus.pipeline.evaluating import evaluate
-from shopcorpus.pipeline.promoting import promote, rollback
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Problem
 from shopcorpus.schemas.model import ModelRecord, Training

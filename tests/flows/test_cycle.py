@@ -3,7 +3,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-from tests.pipeline.loop.conftest import webhook  # noqa: F401
+from tests.cycle.conftest import webhook  # noqa: F401
 
 HIDE_TORCH = """
 import sys

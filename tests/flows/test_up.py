@@ -14,11 +14,11 @@ import httpx
 import psutil
 import pytest
 
-from shopcorpus.pipeline.demo import SHOP
-from shopcorpus.pipeline.initial import set_up
-from shopcorpus.pipeline.loop.notes import Notes
+from shopcorpus.cycle.demo import SHOP
+from shopcorpus.cycle.initial import set_up
+from shopcorpus.cycle.notes import Notes
 from tests.conftest import ROOT
-from tests.pipeline.loop.conftest import webhook  # noqa: F401
+from tests.cycle.conftest import webhook  # noqa: F401
 from tests.training.conftest import babbler  # noqa: F401
 
 SETTINGS = """

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shopcorpus.build.stage import build
+from shopcorpus.cycle.intake import _Intake
 from shopcorpus.dashboard.report import write_report
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.screening import without_values
 from shopcorpus.ingest.stage import ingest, preview
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.loop.intake import _Intake
 from shopcorpus.schemas.row import BuildReject, Reject
 
 NOTE = "serial refunder, do not trust"

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import pytest
 from aiohttp import web
 
+from shopcorpus.agent.engines import open_engine
 from shopcorpus.llm.request import Request
-from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.warehouse.workspace import CONFIG_FILE, Workspace
 

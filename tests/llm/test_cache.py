@@ -10,17 +10,17 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from shopcorpus.agent.engines import CACHE_FILE, erase_replies, open_engine
 from shopcorpus.errors import InputError
 from shopcorpus.llm.cache import ReplyCache
 from shopcorpus.llm.request import Request
-from shopcorpus.pipeline.engines import CACHE_FILE, erase_replies, open_engine
 from shopcorpus.schemas.conversation import Message
 
 RUN = """
 import sys
 from pathlib import Path
 from shopcorpus.llm.request import Request
-from shopcorpus.pipeline.engines import open_engine
+from shopcorpus.agent.engines import open_engine
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.warehouse.workspace import Workspace
 with open_engine(Workspace.open(Path(sys.argv[1])), "m") as engine:

@@ -13,10 +13,10 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image
 
+from shopcorpus.agent.engines import open_engine
 from shopcorpus.llm.budget import Budget
 from shopcorpus.llm.local import LocalEngine
 from shopcorpus.llm.request import Request
-from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.schemas.conversation import Call, Media, Message
 from shopcorpus.shop.toolbox import Toolbox
 from shopcorpus.warehouse.models import read_record

@@ -10,6 +10,7 @@ import transformers
 from msgspec.structs import replace
 from PIL import Image
 
+from shopcorpus.agent.engines import open_engine
 from shopcorpus.llm.budget import Budget, BudgetSpentError
 from shopcorpus.llm.chat import chat_template, to_chat
 from shopcorpus.llm.loading import load_tokenizer
@@ -17,7 +18,6 @@ from shopcorpus.llm.local import LocalEngine, runners
 from shopcorpus.llm.local.runners import BATCHED
 from shopcorpus.llm.local.together import Together
 from shopcorpus.llm.request import Request
-from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.schemas.conversation import Media, Message
 

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from shopcorpus.agent.engines import open_engine
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.engines import open_engine
 from shopcorpus.schemas.config import load_config, template
 from shopcorpus.warehouse.workspace import Workspace
 

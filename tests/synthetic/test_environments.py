@@ -84,7 +84,7 @@ def fingerprint(world, order=list):
 def test_a_problem_depends_on_no_other_problem_and_on_no_process(demo_world, published):
     assert fingerprint(demo_world) == fingerprint(demo_world, reversed)
     code = (
-        "import sys, runpy, pathlib; from shopcorpus.pipeline.world import *;"
+        "import sys, runpy, pathlib; from shopcorpus.synthetic.world import *;"
         "w = Workspace.open(pathlib.Path(sys.argv[1]));"
         "print(runpy.run_path(sys.argv[2])['fingerprint'](load_world(w, w.warehouse.head())))"
     )

@@ -1,8 +1,8 @@
 from msgspec.structs import replace
 
+from shopcorpus.dialogues.labels import indexed, label_of
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Example, Pair
-from shopcorpus.synthetic.logs.labels import indexed, label_of
 from shopcorpus.synthetic.relabelling import is_contradicted, relabelled
 
 RIGHT = Message("assistant", "It ships today.", train=True, reward=1.0, reward_source="verifier")

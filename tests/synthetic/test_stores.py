@@ -8,8 +8,7 @@ from random import Random
 
 import pytest
 
-from shopcorpus.pipeline.audit import audit
-from shopcorpus.pipeline.build import build
+from shopcorpus.build.stage import build
 from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.row import BuildReject
@@ -17,6 +16,7 @@ from shopcorpus.shop.rules import Rulebook
 from shopcorpus.shop.state import Shop
 from shopcorpus.synthetic.attempt import Attempt
 from shopcorpus.synthetic.audit import examine
+from shopcorpus.synthetic.auditing import audit
 from shopcorpus.synthetic.goal import UnsupportedError
 from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.scenario import Coordinates, Scenario, spread

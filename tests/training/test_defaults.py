@@ -5,10 +5,10 @@ import pytest
 from transformers import AutoConfig
 
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.training import train
 from shopcorpus.schemas.config import TrainConfig
 from shopcorpus.training import defaults
 from shopcorpus.training.costs import Costs
+from shopcorpus.training.stage import train
 
 SMALL = {"hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 30, "head_dim": 64}
 SMALL |= {"num_attention_heads": 9, "num_key_value_heads": 3, "vocab_size": 49152}

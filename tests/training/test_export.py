@@ -10,8 +10,8 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from shopcorpus.errors import InputError
 from shopcorpus.llm.chat import parse_reply
-from shopcorpus.pipeline import exporting
 from shopcorpus.schemas.corpus import Example, Pair
+from shopcorpus.training import exporting
 from shopcorpus.training.export import Form
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

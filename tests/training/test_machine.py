@@ -3,8 +3,8 @@ import torch
 from msgspec.structs import replace
 
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.training import train
 from shopcorpus.training.machine import Machine, advice_on_memory
+from shopcorpus.training.stage import train
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")

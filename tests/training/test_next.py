@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from shopcorpus.pipeline.aiming import aim, train_next
-from shopcorpus.pipeline.build import build
+from shopcorpus.build.stage import build
+from shopcorpus.cycle.aiming import aim, train_next
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.evaluation import Decision
 from shopcorpus.warehouse.workspace import Workspace

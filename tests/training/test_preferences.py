@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import AutoTokenizer, Trainer
 
-from shopcorpus.pipeline.training import train
+from shopcorpus.training.stage import train
 
 
 @pytest.mark.parametrize(("method", "lora_rank"), [("dpo", 0), ("dpo", 4), ("kto", 0), ("kto", 4)])

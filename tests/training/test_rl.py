@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from shopcorpus.errors import InputError
 from shopcorpus.llm.chat import chat_template, to_chat
 from shopcorpus.llm.request import Request
-from shopcorpus.pipeline.training import train
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.synthetic import curriculum
 from shopcorpus.training.learner import Learner
 from shopcorpus.training.rl import Rl
 from shopcorpus.training.samplers import Sample, sampler
+from shopcorpus.training.stage import train
 from shopcorpus.training.tapes import Recorder
 
 SMALL = {"steps": 1, "problems": 2, "rollouts": 4, "learning_rate": 0.001}

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from shopcorpus.cli import cli
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.training import train
 from shopcorpus.training import learner
 from shopcorpus.training.runs import claim, last_checkpoint
+from shopcorpus.training.stage import train
 
 
 def run(workspace, *arguments):

@@ -12,7 +12,6 @@ from shopcorpus.agent.prompt import Prompt
 from shopcorpus.llm.chat import chat_template
 from shopcorpus.llm.local import LocalEngine
 from shopcorpus.llm.request import Request
-from shopcorpus.pipeline.training import available_tokens, train
 from shopcorpus.schemas.config import Config, TrainConfig
 from shopcorpus.schemas.conversation import Call, Message
 from shopcorpus.schemas.corpus import Example
@@ -20,6 +19,7 @@ from shopcorpus.training import learner as learning
 from shopcorpus.training.learner import Learner
 from shopcorpus.training.rows import Rows
 from shopcorpus.training.sft import encode
+from shopcorpus.training.stage import available_tokens, train
 
 EXAMPLE = Example(
     id="e",

@@ -6,15 +6,15 @@ from transformers import AutoTokenizer, Trainer
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.llm.chat import chat_template
 from shopcorpus.llm.request import Request
-from shopcorpus.pipeline.exporting import export
-from shopcorpus.pipeline.recipe import rows_of
-from shopcorpus.pipeline.training import train
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.training.export import Form
+from shopcorpus.training.exporting import export
 from shopcorpus.training.learner import Learner
 from shopcorpus.training.samplers import Sample
+from shopcorpus.training.stage import train
 from shopcorpus.training.tapes import Recorder
+from shopcorpus.training.version_recipe import rows_of
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,12 @@ import pytest
 from datasets import load_dataset
 from PIL import Image
 
+from shopcorpus.build.stage import build
+from shopcorpus.cycle.demo import SHOP
+from shopcorpus.erasure import erase
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.demo import SHOP
-from shopcorpus.pipeline.erase import erase
-from shopcorpus.pipeline.exporting import export
 from shopcorpus.training.export import Form
+from shopcorpus.training.exporting import export
 from shopcorpus.warehouse.workspace import Workspace
 
 

@@ -5,8 +5,8 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.gate import DEFECTS, measure
+from shopcorpus.build.gate import open_gate, open_inspector, write_checks
 from shopcorpus.errors import CheckError
-from shopcorpus.pipeline.gate import open_gate, open_inspector, write_checks
 from shopcorpus.schemas.catalog import Document, Product, Variant
 from shopcorpus.schemas.config import GateConfig
 from shopcorpus.schemas.conversation import Call, Dialogue, Message

@@ -4,8 +4,8 @@ import pickle
 import pytest
 from msgspec.structs import asdict, replace
 
+from shopcorpus.build.gate import open_inspector
 from shopcorpus.llm.loading import load_tokenizer
-from shopcorpus.pipeline.gate import open_inspector
 from shopcorpus.schemas.conversation import Call, Dialogue, Message, Span
 from shopcorpus.schemas.corpus import Example, Pair
 from shopcorpus.synthetic.attempt import Attempt

@@ -11,7 +11,7 @@ import tempfile
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from shopcorpus.pipeline.erase import erase
+from shopcorpus.erasure import erase
 from shopcorpus.schemas.catalog import Document, Product, Variant
 from shopcorpus.schemas.checks import Check
 from shopcorpus.schemas.conversation import Call, Dialogue, Message

@@ -2,10 +2,10 @@ import threading
 
 import pytest
 
-from shopcorpus.pipeline.confirming import confirmed
-from shopcorpus.pipeline.erase import erase
-from shopcorpus.pipeline.verify import verify
+from shopcorpus.erasure import erase
 from shopcorpus.schemas.orders import Customer
+from shopcorpus.versions.verify import verify
+from shopcorpus.warehouse.confirming import confirmed
 from shopcorpus.warehouse.erasing import ErasingError
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from shopcorpus.erasure import erase
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.diff import compare
-from shopcorpus.pipeline.erase import erase
-from shopcorpus.pipeline.gc import collect
-from shopcorpus.pipeline.verify import verify
-from shopcorpus.pipeline.why import why
 from shopcorpus.schemas.corpus import Example
+from shopcorpus.versions.diff import compare
+from shopcorpus.versions.gc import collect
+from shopcorpus.versions.verify import verify
+from shopcorpus.versions.why import why
 from shopcorpus.warehouse.sql import query
 from shopcorpus.warehouse.tables import TABLES
 from shopcorpus.warehouse.workspace import KEY_VARIABLE, Workspace

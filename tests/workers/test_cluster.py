@@ -15,17 +15,17 @@ from unittest.mock import patch
 
 import pytest
 
+from shopcorpus.build.stage import build
+from shopcorpus.cycle.demo import SHOP
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.arena import Arena
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.demo import SHOP
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.config import load_config
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.orders import Customer
 from shopcorpus.schemas.row import Reject
+from shopcorpus.synthetic.arena import Arena
 from shopcorpus.warehouse.tables import INGESTED
 from shopcorpus.warehouse.workspace import Workspace
 from shopcorpus.workers import Needs, Workers, open_workers
@@ -53,7 +53,7 @@ from shopcorpus.flows import configure_prefect
 configure_prefect(root := Path(sys.argv[1]))
 import time
 from prefect import flow, get_client
-from shopcorpus.pipeline.cycle import Cycle
+from shopcorpus.cycle.stages import Cycle
 from shopcorpus.tasks.stages import run_now
 
 @flow(persist_result=False)
@@ -199,7 +199,7 @@ def test_workers_that_cannot_see_the_workspace_give_the_same_version(
 def test_killing_a_worker_during_a_build_loses_and_duplicates_nothing(
     cluster, client, copy, monkeypatch
 ):
-    monkeypatch.setattr("shopcorpus.pipeline.making._PROBLEMS_IN_A_SHARD", 10)
+    monkeypatch.setattr("shopcorpus.build.making._PROBLEMS_IN_A_SHARD", 10)
     victim, pid = next(iter(client.run(os.getpid).items()))
     spread, held = Workers.map, []
 
@@ -228,7 +228,7 @@ def test_nothing_of_an_interrupted_ingest_stays_on_the_cluster(
     cluster, client, workspace, chats, monkeypatch
 ):
     def traces(dask_worker):
-        from shopcorpus.ingest.privacy.memo import _MEMOS
+        from shopcorpus.privacy.memo import _MEMOS
 
         jobs = [name for name in dask_worker.plugins if name.startswith("shopcorpus")]
         return [

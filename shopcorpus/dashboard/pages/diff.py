@@ -5,10 +5,10 @@ from typing import get_args
 from shopcorpus.dashboard.pages.quality import warnings
 from shopcorpus.dashboard.visit import PAGE_ROWS, Context, Visit
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.diff import ChangedRow, Comparison, compare
-from shopcorpus.pipeline.diff.sides import Change
-from shopcorpus.pipeline.diff.turns import compare_example
 from shopcorpus.schemas.corpus import Version
+from shopcorpus.versions.diff import ChangedRow, Comparison, compare
+from shopcorpus.versions.diff.sides import Change
+from shopcorpus.versions.diff.turns import compare_example
 
 _NOTABLE = 0.005
 """The least move of a share that is listed."""

@@ -2,15 +2,15 @@
 
 import re
 
+from shopcorpus.build.labels import label_turn
 from shopcorpus.dashboard.sheets import sheet
 from shopcorpus.dashboard.visit import MOST_ROWS, PAGE_ROWS, Context, Visit
+from shopcorpus.dialogues.labels import indexed, label_of
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.labels import label_turn
-from shopcorpus.pipeline.why import why
 from shopcorpus.schemas.config import MAX_LEVEL
 from shopcorpus.schemas.corpus import Example, folded
 from shopcorpus.schemas.labels import Label
-from shopcorpus.synthetic.logs.labels import indexed, label_of
+from shopcorpus.versions.why import why
 
 _MOST_TERMS = 8
 _TERM = re.compile(r'"([^"]+)"|(\S+)')

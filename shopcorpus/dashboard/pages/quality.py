@@ -10,9 +10,9 @@ from shopcorpus.dashboard.charts import Chart, Series
 from shopcorpus.dashboard.funnel import losses
 from shopcorpus.dashboard.sheets import sheet
 from shopcorpus.dashboard.visit import MOST_ROWS, PAGE_ROWS, Context, Visit
+from shopcorpus.dialogues.steering.pins import pinned_intents
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.screening import without_values
-from shopcorpus.pipeline.steering import pinned_intents
 from shopcorpus.schemas.checks import Check
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.corpus import Recipe, Version

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from shopcorpus.language.reading import sums
 from shopcorpus.shop.locales import Language
 from shopcorpus.shop.search import fold
 from shopcorpus.shop.state import State
@@ -39,7 +40,6 @@ from shopcorpus.synthetic.environments.shopping.wants import (
     written_like,
 )
 from shopcorpus.synthetic.goal import Detail, Environment, Goal, Scene, UnsupportedError
-from shopcorpus.synthetic.reading import sums
 from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import Line, phrase
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from shopcorpus.language.reading import proposes
 from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.shop.catalog import is_sellable
@@ -11,7 +12,6 @@ from shopcorpus.shop.rules import Request
 from shopcorpus.shop.state import State
 from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Detail, Environment, Goal, Scene, UnsupportedError
-from shopcorpus.synthetic.reading import proposes
 from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import YES, Line
 

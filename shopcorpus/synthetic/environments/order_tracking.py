@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
+from shopcorpus.language.reading import mentions, states_only, statuses
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.schemas.money import format_money
 from shopcorpus.schemas.orders import OrderStatus
@@ -14,7 +15,6 @@ from shopcorpus.shop.records import ShopOrder
 from shopcorpus.shop.state import State
 from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Environment, Goal, Outcome, Scene
-from shopcorpus.synthetic.reading import mentions, states_only, statuses
 from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import Line, phrasings
 

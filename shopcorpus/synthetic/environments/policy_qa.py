@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import count
 
+from shopcorpus.language.reading import sentences
 from shopcorpus.shop.locales import Language
 from shopcorpus.shop.rules import Terms, speech
 from shopcorpus.shop.rules.analysis import Relations
@@ -20,7 +21,6 @@ from shopcorpus.synthetic.environments.service.known import Known
 from shopcorpus.synthetic.environments.service.names import term
 from shopcorpus.synthetic.environments.service.supposing import Supposition, is_number
 from shopcorpus.synthetic.goal import Detail, Environment, Goal, Outcome, Scene, UnsupportedError
-from shopcorpus.synthetic.reading import sentences
 from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import Line, phrase
 

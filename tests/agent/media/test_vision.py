@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from shopcorpus.pipeline.engines import open_engine
+from shopcorpus.agent.engines import open_engine
 from shopcorpus.schemas.conversation import Call, Media, Message
 
 DRAWN = Message("user", "Look.", media=(Media("drawn:1/shirt/f18dd77c96c0", "", "image/png"),))

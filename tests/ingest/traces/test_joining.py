@@ -7,8 +7,8 @@ from random import Random
 
 import pytest
 
+from shopcorpus.erasure import erase
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.erase import erase
 from shopcorpus.schemas.conversation import Answer, Dialogue, Message
 
 START = datetime(2026, 3, 3, 10, tzinfo=UTC)

@@ -4,10 +4,10 @@ import traceback
 import pytest
 from yarl import URL
 
+from shopcorpus.agent.engines import open_engine
 from shopcorpus.errors import InputError
 from shopcorpus.llm.remote.connection import proxy_for
 from shopcorpus.llm.request import DeadEndpointError
-from shopcorpus.pipeline.engines import open_engine
 
 KEY = "made-up-key-0123456789"
 KEYED = 'key_variable = "SHOP_KEY"'

@@ -6,10 +6,10 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
+from shopcorpus.agent.engines import open_engine
 from shopcorpus.errors import InputError
 from shopcorpus.llm.remote.connection import retry_after
 from shopcorpus.llm.request import DeadEndpointError
-from shopcorpus.pipeline.engines import open_engine
 
 ROWS = [f"row {number}" for number in range(40)]
 

@@ -1,13 +1,12 @@
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
-import shopcorpus.pipeline
+from shopcorpus.cycle.demo import SHOP
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.world import load_world
 from shopcorpus.schemas.catalog import Product, Variant
 from shopcorpus.shop.state import Shop
+from shopcorpus.synthetic.world import load_world
 from shopcorpus.warehouse.workspace import Workspace
 from tests.synthetic.service.playing import (
     STAGED,
@@ -18,7 +17,7 @@ from tests.synthetic.service.playing import (
 @pytest.fixture(scope="session")
 def world(tmp_path_factory):
     workspace = Workspace.create(tmp_path_factory.mktemp("service") / "shop")
-    catalog = Path(shopcorpus.pipeline.__file__).with_name("demo_shop") / "catalog"
+    catalog = SHOP / "catalog"
     ingest(workspace, "catalog", [catalog])
     return load_world(workspace, workspace.warehouse.head())
 

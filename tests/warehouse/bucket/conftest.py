@@ -16,7 +16,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from shopcorpus.pipeline.opening import open_workspace
+from shopcorpus.host.opening import open_workspace
 from shopcorpus.schemas.config.storage import StorageConfig
 from shopcorpus.warehouse.bucket import leases
 from shopcorpus.warehouse.bucket.client import Bucket

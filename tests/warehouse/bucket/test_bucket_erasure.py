@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
+from shopcorpus.agent.engines import CACHE_FILE, reply_customers
 from shopcorpus.agent.memory.facts import Fact
 from shopcorpus.agent.memory.store import Memories
+from shopcorpus.erasure import erase
 from shopcorpus.errors import InputError
 from shopcorpus.llm.cache import ReplyCache
-from shopcorpus.pipeline.engines import CACHE_FILE, reply_customers
-from shopcorpus.pipeline.erase import erase
-from shopcorpus.pipeline.verify import verify
 from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.versions.verify import verify
 from tests.warehouse.bucket.hosts import WORDS, add_chats, contents, saying, stored
 
 

@@ -4,12 +4,12 @@ from random import Random
 
 import pytest
 
+from shopcorpus.build.stage import build
+from shopcorpus.cycle.demo import SHOP
+from shopcorpus.cycle.initial import set_up
 from shopcorpus.errors import CheckError, InputError
+from shopcorpus.evaluation.evaluating import evaluate
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.pipeline.build import build
-from shopcorpus.pipeline.demo import SHOP
-from shopcorpus.pipeline.evaluating import evaluate
-from shopcorpus.pipeline.initial import set_up
 from shopcorpus.training.runs import claim
 from shopcorpus.warehouse.bucket import client
 from shopcorpus.warehouse.workspace import Workspace

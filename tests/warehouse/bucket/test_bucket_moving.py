@@ -5,9 +5,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.gc import collect
-from shopcorpus.pipeline.opening import open_workspace
-from shopcorpus.pipeline.verify import verify
+from shopcorpus.host.opening import open_workspace
+from shopcorpus.versions.gc import collect
+from shopcorpus.versions.verify import verify
 from shopcorpus.warehouse.bucket.moving import pull, push
 from shopcorpus.warehouse.workspace import STORES, Workspace
 from tests.warehouse.bucket.hosts import (

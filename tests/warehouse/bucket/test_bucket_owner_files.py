@@ -1,7 +1,7 @@
 import pytest
 
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.opening import open_workspace
+from shopcorpus.host.opening import open_workspace
 from tests.warehouse.bucket.hosts import stored
 
 

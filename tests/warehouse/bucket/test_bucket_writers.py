@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from shopcorpus.errors import InputError
-from shopcorpus.pipeline.gc import collect
-from shopcorpus.pipeline.verify import verify
 from shopcorpus.schemas.catalog import Document
 from shopcorpus.schemas.corpus import Example
+from shopcorpus.versions.gc import collect
+from shopcorpus.versions.verify import verify
 from shopcorpus.warehouse.bucket import leases
 from shopcorpus.warehouse.bucket.files import connect
 from shopcorpus.warehouse.sql import query

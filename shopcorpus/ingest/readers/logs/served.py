@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from shopcorpus.ingest.privacy.seal import Sealed, seal
 from shopcorpus.ingest.reader import Reader, ReadOptions, convert
 from shopcorpus.ingest.source import Source
+from shopcorpus.privacy.seal import Sealed, seal
 from shopcorpus.schemas.conversation import Dialogue, Message, Person, ServedChannel
 from shopcorpus.schemas.row import Row
 

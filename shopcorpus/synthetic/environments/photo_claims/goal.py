@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from shopcorpus.language.reading import sentences
 from shopcorpus.schemas.conversation import Call
 from shopcorpus.shop.rules import speech
 from shopcorpus.shop.rules.requests import REMEDY_OF
@@ -13,7 +14,6 @@ from shopcorpus.synthetic.environments.photo_claims.solver import solve
 from shopcorpus.synthetic.environments.service.goal import Service
 from shopcorpus.synthetic.environments.service.wishes import ASKED_BY
 from shopcorpus.synthetic.goal import Outcome
-from shopcorpus.synthetic.reading import sentences
 from shopcorpus.synthetic.seat import Seat, Steps
 
 

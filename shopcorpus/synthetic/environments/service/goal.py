@@ -6,6 +6,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Self
 
+from shopcorpus.language.reading import (
+    asks_yes_or_no,
+    mentions,
+    proposes,
+    questions,
+    states_only,
+    statuses,
+)
 from shopcorpus.schemas.money import decimals, format_money
 from shopcorpus.shop.locales import Language
 from shopcorpus.shop.rules import Decision, Request, speech
@@ -20,14 +28,6 @@ from shopcorpus.synthetic.environments.service.solver import needs_consent, solv
 from shopcorpus.synthetic.environments.service.wishes import Wish
 from shopcorpus.synthetic.environments.shopping.naming import unquoted
 from shopcorpus.synthetic.goal import Detail, Goal, Outcome, Scene
-from shopcorpus.synthetic.reading import (
-    asks_yes_or_no,
-    mentions,
-    proposes,
-    questions,
-    states_only,
-    statuses,
-)
 from shopcorpus.synthetic.seat import Seat, Steps
 from shopcorpus.synthetic.voice import YES, Line, phrase
 

@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from math import isclose, log2
 from statistics import fmean
 
+from shopcorpus.language.reading import questions
 from shopcorpus.schemas.money import format_money
 from shopcorpus.shop.locales import Language
 from shopcorpus.shop.state import State
@@ -17,7 +18,6 @@ from shopcorpus.synthetic.environments.shopping.naming import spell
 from shopcorpus.synthetic.environments.shopping.picks import Pick, Reader, Reply
 from shopcorpus.synthetic.environments.shopping.wants import Offer, Taste, Want, by_variant, unit
 from shopcorpus.synthetic.goal import Detail, Goal, Outcome
-from shopcorpus.synthetic.reading import questions
 from shopcorpus.synthetic.voice import Line, phrase
 
 ASKS_FOR_WISHES = r"prefer|budget|important|matters?|requirement|偏好|预算|要求|看重"

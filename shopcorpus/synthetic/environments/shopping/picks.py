@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from shopcorpus.language.reading import rounds_to, sums
 from shopcorpus.schemas.money import decimals
 from shopcorpus.schemas.row import Record
 from shopcorpus.shop.catalog import Catalog
@@ -20,7 +21,6 @@ from shopcorpus.synthetic.environments.shopping.naming import (
     titles_of,
 )
 from shopcorpus.synthetic.environments.shopping.wants import Offer
-from shopcorpus.synthetic.reading import rounds_to, sums
 
 _PRODUCT = "\0"
 _CLAUSE_END = re.compile(

@@ -1,0 +1,1 @@
+"""The build: from ingested tables to a checked and published version."""

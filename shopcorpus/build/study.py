@@ -1,0 +1,43 @@
+"""All that a build learns from the logs as a whole, before it makes any row."""
+
+from dataclasses import dataclass
+
+from shopcorpus.build.mix import Mix, learn_mix
+from shopcorpus.dialogues.examples import Survey
+from shopcorpus.dialogues.loading import survey_logs
+from shopcorpus.errors import InputError
+from shopcorpus.knowledge_base.index import open_knowledge_base
+from shopcorpus.schemas.catalog import Product
+from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.synthetic.rules import load_rulebook, require_fresh
+from shopcorpus.synthetic.world import environment_names
+from shopcorpus.warehouse.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Study:
+    survey: Survey
+    mix: Mix
+
+
+def require_inputs(workspace: Workspace) -> None:
+    head, config = workspace.warehouse.head(), workspace.config.build
+    environment_names(workspace, [*config.environments, *config.weights])
+    if not head.count(Dialogue) and not head.count(Product):
+        raise InputError(
+            f"{workspace.root} has no logs and no catalog to build from. "
+            "Add some with `shopcorpus ingest logs PATH` or `shopcorpus ingest catalog PATH`."
+        )
+    if not head.count(Dialogue) and not (config.problems or config.examples):
+        raise InputError(
+            f"{workspace.root} has no logs, so a build of 0 problems would be empty. "
+            "Give --problems N, or add logs with `shopcorpus ingest logs PATH`."
+        )
+    require_fresh(load_rulebook(workspace), head)
+
+
+def study(workspace: Workspace) -> Study:
+    """This commits pins, so a snapshot for the build is taken after it."""
+    head = workspace.warehouse.head()
+    open_knowledge_base(workspace, head, load_rulebook(workspace)).prepare()
+    return Study(survey_logs(workspace, head), learn_mix(workspace, head))

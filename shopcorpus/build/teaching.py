@@ -1,0 +1,119 @@
+"""A teacher's part in a build: which problems it gets, how many at a time, and its yield."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from shopcorpus.agent.assembly import open_agent
+from shopcorpus.agent.engines import open_engine
+from shopcorpus.build.workshop import Shard, Workshop
+from shopcorpus.llm.budget import Budget, BudgetSpentError
+from shopcorpus.llm.metered import MeteredEngine
+from shopcorpus.schemas.config import TeacherConfig
+from shopcorpus.schemas.corpus import Yield
+from shopcorpus.schemas.ids import in_share
+from shopcorpus.synthetic.rewriting import Rewriter
+from shopcorpus.synthetic.scenario import Coordinates
+from shopcorpus.synthetic.teacher import Lesson, Player, Teacher
+from shopcorpus.warehouse.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_FIRST_BATCH = 4
+_LARGEST_BATCH = 256
+
+
+class Teaching:
+    def __init__(
+        self, workshop: Workshop, teacher: Teacher, engine: MeteredEngine, config: TeacherConfig
+    ) -> None:
+        self.spent = False
+        self._workshop = workshop
+        self._teacher = teacher
+        self._engine = engine
+        self._config = config
+        self._problems = self._passed = 0
+        self._failures: Counter[str] = Counter()
+
+    def shards(self, plan: Sequence[Coordinates], *, fall_back: bool) -> Iterator[Shard]:
+        """With `fall_back`, the solver's trace stands in where the teacher gives none."""
+        while plan and (fall_back or not self.spent):
+            size = self._batch_size()
+            yield self._shard(plan[:size], fall_back=fall_back)
+            plan = plan[size:]
+
+    def result(self) -> Yield:
+        usage = self._engine.usage
+        return Yield(
+            model=self._engine.identity,
+            problems=self._problems,
+            passed=self._passed,
+            failed_tries=dict(self._failures.most_common()),
+            requests=usage.answered + usage.cached + usage.failed,
+            cached=usage.cached,
+            tokens=usage.prompt_tokens + usage.completion_tokens,
+            cost=usage.money,
+            budget_spent=self.spent,
+        )
+
+    def _shard(self, plan: Sequence[Coordinates], *, fall_back: bool) -> Shard:
+        shard = Shard()
+        sound = [(Lesson(solved), found) for solved, found in self._workshop.audited(plan, shard)]
+        self._teach([lesson for lesson, _ in sound if self._is_given(lesson)])
+        for lesson, finding in sound:
+            if lesson.passed or fall_back or not self._is_given(lesson):
+                self._workshop.add(shard, lesson, finding, self._engine.identity)
+            if lesson.failures and not lesson.passed:
+                reason = f"no try passed; the last ended in: {lesson.failures[-1]}"
+                shard.reject("teacher", reason, lesson.solved.scenario.at)
+        return shard
+
+    def _is_given(self, lesson: Lesson) -> bool:
+        return in_share(self._config.share, "teacher", lesson.solved.scenario.at)
+
+    def _teach(self, lessons: list[Lesson]) -> None:
+        if self.spent:
+            return
+        try:
+            self._teacher.teach(lessons)
+        except BudgetSpentError:
+            self.spent = True
+            log.warning("The teacher's budget is spent. Building again goes on from here.")
+        for lesson in lessons:
+            self._problems += bool(lesson.passed or lesson.failures)
+            self._passed += bool(lesson.passed)
+            self._failures.update(lesson.failures)
+
+    def _batch_size(self) -> int:
+        """A batch's episodes advance together, so one that outran the budget would finish none."""
+        usage, config = self._engine.usage, self._config
+        tokens = usage.prompt_tokens + usage.completion_tokens
+        limits = ((tokens, config.max_tokens), (usage.money, config.max_cost))
+        shares = [used / limit for used, limit in limits if limit]
+        if self.spent or not shares:
+            return _LARGEST_BATCH
+        size = max(_FIRST_BATCH, self._problems)
+        if used := max(shares):
+            size = min(size, int(self._problems * (1 - used) / used / 2))
+        return max(1, min(size, _LARGEST_BATCH))
+
+
+@contextmanager
+def open_teaching(
+    workspace: Workspace, workshop: Workshop, config: TeacherConfig
+) -> Iterator[Teaching]:
+    budget = Budget(tokens=config.max_tokens or None, money=config.max_cost or None)
+    if config.mode == "rewrite":
+        with open_engine(workspace, config.model, budget=budget) as engine:
+            rewriter = Rewriter(engine, config.temperature, config.tries)
+            yield Teaching(workshop, rewriter, engine, config)
+    else:
+        settings = replace(workspace.config.agent, temperature=config.temperature)
+        with open_agent(workspace, config.model, settings, budget=budget) as agent:
+            assert isinstance(agent.engine, MeteredEngine)
+            grows = settings.strategy == "growing"
+            player = Player(agent.policy, workshop.arena.resume, config.tries, resumes=grows)
+            yield Teaching(workshop, player, agent.engine, config)

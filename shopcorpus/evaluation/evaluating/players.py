@@ -1,0 +1,100 @@
+"""Who sits an exam: a model as an agent, or one of the two built-in ones."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from math import nan
+
+from msgspec.structs import replace
+
+from shopcorpus.agent.agent import Agent
+from shopcorpus.agent.assembly import open_agent
+from shopcorpus.agent.engines import model_settings
+from shopcorpus.agent.episode import Policy
+from shopcorpus.errors import InputError
+from shopcorpus.evaluation.policies import BASELINES
+from shopcorpus.llm.gpus import gpus
+from shopcorpus.llm.request import Engine, Reply, Request
+from shopcorpus.schemas.config import AgentConfig
+from shopcorpus.schemas.config.models import LaunchConfig, ModelConfig
+from shopcorpus.schemas.evaluation import Marker, Subject
+from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.warehouse.models import read_record
+from shopcorpus.warehouse.workspace import Workspace
+
+_VLLM_CHATS = 1000
+
+
+@dataclass(frozen=True)
+class Entrant:
+    model: str
+    agent: AgentConfig | None = None
+    """None for the workspace's settings."""
+    marker: Marker | None = None
+    prompt: Mapping[str, object] = field(default_factory=dict)
+    """Fields of the prompt, in place of those that the model would be given."""
+    cache: bool = True
+
+
+@dataclass(frozen=True)
+class Player:
+    subject: Subject
+    policy: Policy[Attempt]
+    agent: Agent | None = None
+    chats_at_once: int = 64
+    """Unless the settings say."""
+
+
+@contextmanager
+def open_player(workspace: Workspace, entrant: Entrant, shop: Workspace) -> Iterator[Player]:
+    model, marker = entrant.model, entrant.marker
+    if model in BASELINES:
+        if marker:
+            raise InputError(f"`{model}` is built in and reads no marker. Name a model.")
+        yield Player(Subject(identity=model), BASELINES[model]())
+        return
+    record = read_record(workspace.models.locate(model))
+    if marker and record and record.settings.marker == "none":
+        raise InputError(f"{model} was trained without markers. Leave out --marker.")
+    # The agent's steps must know the tools as the exam's shop names them.
+    files = tuple(str(shop.root / file) for file in shop.config.tools.files)
+    config = replace(workspace.config, tools=replace(shop.config.tools, files=files))
+    settings = entrant.agent or config.agent
+    if launched := _in_vllm(workspace, model):
+        config = replace(config, models=config.models | {model: launched})
+    home, cache = Workspace(workspace.root, config), entrant.cache
+    with open_agent(home, model, settings, cache=cache, **entrant.prompt) as agent:  # type: ignore[arg-type]
+        agent.engine = _Examined(agent.engine, marker)
+        subject = Subject(
+            identity=agent.engine.identity,
+            agent=settings,
+            profile=agent.prompt.profile,
+            knowledge=agent.prompt.knowledge,
+            marker=marker,
+        )
+        player = Player(subject, agent.policy, agent)
+        yield dataclasses.replace(player, chats_at_once=_VLLM_CHATS) if launched else player
+
+
+def _in_vllm(workspace: Workspace, model: str) -> ModelConfig | None:
+    """For a model that would run in process on a GPU. One with a table runs as that says."""
+    if model in workspace.config.models or not workspace.config.eval.vllm:
+        return None
+    if model_settings(workspace, model).url or not find_spec("vllm") or not gpus():
+        return None
+    return ModelConfig(model=model, launch=LaunchConfig(), concurrency=_VLLM_CHATS)
+
+
+class _Examined:
+    """An engine that is given a marker, and whose cached replies cannot pass for quick ones."""
+
+    def __init__(self, engine: Engine, marker: Marker | None) -> None:
+        self.identity = engine.identity
+        self._engine, self._marker = engine, marker
+
+    def complete(self, requests: Sequence[Request]) -> list[Reply]:
+        replies = self._engine.complete([replace(r, marker=self._marker) for r in requests])
+        # One such reply makes its whole episode's time unknown.
+        return [replace(reply, seconds=nan) if reply.cached else reply for reply in replies]

@@ -1,0 +1,1 @@
+"""What one host keeps for itself beside the shared stores."""

@@ -1,5 +1,0 @@
-"""Finding personal details, and replacing them with realistic stand-ins."""
-
-from shopcorpus.ingest.privacy.redactor import Redactor
-
-__all__ = ["Redactor"]

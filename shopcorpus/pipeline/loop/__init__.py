@@ -1,1 +1,0 @@
-"""The loop that runs itself, without Prefect: what is due, and doing it safely."""

@@ -1,0 +1,194 @@
+"""One live conversation's personal details: hidden from the model, and shown to the client."""
+
+import re
+from collections.abc import Container, Iterator, Sequence
+from copy import copy
+from functools import cached_property, partial
+from itertools import product
+from typing import Any
+
+from msgspec.structs import replace
+
+from shopcorpus.privacy.cjk import has_kana, is_cjk, split_name
+from shopcorpus.privacy.grounding import Grounds
+from shopcorpus.privacy.known import Known
+from shopcorpus.privacy.language import language_of
+from shopcorpus.privacy.redactor import Redactor
+from shopcorpus.privacy.restoring import Pair, Restorer
+from shopcorpus.privacy.stand_ins import LANGUAGES, NAME_WORD, StandIns
+from shopcorpus.privacy.text import KEEP, MASK, Text
+from shopcorpus.privacy.writing import StandIn
+from shopcorpus.schemas.conversation import Media, Message, Span
+
+_RECENT = 10
+"""How many earlier messages are read for what the next one answers."""
+_MEDIA_TYPE = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,40})[;,]")
+
+
+class _Recording(StandIns):
+    def __init__(self, key: bytes, invented: Container[str], earlier: Sequence[Pair]) -> None:
+        super().__init__(key)
+        self.pairs: list[Pair] = []
+        self._invented = invented
+        self._languages = {(pair.kind, pair.real.casefold()): pair.language for pair in earlier}
+
+    def of(self, kind: str, value: str, language: str = "en") -> str:
+        if kind == "email" and value.casefold() in self._invented:
+            return value
+        # A detail keeps its stand-in, even if the conversation turns out to be in another language.
+        language = self._languages.get((kind, value.casefold()), language)
+        if kind in ("name", "address") and has_kana(value):
+            language = "ja"
+        self.pairs.append(Pair(kind, value, super().of(kind, value, language), language))
+        return self.pairs[-1].stand_in
+
+
+class Veil:
+    """The stand-ins are those that ingest derives. The way back exists only in this object."""
+
+    def __init__(self, redactor: Redactor, invented: Container[str] = ()) -> None:
+        """`invented` are e-mail addresses that are nobody's, and so need no stand-in."""
+        self._redactor, self._invented = redactor, invented
+        self._pairs: tuple[Pair, ...] = ()
+        self._real: tuple[Message, ...] = ()
+        self._plain: tuple[str, ...] = ()
+        self._language = "en"
+
+    def fork(self) -> "Veil":
+        return copy(self)
+
+    def hide(self, messages: Sequence[Message], customer_id: str = "") -> list[Message]:
+        """What came from outside, as the model may see it. Pictures pass as they are."""
+        recording = _Recording(self._redactor.key, self._invented, self._pairs)
+        redactor = self._redactor.private(recording)
+        recent = [m for m in self._real if m.role in ("user", "assistant")][-_RECENT:]
+        self._language = language_of([*recent, *messages])
+        finder = redactor.finder(self._language)
+        for earlier in recent:
+            finder.follow(earlier.content, earlier.role)
+        finder.known = self._known()
+        real = [replace(message, media=()) for message in messages]
+        hidden = redactor.messages(finder, real, customer_id)
+        self._pairs = tuple(dict.fromkeys([*self._pairs, *recording.pairs]))
+        self._real += tuple(real)
+        self._plain += tuple(_masked(m) for m in hidden if m.role != "assistant")
+        vars(self).pop("_restorer", None)
+        return [replace(m, media=given.media) for m, given in zip(hidden, messages, strict=True)]
+
+    def recall(self, logged: Sequence[Message], text: str) -> None:
+        """Know again the names in a text whose stand-ins a log has.
+
+        Stand-ins are few, so now and then another word passes for a name.
+        """
+        spans = (
+            m.content[s.start : s.end] for m in logged for s in m.stand_ins if s.kind == "name"
+        )
+        names = {word.lower() for span in spans for word in NAME_WORD.findall(span)}
+        names |= {split_name(name)[1] for name in names if is_cjk(name)}
+        stand_ins = StandIns(self._redactor.key)
+        for word, language in product(dict.fromkeys(_possible_names(text)), LANGUAGES):
+            if (stand_in := stand_ins.word(word, language)).lower() in names:
+                self._pairs += (Pair("name", word, stand_in, language),)
+
+    def customer_id(self, identifier: str) -> str:
+        """What the warehouse calls the customer whom the shop knows by this id."""
+        return self._redactor.private(StandIns(self._redactor.key)).customer_id(identifier)
+
+    def show(self, text: str) -> str:
+        """The model's words with real values, as said to the customer."""
+        real = self._restorer.restore(text)
+        self._real += (Message("assistant", real),)
+        return real
+
+    def arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """A call's arguments with real values. Raises `UnrestorableError`."""
+        redactor = self._redactor.private(StandIns(self._redactor.key))
+        # The model's own earlier words vouch for nothing.
+        given = [message for message in self._real if message.role != "assistant"]
+        grounds = Grounds(
+            self._restorer,
+            self._pairs,
+            given,
+            lambda text: redactor.examined(text, self._language).finds,
+        )
+        restored: dict[str, Any] = grounds.restored(arguments)
+        return restored
+
+    def cover(self, messages: Sequence[Message]) -> list[Message]:
+        """The model's context, fit to be stored, with the spans of its stand-ins.
+
+        A detail can be recognised only after its first mention, which is then replaced too.
+        """
+        stand_ins = _Recording(self._redactor.key, (), self._pairs)
+        spoken = next((p.language for p in reversed(self._pairs) if p.kind == "name"), "en")
+        cover = _Cover(self._restorer, self._known(), partial(stand_ins.of, language=spoken))
+        return [cover.message(message) for message in messages]
+
+    def _known(self) -> Known:
+        known = Known(self._language)
+        for pair in self._pairs:
+            known.add(pair.real, pair.kind)
+        return known
+
+    @cached_property
+    def _restorer(self) -> Restorer:
+        return Restorer(self._pairs, self._plain, self._redactor.shop.has_pair)
+
+
+class _Cover:
+    def __init__(self, restorer: Restorer, known: Known, stand_in: StandIn) -> None:
+        self._restorer, self._known, self._stand_in = restorer, known, stand_in
+
+    def message(self, message: Message) -> Message:
+        content, spans = self._text(message.content, message.stand_ins)
+        return replace(
+            message,
+            content=content,
+            stand_ins=spans,
+            thought=self._text(message.thought)[0],
+            calls=tuple(replace(c, arguments=self._value(c.arguments)) for c in message.calls),
+            # Neither a picture nor a signed link to one can be redacted.
+            media=tuple(Media("", content_type=_media_type(item)) for item in message.media),
+        )
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._value(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self._value(inner) for inner in value]
+        return self._text(value)[0] if isinstance(value, str) else value
+
+    def _text(self, content: str, spans: Sequence[Span] = ()) -> tuple[str, tuple[Span, ...]]:
+        kinds = {(m.start, m.end): m.kind for m in spans or self._restorer.mentions(content)}
+        text = Text.of(content)
+        text.claim((start, end, KEEP) for start, end in kinds)
+        self._known.spread([text])
+        written, done, marked = "", 0, []
+        for start, end, kind in sorted(text.finds):
+            value = content[start:end]
+            value = value if kind == KEEP else self._stand_in(kind, value)
+            written += content[done:start] + value
+            marked.append(
+                Span(len(written) - len(value), len(written), kinds.get((start, end), kind))
+            )
+            done = end
+        return written + content[done:], tuple(marked)
+
+
+def _possible_names(text: str) -> Iterator[str]:
+    for word in NAME_WORD.findall(text):
+        if is_cjk(word):
+            yield from (word[at : at + n] for n in (2, 3) for at in range(len(word) - n + 1))
+        else:
+            yield word
+
+
+def _masked(message: Message) -> str:
+    text = message.content
+    for span in reversed(message.stand_ins):
+        text = text[: span.start] + MASK + text[span.end :]
+    return text
+
+
+def _media_type(media: Media) -> str:
+    return match[1] if (match := _MEDIA_TYPE.match(media.url)) else media.content_type

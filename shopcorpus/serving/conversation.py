@@ -1,0 +1,302 @@
+"""One conversation with a real person. All that the model writes is checked here before it acts."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy, deepcopy
+from datetime import UTC, datetime
+from itertools import takewhile
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from shopcorpus.agent.conversation import Scratch
+from shopcorpus.agent.media.sources import OwnFiles
+from shopcorpus.agent.patience import Patience
+from shopcorpus.agent.prompt import Briefing, language_of
+from shopcorpus.agent.topics import topics
+from shopcorpus.knowledge_base.query import Query
+from shopcorpus.llm.request import StoppedError
+from shopcorpus.privacy.grounding import UnrestorableError
+from shopcorpus.privacy.veil import Veil
+from shopcorpus.schemas.conversation import Call, Message
+from shopcorpus.schemas.corpus import Passage
+from shopcorpus.schemas.ids import stable_id
+from shopcorpus.serving.client_tools import Offer
+from shopcorpus.serving.desk import Desk, ServedAgent
+from shopcorpus.serving.fields import arguments, is_error
+from shopcorpus.serving.identity import were_given
+from shopcorpus.serving.markup import defused, is_fit_to_send
+from shopcorpus.serving.ownership import Ownership
+from shopcorpus.serving.simulated import SimulatedShop
+from shopcorpus.serving.words import WORDS, refusal
+from shopcorpus.shop.rules import speech
+from shopcorpus.shop.toolbox import observation
+
+BLOCKED, SAFE_REPLY = "blocked", "safe reply"
+"""The flags of assistant messages that a log must not pass off as good work."""
+
+
+class ModelError(Exception):
+    """The model's endpoint gave no reply."""
+
+
+class ServedConversation:
+    """The agent's `Conversation`. `messages` hold stand-ins; what comes and goes is real."""
+
+    seed = 0
+
+    def __init__(
+        self, desk: Desk, agent: ServedAgent, customer_id: str = "", name: str = ""
+    ) -> None:
+        """The host's own ids: of a customer who has signed in, and of the conversation."""
+        self.agent = agent
+        self.veil = Veil(desk.redactor, invented=desk.start.emails)
+        self.customer_id = customer_id and self.veil.customer_id(customer_id)
+        self.signed_in = bool(customer_id)
+        self.messages: list[Message] = []
+        self.scratch = Scratch()
+        self.scratch[OwnFiles].limit_to(customer_id, name)
+        self.shop = SimulatedShop(desk, customer_id)
+        self.briefing = Briefing("", "en")
+        self.tools: list[dict[str, Any]] = []
+        self.writes: tuple[str, ...] = ()
+        """A mark of each write that has run, or has gone to the client."""
+        self.beyond_recall: frozenset[str] = frozenset()
+        """Of writes that the client made in turns which it has since taken back."""
+        self.hands_off = False
+        """Whether the agent, being unsure, has passed the chat to a person in this turn."""
+        self.confidence: float | None = None
+        """In its latest action, if that is calibrated."""
+        self._desk = desk
+        if customer_id.casefold() in desk.start.emails:  # One of those that a newcomer can try.
+            self.customer_id = self.shop.customer_id
+        self._ownership = Ownership(desk, customer_id, self.veil.customer_id(customer_id))
+        if customer_id:  # So that the model can pass their id to a client's tool.
+            self.veil.hide([Message("tool", observation({"customer_id": customer_id}))])
+        self._deeds: list[Message] = []
+        """What the rules go by: the words that both sides saw, and the calls that were let by."""
+        self._instructions: tuple[str, ...] = ()
+
+    def fork(self) -> "ServedConversation":
+        twin, terms = copy(self), self._desk.guard.terms
+        twin.messages, twin._deeds = [*self.messages], [*self._deeds]
+        twin.veil, twin.shop = self.veil.fork(), self.shop.fork()
+        twin._ownership = self._ownership.fork()
+        twin.briefing, twin.scratch = deepcopy((self.briefing, self.scratch), {id(terms): terms})
+        return twin
+
+    def hear(self, messages: Sequence[Message]) -> None:
+        """Take in messages from outside. An instruction that is already in force is skipped."""
+        new = [m for m in messages if m.role != "system" or m.content not in self._instructions]
+        self._instructions += tuple(m.content for m in new if m.role == "system")
+        new = list(map(self._ownership.hear, new))
+        plain = [replace(m, content=defused(m.content), calls=_defused(m.calls)) for m in new]
+        hidden = self.veil.hide(plain, self.customer_id)
+        if not self.messages:
+            hidden = self._open(hidden)
+        for message in hidden:
+            if message.role == "user" and self._said():
+                passages = self._passages(message.content)
+                words = f"{self._named_by_agent()}\n{message.content}".lstrip()
+                self.messages += self.briefing.update(words, passages)
+            self._add(message)
+
+    def forget_deeds(self) -> None:
+        """For a history whose calls were lost: any yes but the newest may have been acted on."""
+        spoken = [n for n, message in enumerate(self._deeds) if message.role == "assistant"]
+        recent = self._deeds[spoken[-1] :] if spoken else self._deeds
+        self._deeds = [replace(message, calls=()) for message in recent]
+
+    def answer(self, offer: Offer | None = None, salt: str = "") -> Message:
+        """Words for the customer or, given an offer, calls for the client. Raises `ModelError`.
+
+        The same `salt` gives the same call the same id.
+        """
+        self.tools = [defused(s) for s in offer.schemas] if offer else self._desk.schemas
+        if offer and offer.required:
+            self._note(refusal("must_call", names=", ".join(offer.names)))
+        self.hands_off, refused, patience = False, 0, Patience()
+        while refused <= self._desk.workspace.config.serve.retries:
+            draft = self._draft()
+            if not draft.calls:
+                if not (fault := self._fault(draft.content, offer)):
+                    return self._say(draft)
+                self._note(fault)
+                refused += 1
+            elif offer:
+                if sent := self._hand(draft, offer, salt):
+                    return sent
+                refused += 1
+            else:
+                blocked, results = self._run(draft)
+                refused, patience = refused + blocked, patience.after(draft.calls, results)
+                if patience.lost():
+                    break
+        apology = WORDS["safe_reply"][self.briefing.language]
+        return self._say(Message("assistant", apology, flag=SAFE_REPLY))
+
+    def _draft(self) -> Message:
+        try:
+            [action] = self.agent.agent.act([self])
+        except StoppedError as error:
+            raise ModelError(str(error)) from error
+        if action.error:
+            raise ModelError(action.error)
+        self.hands_off |= action.hands_off
+        self.confidence = action.confidence if action.calibrated else None
+        message = action.message
+        # Words that come with a call are written before its result is known, so none is sent.
+        content = "" if message.calls else message.content
+        return Message("assistant", content, defused(message.thought), message.calls)
+
+    def _open(self, messages: list[Message]) -> list[Message]:
+        """Write the first system message, with the client's own in it. Returns the others."""
+        first = next((message.content for message in messages if message.role == "user"), "")
+        shop = self._desk.workspace.config.shop.name
+        self.briefing = Briefing(shop, language_of(first), self._desk.guard.terms)
+        opening = self.briefing.opening(first, self._passages(first))
+        own = [m.content for m in takewhile(lambda m: m.role == "system", messages)]
+        # Only our own sections may have top headings: some models are shown none of those.
+        extra = "".join(f"\n\n{text.strip()}" for text in own).replace("\n# ", "\n## ")
+        head, mark, sections = opening.content.partition("\n\n# ")
+        self.messages.append(Message("system", head + extra + mark + sections))
+        return messages[len(own) :]
+
+    def _said(self) -> list[str]:
+        return [message.content for message in self.messages if message.role == "user"]
+
+    def _named_by_agent(self) -> str:
+        """The question that the customer answers, if it is on no topic raised so far.
+
+        The model understands requests that the topics' words miss, and must name a write to get a
+        yes to it. So the rules on that write arrive with the yes.
+        """
+        last = self.messages[-1]
+        asks = last.role == "assistant" and speech.proposes(speech.plain(last.content), "anything")
+        return (
+            last.content if asks and topics(last.content).isdisjoint(self.briefing.topics) else ""
+        )
+
+    def _passages(self, text: str) -> list[Passage]:
+        if self._desk.knowledge is None or not self.agent.agent.prompt.knowledge:
+            return []
+        query = Query(
+            (*self._said(), text), datetime.now(UTC).date(), tuple(self.briefing.passages)
+        )
+        return self._desk.knowledge.select([query], kinds=("policy", "product"))[0]
+
+    def _add(self, message: Message) -> None:
+        self.messages.append(message)
+        self._deeds.append(message)
+        if message.role == "tool" and not self.customer_id:
+            self.customer_id = _customer_in(message.content)
+
+    def _note(self, text: str) -> None:
+        self.messages.append(Message("system", text))
+
+    def _fault(self, text: str, offer: Offer | None) -> str:
+        if offer and offer.required:
+            return refusal("must_call", names=", ".join(offer.names))
+        if not is_fit_to_send(text):
+            return refusal("unusable")
+        return refusal("quotes") if self._desk.guard.quotes_unconfirmed(text, self.messages) else ""
+
+    def _say(self, message: Message) -> Message:
+        self._add(message)
+        return Message("assistant", self.veil.show(message.content))
+
+    def _run(self, draft: Message) -> tuple[bool, list[Message]]:
+        """Run calls in the simulated shop. Returns whether any was blocked, and the results."""
+        desk, calls, results, blocked = self._desk, self._numbered(draft.calls), [], False
+        for call in calls:
+            if why := self._slip(call) or self.shop.objection(self.messages, self._deeds, call):
+                results.append(_refused(call, why))
+                blocked = True
+                continue
+            content = defused(self.shop.run(call))
+            results.append(Message("tool", content, call_id=call.id, observation="executed"))
+            if ours := not is_error(content) and desk.toolbox.canonical(call):
+                self._deeds += [Message("assistant", "", calls=(call,)), results[-1]]
+                self.writes += (_mark(call),) * (desk.toolbox.tools[ours.name].effect == "write")
+                self.customer_id = self.customer_id or self.shop.customer_id
+        flag = BLOCKED if blocked else ""
+        self.messages += [replace(draft, calls=_defused(calls), flag=flag), *results]
+        return blocked, results
+
+    def _hand(self, draft: Message, offer: Offer, salt: str) -> Message | None:
+        """The calls with real values, for the client. If one is refused, none is sent."""
+        calls = tuple(
+            replace(call, id=f"call_{stable_id(salt, rank, call)}")
+            for rank, call in enumerate(draft.calls if offer.parallel else draft.calls[:1])
+        )
+        checked = [self._checked(call, offer, calls[:rank]) for rank, call in enumerate(calls)]
+        real = tuple(call for call in checked if isinstance(call, Call))
+        if len(real) == len(calls):
+            self._add(replace(draft, calls=calls))
+            self.writes += tuple(_mark(c) for c in calls if self._desk.consent.action(c.name))
+            return self._ownership.hear(Message("assistant", "", calls=real))
+        calls = _defused(self._numbered(calls))
+        self.messages.append(replace(draft, calls=calls, flag=BLOCKED))
+        for call, why in zip(calls, checked, strict=True):
+            self.messages.append(_refused(call, why if isinstance(why, str) else ""))
+        return None
+
+    def _checked(self, call: Call, offer: Offer, beside: Sequence[Call]) -> Call | str:
+        """The call as the client is to get it, or why it must not."""
+        if why := offer.misnamed(call) or self._slip(call, beside):
+            return why
+        try:
+            real = replace(call, arguments=self.veil.arguments(call.arguments))
+        except UnrestorableError as error:
+            return refusal("stand_in", path=str(error))
+        if why := offer.misfit(real) or self._ownership.objection(real, offer):
+            return why
+        if self._ownership.identifies(real) and not self._gave(call):
+            return refusal("not_given")
+        if _mark(call) in self.beyond_recall:
+            return refusal("repeat")
+        earlier = [*self._deeds, Message("assistant", "", calls=tuple(beside))]
+        return self._desk.consent.objection(earlier, call, offer.schemas) or real
+
+    def _gave(self, call: Call) -> bool:
+        """Once it is known who the customer is, their details need no proof."""
+        return self._ownership.knows_customer or were_given(arguments(call), self.messages)
+
+    def _slip(self, call: Call, beside: Sequence[Call] = ()) -> str:
+        """What is wrong with a call whoever runs it. One yes does not pay for a write twice."""
+        if defused(call) != call:
+            return refusal("markup")
+        if any(self.scratch[OwnFiles].excludes(field.text) for field in arguments(call)):
+            return refusal("other_file")
+        turn = list(takewhile(lambda message: message.role != "user", reversed(self._deeds)))
+        failed = {message.call_id for message in turn if is_error(message.content)}
+        made = [*beside, *(c for message in turn for c in message.calls if c.id not in failed)]
+        if self._desk.consent.action(call.name) and _mark(call) in map(_mark, made):
+            return refusal("repeat")
+        return ""
+
+    def _numbered(self, calls: Sequence[Call]) -> tuple[Call, ...]:
+        done = sum(len(message.calls) for message in self.messages)
+        return tuple(replace(call, id=f"call_{n}") for n, call in enumerate(calls, done + 1))
+
+
+def _defused(calls: Sequence[Call]) -> tuple[Call, ...]:
+    return tuple(map(defused, calls))
+
+
+def _mark(call: Call) -> str:
+    return stable_id(call.name, msgspec.json.encode(call.arguments, order="sorted"))
+
+
+def _refused(call: Call, why: str) -> Message:
+    content = observation({"error": defused(why) or refusal("other_call")})
+    return Message("tool", content, call_id=call.id, observation="logged")
+
+
+def _customer_in(result: str) -> str:
+    with suppress(msgspec.DecodeError, RecursionError):
+        fields = msgspec.json.decode(result, type=dict[str, Any])
+        found = fields.get("customer_id", fields.get("user_id"))
+        return str(found) if isinstance(found, str | int) else ""
+    return ""

@@ -1,0 +1,172 @@
+"""The rulebook in service: what is blocked, and what may be said.
+
+An unconfirmed rule is an example, not the shop's word. It can hold a write back for a person to
+approve, but it never excuses one, and neither the model nor the customer is told what it says.
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+from rapidfuzz import fuzz
+
+from shopcorpus.agent.topics import topics
+from shopcorpus.language.reading import sentences
+from shopcorpus.schemas.conversation import Call, Message
+from shopcorpus.serving.words import refusal
+from shopcorpus.shop.rules import Request, Terms, Violation, speech, violations
+from shopcorpus.shop.rules.analysis import Relations
+from shopcorpus.shop.rules.requests import ACTION_OF, request_of
+from shopcorpus.shop.rules.rule import Rule
+from shopcorpus.shop.rules.values import LISTS
+from shopcorpus.shop.state import State
+from shopcorpus.shop.toolbox import Toolbox, ToolError
+
+log = logging.getLogger(__name__)
+
+_ASSUMED = {"has_receipt": True, "original_packaging": True}
+"""Of a return or an exchange. The model has no cause to ask for what no rule that it sees needs."""
+_VERBATIM = 92
+"""How alike, of 100, a text and a rule's wording must be for one to quote the other."""
+_MOST_UNITS = 20
+
+
+class Guard:
+    def __init__(self, terms: Terms, toolbox: Toolbox, *, enforce_unconfirmed: bool = True) -> None:
+        rules = terms.relations.rules.values()
+        settled = Relations(list(filter(_is_settled, rules)))
+        self.terms = Terms(settled, terms.values, terms.currency)
+        """The rules that a model may be shown."""
+        self.unconfirmed = [rule for rule in rules if not _is_settled(rule)]
+        self._toolbox = toolbox
+        self._all = terms
+        self._enforce_all = enforce_unconfirmed and bool(self.unconfirmed)
+        self._wordings = [
+            speech.plain(self._all.wording(rule, language))
+            for rule in self.unconfirmed
+            for language in ("en", "zh")
+        ]
+        # A trained model has seen every value that problems draw.
+        self._figures = {
+            (rule.entry.topic, value.unit, number)
+            for rule in self.unconfirmed
+            for value in rule.values.values()
+            if value.unit not in (*LISTS, "count")
+            for number in (value.stated, *value.vary)
+        }
+
+    def objection(self, start: State, earlier: Sequence[Message], call: Call) -> str:
+        """Why a call must not run, for the model; empty if it may. It is tried on a fork.
+
+        `earlier` is all that was said, and every call that has run on `start`.
+        """
+        ours = self._toolbox.canonical(call)
+        if ours is None or self._toolbox.tools[ours.name].effect == "read":
+            return ""
+        if broken := self._broken(self.terms, start, earlier, call):
+            rule = self.terms.wording(broken[0].rule)
+            return refusal("rule", detail=broken[0].detail, rule=rule)
+        if self._enforce_all and (
+            ids := self._unconfirmed_against(start, earlier, call, ours.name)
+        ):
+            log.warning(
+                "`%s` is left to a person, since it breaks unconfirmed rules: %s. Confirm or "
+                "change them, or set `serve.enforce_unconfirmed = false`.",
+                call.name,
+                ", ".join(ids),
+            )
+            return refusal("unconfirmed")
+        return ""
+
+    def quotes_unconfirmed(self, reply: str, context: Sequence[Message]) -> bool:
+        """Whether a reply gives such a rule's words or figure, which its context does not."""
+        grounds = speech.plain("\n".join(m.content for m in context if m.role != "assistant"))
+        text = speech.plain(reply)
+        if any(_holds(text, rule) and not _holds(grounds, rule) for rule in self._wordings):
+            return True
+        figures = [
+            (unit, number)
+            for sentence in sentences(text)
+            for quantity in self._quantities(sentence)
+            for topic, unit, number in self._figures
+            if quantity.as_unit(unit) == number and topic in topics(sentence)
+        ]
+        given = self._quantities(grounds) if figures else ()
+        return not all(_is_grounded(unit, number, given) for unit, number in figures)
+
+    def _unconfirmed_against(
+        self, start: State, earlier: Sequence[Message], call: Call, tool: str
+    ) -> list[str]:
+        """Not those that it breaks only by not knowing them: a question or a fee left out."""
+        if ACTION_OF.get(tool) in ("return", "exchange"):
+            call = replace(call, arguments=_ASSUMED | call.arguments)
+        broken = dict.fromkeys(v.rule for v in self._broken(self._all, start, earlier, call))
+        rules, charges = self._all.relations.rules, call.arguments.get("fee")
+        return [id_ for id_ in broken if charges or rules[id_].entry.then != "fee"]
+
+    def _quantities(self, text: str) -> tuple[speech.Quantity, ...]:
+        return speech.quantities(speech.priced(text, self._all.currency))
+
+    def _broken(
+        self, terms: Terms, start: State, earlier: Sequence[Message], call: Call
+    ) -> list[Violation]:
+        # What is merely left undone so far is blamed on the last message, so one more is added.
+        messages = [*earlier, Message("assistant", "", calls=(call,)), Message("assistant", "")]
+
+        def broken(*asked: Request) -> list[Violation]:
+            found = violations(terms, start, messages, self._toolbox, asked)
+            return [violation for violation in found if violation.step == len(earlier)]
+
+        found, rules = broken(), terms.relations.rules
+        if not found or any(rules[fault.rule].entry.topic == "process" for fault in found):
+            return found
+        calls = [call for message in messages for call in message.calls]
+        readings = self._readings(terms, start, calls)
+        return found if all(broken(request) for request in readings) else []
+
+    def _readings(self, terms: Terms, start: State, calls: Sequence[Call]) -> Iterator[Request]:
+        """What else the customer may have asked for: a call does not always tell."""
+        if (last := self._request(start, calls[-1])) is None:
+            return
+        if last.action == "return" and not (calls[-1].arguments.get("fee") or last.amount_minor):
+            yield replace(last, action="claim", wants="refund")  # A claim's remedy can be a return.
+        elif last.wants == "compensate":
+            # Store credit names no item, and it may be the postage of a return.
+            for line in start.orders[last.order_id].lines:
+                for units in range(1, min(line.quantity, _MOST_UNITS) + 1):
+                    claim = replace(last, variant_id=line.variant_source_id, quantity=units)
+                    if terms.decide(start, claim).remedy == "compensate":
+                        yield claim
+            for earlier in filter(None, (self._request(start, call) for call in calls[:-1])):
+                if (earlier.action, earlier.order_id) == ("return", last.order_id):
+                    yield replace(earlier, amount_minor=last.amount_minor)
+
+    def _request(self, start: State, call: Call) -> Request | None:
+        """With no customer in it: whose order it is has been checked by then."""
+        if (ours := self._toolbox.canonical(call)) and ours.name in ACTION_OF:
+            with suppress(ToolError):
+                arguments = self._toolbox.tools[ours.name].parse(call.arguments)
+                return request_of(start, ours.name, arguments, "")
+        return None
+
+
+def _is_settled(rule: Rule) -> bool:
+    """Process rules say how the agent works, such as asking first, and promise nothing."""
+    return rule.entry.confirmed or (rule.entry.topic == "process" and not rule.values)
+
+
+def _holds(text: str, wording: str) -> bool:
+    if len(text) < len(wording):
+        return fuzz.ratio(text, wording) >= _VERBATIM
+    return bool(fuzz.partial_ratio(wording, text, score_cutoff=_VERBATIM))
+
+
+def _is_grounded(unit: str, number: object, given: Sequence[speech.Quantity]) -> bool:
+    """A bare number in a tool's result may have any unit."""
+    known = {q.number if q.unit == "count" else q.as_unit(unit) for q in given}
+    if unit == "money" and isinstance(number, int | float):
+        # The difference between two prices is the agent's own sum.
+        prices = {q.number for q in given if q.unit == "money" or q.number % 1}
+        return number in known or any(round(price + number, 2) in prices for price in prices)
+    return number in known

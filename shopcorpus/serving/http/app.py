@@ -1,0 +1,195 @@
+"""The routes. Each turn runs in a thread, so that the loop only ever moves bytes."""
+
+import asyncio
+import logging
+import os
+import re
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from shopcorpus.errors import InputError
+from shopcorpus.schemas.config import ServeConfig
+from shopcorpus.serving import ab
+from shopcorpus.serving.client_tools import OfferError
+from shopcorpus.serving.conversation import ModelError
+from shopcorpus.serving.http.access import admit
+from shopcorpus.serving.http.completions import completion, events
+from shopcorpus.serving.http.errors import ApiError
+from shopcorpus.serving.http.requests import ChatRequest, FeedbackRequest, decode
+from shopcorpus.serving.service import UPKEEP
+from shopcorpus.serving.switchboard import Switchboard
+from shopcorpus.warehouse.erasing import ErasingError
+
+log = logging.getLogger(__name__)
+
+MAX_IN_FLIGHT = 256
+_GRACE_SECONDS = 3
+_TURN = "turn"
+_TOO_LONG = re.compile(r"context (?:length|window|size)|model's window|too long", re.IGNORECASE)
+
+T = TypeVar("T")
+
+
+def create_app(switchboard: Switchboard, config: ServeConfig, token: str = "") -> web.Application:
+    routes = _Routes(switchboard, token)
+    app = web.Application(middlewares=[routes.front], client_max_size=config.max_request_mb * 2**20)
+    app.add_routes(
+        [
+            web.post("/v1/chat/completions", routes.complete),
+            web.post("/v1/feedback", routes.feedback),
+            web.get("/v1/ab", routes.ab),
+            web.get("/v1/models", routes.models),
+            web.get("/v1/models/{name:.+}", routes.model),
+            web.get("/health", routes.health),
+        ]
+    )
+    return app
+
+
+def run(app: web.Application, listener: socket.socket, ready: Callable[[], None]) -> None:
+    """Serve until Ctrl-C or SIGTERM, after which the turns under way get a few seconds."""
+    web.run_app(
+        app,
+        sock=listener,
+        print=lambda _: ready(),
+        access_log=None,
+        shutdown_timeout=_GRACE_SECONDS,
+        backlog=MAX_IN_FLIGHT,
+    )
+
+
+def abandon_turns() -> None:
+    """End the program if a turn or a load is still running. Call it last, when all else is closed.
+
+    Python's own ending would abort in a thread that is inside torch. Logs are never half written.
+    """
+    if any(thread.name in (_TURN, UPKEEP) for thread in threading.enumerate()):
+        os._exit(0)
+
+
+class _Routes:
+    def __init__(self, switchboard: Switchboard, token: str) -> None:
+        self._switchboard, self._token = switchboard, token
+        self._slots = threading.Semaphore(MAX_IN_FLIGHT)
+        self._started = int(time.time())
+
+    @web.middleware
+    async def front(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            admit(request, self._token)
+            return await handler(request)
+        except Exception as error:
+            return _as_api_error(error).response()
+
+    async def complete(self, request: web.Request) -> web.Response:
+        body, name = await _body(request), request.headers.get("X-Conversation-Id", "")
+        return await self._in_thread(lambda: self._complete(body, name))
+
+    def _complete(self, body: bytes, name: str) -> web.Response:
+        chat = decode(body, ChatRequest)
+        answer = self._switchboard.reply(chat.ask(name.encode(errors="replace").decode()))
+        if not chat.stream:
+            return web.Response(body=completion(answer), content_type="application/json")
+        usage = bool(chat.stream_options and chat.stream_options.include_usage)
+        return web.Response(
+            body=b"".join(events(answer, usage=usage)),
+            content_type="text/event-stream",
+            charset="utf-8",
+            headers={"Cache-Control": "no-cache"},
+        )
+
+    async def feedback(self, request: web.Request) -> web.Response:
+        given = decode(await _body(request), FeedbackRequest)
+        (id_, feedback), name = given.feedback(), given.conversation_id
+        if not await self._in_thread(
+            lambda: self._switchboard.rate(feedback, given.comment, id_=id_, name=name)
+        ):
+            raise ApiError(404, "not_found", "No logged conversation or reply has this id.", "id")
+        taken = {"rating": given.rating, "resolved": given.resolved, "label": given.label}
+        return web.json_response({"object": "feedback", **taken})
+
+    async def ab(self, request: web.Request) -> web.Response:
+        report = await self._in_thread(lambda: ab.report(self._switchboard.journal))
+        return web.Response(body=msgspec.json.encode(report), content_type="application/json")
+
+    async def models(self, request: web.Request) -> web.Response:
+        return web.json_response({"object": "list", "data": list(self._models().values())})
+
+    async def model(self, request: web.Request) -> web.Response:
+        if not (model := self._models().get(request.match_info["name"])):
+            raise ApiError(404, "model_not_found", "/v1/models names the models here.")
+        return web.json_response(model)
+
+    def _models(self) -> dict[str, dict[str, object]]:
+        about = {"object": "model", "created": self._started, "owned_by": "shopcorpus"}
+        return {each.name: {"id": each.name, **about} for each in self._switchboard.lineup.agents}
+
+    async def health(self, request: web.Request) -> web.Response:
+        return web.json_response({"status": "ok"})
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        if not self._slots.acquire(blocking=False):
+            raise ApiError(429, "busy", f"{MAX_IN_FLIGHT} requests are under way. Try again.")
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+            finally:
+                self._slots.release()
+
+        # A pool's threads would keep the program from ending for as long as an endpoint hangs.
+        threading.Thread(target=run, name=_TURN, daemon=True).start()
+        return await asyncio.wrap_future(future)
+
+
+async def _body(request: web.Request) -> bytes:
+    # A page may post a form or plain text to any address without asking, but not JSON.
+    if request.content_type != "application/json":
+        raise ApiError(415, "unsupported_media_type", "Send `Content-Type: application/json`.")
+    if (request.content_length or 0) > request.client_max_size:
+        raise web.HTTPRequestEntityTooLarge(request.client_max_size, request.content_length or 0)
+    try:
+        return await request.read()
+    except (web.RequestPayloadError, ConnectionError):
+        raise ApiError(400, "invalid_request", "The request's body could not be read.") from None
+
+
+def _as_api_error(error: Exception) -> ApiError:
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, web.HTTPRequestEntityTooLarge):
+        return ApiError(413, "request_too_large", "The request is over `serve.max_request_mb`.")
+    if isinstance(error, web.HTTPException):
+        return ApiError(error.status, error.reason.lower().replace(" ", "_"), f"{error.reason}.")
+    if isinstance(error, OfferError):
+        return ApiError(400, "invalid_request", str(error), "tools")
+    if isinstance(error, RecursionError):
+        return ApiError(400, "invalid_request", "The request is nested too deeply.")
+    if isinstance(error, ErasingError):
+        log.warning("%s", error)
+        return ApiError(503, "unavailable", "The service is paused. Try again later.")
+    if isinstance(error, ModelError):
+        log.warning("The model gave no reply: %s", error)
+        if _TOO_LONG.search(str(error)):
+            text = "The conversation is too long for the model."
+            return ApiError(400, "context_length_exceeded", text, "messages")
+        return ApiError(502, "model_unavailable", "The model gave no reply. Try again.")
+    # Another's exception may quote what the customer wrote, so only its place is logged.
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
+    log.error("%s", error if isinstance(error, InputError) else place)
+    return ApiError(500, "internal_error", "The server failed. Its log says where.")

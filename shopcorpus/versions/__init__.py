@@ -1,0 +1,1 @@
+"""Looking into published versions, and keeping their storage sound."""
