@@ -20,9 +20,11 @@ from torch import nn
 from varying import Varier
 
 from shopcorpus.privacy import features, network
+from shopcorpus.privacy.fields import UNTOLD, fields, looks_like_json, topics_of_key
 from shopcorpus.privacy.finder import Thread
 from shopcorpus.privacy.network import CLASSES, KINDS, REACHES, WIDTH
 from shopcorpus.privacy.rules import claim_forms, is_doubtful
+from shopcorpus.privacy.tagger import Context
 from shopcorpus.privacy.text import MASK, Text
 from shopcorpus.privacy.tokens import Character, Token, plain_numbers, tokens
 
@@ -69,9 +71,9 @@ def _chunk(chunk: str, language: str) -> list[tuple[int, int, Told, int]]:
 def examples(chat: Chat, table: Table) -> Iterator[Example]:
     """Each doubtful message as the tagger will meet it, with its sure forms masked."""
     thread = Thread()
-    for turn in chat.turns:
-        claim_forms(text := Text.of(turn.text))
-        kinds, numbers, labels, signals, at = _kinds(turn), [], [], 0, 0
+    for content, kinds, role, topics in (text for turn in chat.turns for text in _texts(turn)):
+        claim_forms(text := Text.of(content))
+        numbers, labels, signals, at = [], [], 0, 0
         for chunk in plain_numbers(text.rest).split(" "):
             for start, end, told, own in _chunk(chunk, chat.language):
                 numbers.append(table[told])
@@ -80,15 +82,23 @@ def examples(chat: Chat, table: Table) -> Iterator[Example]:
                 )
                 signals |= own
             at += len(chunk) + 1
-        context = thread.context(turn.role, signals)
+        context = Context("user", topics) if topics else thread.context(role, signals)
         if numbers and is_doubtful(signals, context):
             told = tuple(context.features(chat.language, signals, len(numbers)))
             yield Example(numbers, table[told], labels)
 
 
-def _kinds(turn: Turn) -> list[int]:
-    kinds = (p.kind if p.kind in CLASSES else "other" for p in turn.pieces for _ in p.text)
-    return list(map(CLASSES.index, kinds))
+def _texts(turn: Turn) -> Iterator[tuple[str, list[int], str, int]]:
+    """Each with its characters' classes, its role and its key's topics. JSON is read by value."""
+    named = (p.kind if p.kind in CLASSES else "other" for p in turn.pieces for _ in p.text)
+    text, kinds = turn.text, list(map(CLASSES.index, named))
+    if not looks_like_json(text):
+        yield text, kinds, turn.role, 0
+        return
+    for start, end, value, kind, _, key in fields(text):
+        topics = 0 if kind else topics_of_key(key)
+        if kind in UNTOLD and (topics or not value.isdigit()):
+            yield text[start:end], kinds[start:end], "tool", topics
 
 
 def vocabulary(chats: Sequence[Chat], table: Table) -> list[str]:
@@ -206,8 +216,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("chats", type=Path, nargs="*", default=sorted(HERE.glob("chats/*.txt")))
     parser.add_argument("--hold-out", type=int, default=0, help="leave out every Nth chat")
-    parser.add_argument("--variants", type=int, default=20, help="of each chat")
-    parser.add_argument("--epochs", type=int, default=40)
+    parser.add_argument("--variants", type=int, default=16, help="of each chat")
+    parser.add_argument("--epochs", type=int, default=32)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--to", type=Path, default=network.FILE)
     options = parser.parse_args()

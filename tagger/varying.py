@@ -2,15 +2,21 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from random import Random
 from string import ascii_lowercase, ascii_uppercase
 
 from faker import Faker
 from labelled import Chat, Piece, Turn
+from layouts import Layouts
+from wordfreq import top_n_list
 
+from shopcorpus.privacy import cjk
 from shopcorpus.privacy.cjk import has_kana, is_cjk
+from shopcorpus.privacy.cues import classes
+from shopcorpus.privacy.fields import looks_like_json
+from shopcorpus.privacy.language import ALPHABETIC
 from shopcorpus.privacy.words import dictionary, fold, listed, lists, names, zipf
 
 _OWN_LOCALES = {
@@ -33,6 +39,9 @@ _LISTS = (
     *("zh_given", "ja_surnames", "ja_given", "ja_kana"),
 )
 _CODES = ("secret", "reference", "phone", "bank_account", "card", "national_id", "postal_code")
+_ENDINGS = ("s", "y", "ed", "ing", "ish", "able", "less")
+_LAID_OUT = 0.25
+"""The share of chats that get a turn in a bot's layout."""
 _WORD = re.compile(r"[^\W\d_]{4,}")
 
 
@@ -62,6 +71,9 @@ class Varier:
             ]
             for language in _OWN_LOCALES
         }
+        self._ordinary = {language: _ordinary_words(language, chats) for language in _OWN_LOCALES}
+        self._coined = {language: _coinages(language) for language in ALPHABETIC}
+        self._layouts = Layouts(chats, self._rng, self._ordinary_word, self._coined)
 
     def vary(self, chat: Chat) -> Chat:
         turns = []
@@ -70,12 +82,18 @@ class Varier:
             if turn.role == "user" and turns and self._rng.random() < 0.15:
                 turns.append(self._rng.choice(self._asides[chat.language] or [turn]))
             turns.append(turn)
+        if self._rng.random() < _LAID_OUT:
+            turns.append(self._layouts.turn(chat))
         return Chat(chat.language, [self._turn(turn, chat.language) for turn in turns])
 
     def _turn(self, turn: Turn, language: str) -> Turn:
         pieces = [piece._replace(text=self._text(piece, language)) for piece in turn.pieces]
+        if looks_like_json(turn.text):
+            return Turn(turn.role, pieces)
         if self._rng.random() < 0.15:
             pieces = self._with_intruder(pieces, language)
+        if self._rng.random() < 0.04:
+            pieces = self._layouts.with_aside(pieces, language)
         hurried = 1.0 if turn.role == "user" else 0.4
         for change, chance in ((str.lower, 0.2), (str.upper, 0.02), (_unaccented, 0.12)):
             if self._rng.random() < chance * hurried and language not in ("zh", "ja"):
@@ -123,6 +141,9 @@ class Varier:
     def _text(self, piece: Piece, language: str) -> str:
         rng, (text, kind) = self._rng, piece
         if kind == "other":
+            text = re.sub(
+                r"\b\d{4}\b(?<!19..|20..)", lambda _: str(rng.randrange(1000, 10**4)), text
+            )
             return _WORD.sub(lambda match: self._word(match[0], language), text)
         if rng.random() < _SWAPPED.get(kind, 0.35):
             invented = rng.random() < 0.5 and self._invented(piece, language)
@@ -162,6 +183,9 @@ class Varier:
             if rng.random() < 0.1:
                 last = rng.choice([self._listed("word_names"), _made_up(rng, first, last)]).title()
             new = " ".join([first, *middle, last]) if " " in text else rng.choice([first, last])
+        elif kind == "address" and rng.random() < 0.4:
+            # Faker names its streets after people, but any word can name one.
+            new = _WORD.sub(lambda match: self._street_word(match[0], language), text)
         elif kind == "address" and _form(piece) == "a0 ":
             new = fake.street_address()
         elif kind == "card":
@@ -170,23 +194,40 @@ class Varier:
             return str(fake.phone_number())
         elif kind == "secret" and _form(piece) == "a ":
             return " ".join(rng.choices(self._rare[language], k=rng.randint(2, 5)))
+        elif kind == "secret" and _form(piece) == "a":
+            new = rng.choice(self._rare[language]).title()
         elif kind == "place":
-            new = rng.choice([fake.city(), self._listed("towns").title()])
+            region = getattr(fake, "administrative_unit", fake.city)()
+            new = rng.choice([fake.city(), region, *[self._listed("towns").title()] * 2])
         elif kind == "thing":
-            brand = self._listed("brands")
-            if brand in names():
-                return ""  # In doubt, a name is to be taken for a person's.
-            words = rng.sample([brand, brand, *rng.choices(self._rare[language], k=1)], 2)
-            gap = rng.choices([" ", "", "_"], [20, 2, 1])[0]
-            new = gap.join(
-                dict.fromkeys(word.title() for word in words[: len(text.split()) + (gap != " ")])
-            )
+            new = self._thing(text, language)
         else:
             return ""
         return new.lower() if text.islower() else new
 
+    def _thing(self, text: str, language: str) -> str:
+        rng = self._rng
+        if rng.random() < 0.3:
+            return " ".join(self._ordinary_word(language) for _ in range(2)).title()
+        brand = self._listed("brands")
+        if brand in names():
+            return ""  # In doubt, a name is to be taken for a person's.
+        words = rng.sample([brand, brand, *rng.choices(self._rare[language], k=1)], 2)
+        gap = rng.choices([" ", "", "_"], [20, 2, 1])[0]
+        return gap.join(
+            dict.fromkeys(word.title() for word in words[: len(text.split()) + (gap != " ")])
+        )
+
     def _listed(self, name: str) -> str:
         return self._rng.choice(self._lists[name])
+
+    def _ordinary_word(self, language: str) -> str:
+        return self._rng.choice(self._rng.choice(self._ordinary[language]))
+
+    def _street_word(self, word: str, language: str) -> str:
+        if classes(word.lower()) or zipf(word.lower(), language) > 5.5:
+            return word
+        return self._rng.choice([self._ordinary_word(language), self._listed("towns")]).title()
 
     def _cjk_name(self, name: str, language: str) -> str:
         fake = self._fakers[self._rng.choice(_OWN_LOCALES[language])]
@@ -215,8 +256,52 @@ class Varier:
             return word.title()
         if zipf(word.lower(), language) > 5:
             return word
-        new = rng.choice(self._rare[language])
-        return new.title() if word.istitle() else new
+        if word.istitle():
+            return rng.choice(self._rare[language]).title()
+        coined = self._coined[language] if rng.random() < 0.1 else []
+        return rng.choice(coined or self._rare[language])
+
+
+def _ordinary_words(language: str, chats: Sequence[Chat]) -> list[list[str]]:
+    """The common ones, those of the chats, all, and goods. None is mainly a name."""
+    if language in ("zh", "ja"):
+        common = top_n_list(language, 8000)[300:]
+        return [[w for w in common if len(w) > 1 and is_cjk(w) and _is_a_common_noun(w, language)]]
+    said, named = Counter[str](), Counter[str]()
+    for text, kind in (
+        p for c in chats if c.language == language for t in c.turns for p in t.pieces
+    ):
+        if kind in ("other", "name"):
+            (named if kind == "name" else said).update(re.findall(r"\w+", text.lower()))
+    words = [
+        word
+        for word in dictionary(language)
+        if len(word) > 2 and word.isalpha() and 2 < zipf(word, language, rare=True) < 5.7
+        if said[word] > 4 * named[word] + 1 or not (named[word] or _is_listed_name(word))
+    ]
+    common = [word for word in words if zipf(word, language) > 4]
+    goods = [word for word in words if "goods" in lists().get(fold(word), ())]
+    return [group for group in (common, [w for w in words if said[w]], words, goods) if group]
+
+
+def _is_a_common_noun(word: str, language: str) -> bool:
+    return all(sort == "n" or "普通名詞" in sort for _, sort in cjk.words(word, language))
+
+
+def _is_listed_name(word: str) -> bool:
+    return word in names() or "names" in "".join(lists().get(fold(word), ()))
+
+
+def _coinages(language: str) -> list[str]:
+    """Words that the dictionary lacks, but that are made of its own: `squeezy`, `unboxing`."""
+    known = dictionary(language)
+    return [
+        word
+        for word in top_n_list(language, 200_000)
+        if len(word) > 5 and word not in known and not _is_listed_name(word)
+        for stem in {word.removesuffix(ending) for ending in _ENDINGS}
+        if stem in known and not _is_listed_name(stem)
+    ]
 
 
 def _form(piece: Piece) -> str:

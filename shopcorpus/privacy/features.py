@@ -43,7 +43,7 @@ _NAME_LISTS = frozenset(("first_names", "word_names"))
 def of_word(word: str, language: str) -> Described:
     """A word, a code or a mark."""
     if not word.isascii():
-        word = unicodedata.normalize("NFKC", word).replace("’", "'")
+        word = unicodedata.normalize("NFKC", word).replace("’", "'").replace("\u2010", "-")
     # Chinese and Japanese chats take their alphabetic words from English.
     language = language if language not in ("zh", "ja") and has_frequencies(language) else "en"
     if _CODE.search(word):

@@ -15,6 +15,8 @@ from shopcorpus.privacy.words import WORDS
 KEY = "key"
 SOME_NAME = "some_name"
 """The kind of a bare `name`, which may be a product's."""
+UNTOLD = ("", KEY, "people", "things", SOME_NAME)
+"""The kinds that leave it to the tagger what a value is."""
 
 _NAME_INSIDE = {"people": "name", "things": "things"}
 _OPENING = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[\d])')

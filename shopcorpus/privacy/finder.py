@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from shopcorpus.privacy.cues import ANY_TOPIC, TOPICS
-from shopcorpus.privacy.fields import KEY, SOME_NAME, topics_of_key
+from shopcorpus.privacy.fields import KEY, SOME_NAME, UNTOLD, topics_of_key
 from shopcorpus.privacy.identifiers import id_kind
 from shopcorpus.privacy.known import Known
 from shopcorpus.privacy.rules import Look, Rules, is_doubtful
@@ -79,6 +79,8 @@ class Finder:
     def value(self, content: str, role: str, key: str) -> Text:
         """A value in JSON, whose key asks for it as a question would."""
         topics = topics_of_key(key)
+        if key.lower() == "id" and len(content) < 7:  # Too short for a phone or a national id.
+            topics = 0
         if key and not topics and content.isdigit() and len(content) < 13:
             self.texts.append(text := Text.of(content))  # Only its key could make it a detail.
             if self._rules.shop.has_phone(content):
@@ -92,17 +94,15 @@ class Finder:
 
     def field(self, value: str, kind: str) -> Text:
         """A value whose key or column says what kind it is."""
-        if kind == "customer_id":
+        if kind == KEEP and value.isdigit():
+            self.known.ids.add(value)
+        elif kind == "customer_id":
             kind = id_kind(value) or KEEP
         # Help desks put an e-mail address or a phone where they have no name.
         mislabelled = ("@" in value and kind not in ("email", "secret")) or (
             kind == "name" and (value[:1] in "+(" or not any(map(str.isalpha, value)))
         )
-        if (
-            kind in ("", KEY, "people", "things", SOME_NAME)
-            or mislabelled
-            or len(value) > _MAX_FIELD
-        ):
+        if kind in UNTOLD or mislabelled or len(value) > _MAX_FIELD:
             return self._checked(self.message(value, "tool"), kind)
         if kind == "address" and "," in value:
             return self._checked(self.message(value, "tool", TOPICS["address"]), kind)

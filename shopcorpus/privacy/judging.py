@@ -20,19 +20,7 @@ _WORDS = re.compile(rf"(?:{_LATIN}[a-z\u00df-\u024f]*+ ?)+")
 _STATED = re.compile(
     rf"\b({_LATIN}+)(?: is| ist| lautet| es| est| é| ?:) ((?:{_LATIN}+ ){{1,4}})\Z"
 )
-_OF_SECRETS = sum(TOPICS[topic] for topic in ("secret", "code", "door", "gift", "username"))
-_OF_NUMBERS = _OF_SECRETS | sum(TOPICS[t] for t in ("phone", "card", "bank_account", "national_id"))
-_COUNTING = re.compile(r"\d(?: \d){1,7}")
-_SPECIFICATION = re.compile(
-    r"(?:(?:\d{1,4}[ -]?(?:inch|[GT]B|MP|Hz|mAh)|[48]K|\d{3,4}p|i[3579]|IPX\d|RAM|SSD)"
-    r"[ /,]{0,2}|— )++"
-)
-_PRICE = re.compile(r"\W?[$€£]\d[\d,.]*|\W?\*{2,}\d{4}")
-_TAG = re.compile(r"#+[A-Z]+\d*#*")
-_BARE_ID = re.compile(r"[1-9]\d{8,11}")
-_WORD = re.compile(rf"{_LATIN}+")
-_LEADING = frozenset(("name", "title", "person", "greeting", "closing", "secret", "username"))
-_HAS_CJK = re.compile(f"[{CJK}]")
+_HEADINGS = re.compile(r"\w+(?:[,;\t]\w+){3,}$", re.MULTILINE)
 _IDENTIFIER = re.compile(r"[a-z]+(?:_[a-z]+)+")
 # After a number, these need not be its unit.
 _ALSO_WORDS = ("am", "pm", "business", "size", "miles", "star")
@@ -54,11 +42,10 @@ def believed(
             is_named = bool(topics & TOPICS["name"])
             # An answer such as `Grace Hill` outranks a lamp of that name.
             is_answer = is_named and len(text) < len(value) + 30
-            if _is_acronym(value) or (not is_answer and shop.is_product(text, start, end)):
+            is_letter = len(value) == 1 and value.isascii()
+            if is_letter or (not is_answer and shop.is_product(text, start, end)):
                 continue
-            if references.is_account_id(value, topics):
-                continue
-            if is_named or not _is_a_word(text, start, value, language):
+            if not (references.is_account_id(value, topics) or _is_a_heading(text, end, language)):
                 yield *_whole_name(text, start, end, language, is_named), kind
         elif kind == "username" and (
             shop.has_id(value) or is_opaque(value) or shop.is_product(text, start, end)
@@ -71,90 +58,23 @@ def believed(
             yield start, end, (form and form.lastgroup) or kind
 
 
-def _is_acronym(name: str) -> bool:
-    """Or a lone letter."""
-    if not name.isascii() or len(name) > 4:
+def _is_a_heading(text: str, end: int, language: str) -> bool:
+    """In a pasted table's first row, `Name` is followed by another column and not by a name."""
+    row = _HEADINGS.match(text)
+    if not row or end > row.end():
         return False
-    word = name.lower()
-    is_listed = word in names() or word in lists()
-    return len(name) == 1 or (name.isupper() and not is_listed and zipf(word, "en", rare=True) > 2)
-
-
-def _is_a_word(text: str, start: int, name: str, language: str) -> bool:
-    """Whether it reads as an ordinary word, and follows no `aunt` or `Mr`."""
-    before, word = text[max(0, start - 20) : start].split()[-1:], name.lower()
-    if not name.isalpha() or any(map(classes, before)):
-        return False
-    if name.istitle() and before and before[0].islower():  # `the column Price`, not `ask for Price`
-        is_everyday = zipf(word, language) > 5 and not _is_first_name(word)
-        return is_everyday and 0 < zipf(before[0], language) < 5
-    is_spelled = name in dictionary(language) or (len(name) > 6 and is_typo(name, language))
-    return is_spelled and name.islower() and name not in names() and fold(name) not in lists()
-
-
-def in_a_careful_text(text: str, finds: Iterable[Find], language: str) -> Iterator[Find]:
-    """Without what is mere words in a bot's long reply, where a name would be written as one."""
-    for start, end, kind in finds:
-        value, before = text[start:end], _WORD.findall(text[max(0, start - 20) : start])[-1:]
-        words = _WORD.findall(value)
-        is_cued = not _LEADING.isdisjoint(classes(before[0])) if before else False
-        is_known = all(zipf(word.lower(), language, rare=True) for word in words)
-        if (
-            is_cued
-            or not words
-            or not is_known
-            or any(map(str.isdigit, value))
-            or not value.replace("‑", "").isascii()
-        ):
-            yield start, end, kind
-        elif not any(word.istitle() for word in words):
-            continue
-        elif (
-            len(words) > 1
-            or _is_first_name(word := words[0].lower())
-            or word not in dictionary(language)
-        ):
-            yield start, end, kind
-
-
-def _is_first_name(word: str) -> bool:
-    sorts = [listing.split()[0] for listing in names().get(word, ())]
-    return 2 * sorts.count("last") < len(sorts)
-
-
-def _is_the_shops(text: str, start: int, value: str, kind: str, topics: int) -> bool:
-    """A price, a product's measure, a masked card, or an id where nothing speaks of its kind."""
-    if _SPECIFICATION.fullmatch(value) or _PRICE.fullmatch(text[start - 1 : start].strip() + value):
-        return True
-    if topics & TOPICS[kind]:
-        return False
-    if kind in ("secret", "username"):
-        return bool(_TAG.fullmatch(value))
-    return bool(_BARE_ID.fullmatch(value)) and len(text) > 120 and not _HAS_CJK.search(text)
+    cells = re.split("[,;\t]", row[0].lower())
+    is_everyday = all(zipf(cell, language) > 4.5 for cell in cells)
+    return is_everyday and any("name" in classes(cell) for cell in cells)
 
 
 def _is_plausible(text: str, start: int, value: str, kind: str, topics: int) -> bool:
     if len(value) < _FEWEST.get(kind, 3) and value.isascii():
         return False
-    if _is_the_shops(text, start, value, kind, topics):
-        return False
-    # With no talk of secrets, words are just words, and two digits are a count.
-    if (
-        kind == "secret"
-        and not topics & _OF_SECRETS
-        and (len(value) < 3 or _WORDS.fullmatch(value))
-    ):
-        return False
-    if text[start - 1 : start] == "#" and kind != "address" and not topics & _OF_NUMBERS:
-        return False
     if kind == "username" and _IDENTIFIER.fullmatch(value) and not topics & TOPICS[kind]:
         return text[start - 1 : start] == "@" or any(
             (len(w) > 3 and w in names()) or not zipf(w, "en") for w in value.split("_")
         )
-    if _COUNTING.fullmatch(value) and not topics & _OF_NUMBERS:
-        return False
-    if kind == "birth_date" and len(value) < 3 and not topics & TOPICS[kind]:
-        return False
     amount = _AMOUNT.match(text, start)
     if amount and amount.end() >= start + len(value) and "measure" in classes(amount[1]):
         return amount[1].lower() in _ALSO_WORDS

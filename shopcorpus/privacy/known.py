@@ -23,7 +23,7 @@ _CLAUSE_END = re.compile(r" ?(?:[,.!?\n\0]|$)")
 # With more values than this, each text is searched only for those among its own words.
 _FEW = 50
 _MOST_SEARCHED = 2000
-_BARE_CODE = re.compile(r"#?[A-Z]{0,3}\d{7,20}")
+_BARE_CODE = re.compile(r"[#(]?[A-Z]{0,3}\d{7,20}")
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _COMMON, _EVERYDAY, _GRAMMAR = 3.3, 4.9, 6.0
 """On the Zipf scale."""
@@ -33,6 +33,8 @@ class Known:
     def __init__(self, language: str = "en") -> None:
         self.things: set[str] = set()
         """What a tool's result calls its products, in lower case."""
+        self.ids: set[str] = set()
+        """The numbers that its keys call an order's, an item's or the like."""
         self._language = language
         self._alphabetic = language if language in ALPHABETIC else "en"
         self._kinds: dict[str, str] = {}
@@ -62,7 +64,7 @@ class Known:
             if text.finds and any(
                 _BARE_CODE.fullmatch(text.original, a, b) for a, b, _ in text.finds
             ):
-                _spare_references(text, texts)
+                _spare_references(text, texts, self.ids)
             for start, end, kind in text.finds:
                 if kind != KEEP:
                     self.add(text.original[start:end], kind)
@@ -142,17 +144,19 @@ class Known:
         return not others or (len(name) > 3 and not _is_ordinary(name, self._alphabetic))
 
 
-def _spare_references(text: Text, texts: Sequence[Text]) -> None:
+def _spare_references(text: Text, texts: Sequence[Text], ids: set[str]) -> None:
     """A number that some message calls an order's or an item's is that in every message."""
 
     def is_reference(value: str) -> bool:
         places = ((t.rest, t.rest.find(value)) for t in texts[:_MOST_SEARCHED])
-        return any(at >= 0 and references.is_labelled(rest, at) for rest, at in places)
+        return value in ids or any(
+            at >= 0 and references.is_labelled(rest, at) for rest, at in places
+        )
 
     text.finds = tuple(
         (start, end, KEEP)
         if _BARE_CODE.fullmatch(text.original, start, end)
-        and is_reference(text.original[start:end])
+        and is_reference(text.original[start:end].lstrip("("))
         else (start, end, kind)
         for start, end, kind in text.finds
     )

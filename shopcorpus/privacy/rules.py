@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shopcorpus.privacy import links, patterns, references
 from shopcorpus.privacy.cues import TOPICS
 from shopcorpus.privacy.features import DOUBT, LONG_NUMBER
-from shopcorpus.privacy.judging import believed, in_a_careful_text
+from shopcorpus.privacy.judging import believed
 from shopcorpus.privacy.shop import Shop
 from shopcorpus.privacy.tagger import Context, Reading, tag
 from shopcorpus.privacy.text import KEEP, Find, Text
@@ -21,7 +21,6 @@ _MAY_BE_IBAN = re.compile(rf"\d(?:{_AFTER_COUNTRY})[\w\s./-]{{12}}", re.ASCII)
 _TELLING = sum(TOPICS[topic] for topic in ("name", "username", "secret", "birth_date", "street"))
 _ASKED = _TELLING | TOPICS["address"] | TOPICS["email"]
 _HANDLE = re.compile(r"(?<![\w#/.-])[A-Za-z][A-Za-z.]{1,30}+[\d_]\w*+", re.ASCII)
-_LONG_REPLY = 200
 _MAX_REMEMBERED, _MAX_LENGTH = 50_000, 300
 
 
@@ -78,8 +77,6 @@ class Rules:
                     text.claim(self._checked(text.rest, numbers, language, finds, context, topics))
                 if self.shop.has_customers:
                     text.claim(self._customers(text.rest))
-            if finds and context.role != "user" and len(text.original) > _LONG_REPLY:
-                finds = list(in_a_careful_text(text.original, finds, language))
             if finds:
                 text.claim_rest(believed(text.original, finds, topics, language, self.shop))
             look.verdicts[context] = text

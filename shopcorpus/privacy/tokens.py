@@ -12,7 +12,7 @@ from shopcorpus.privacy import cjk
 from shopcorpus.privacy.words import CJK
 
 _LETTER = rf"(?:[^\W{CJK}]|[\u0300-\u036f])"
-_JOINED = re.compile(rf"([{CJK}]+)|{_LETTER}+(?:[-./'’]{_LETTER}+)*|\0+|\n+|\S")
+_JOINED = re.compile(rf"([{CJK}]+)|{_LETTER}+(?:[-\u2011./'’]{_LETTER}+)*|\0+|\n+|\S")
 _WORD = re.compile(rf"{_LETTER}+(?:['’](?:t|m|ll|ve|re|d)\b)?|['’]s\b|\S", re.IGNORECASE)
 _CODE = re.compile(r"[\d_\0\n]")
 _LONG_NUMBER = re.compile(r"[0-9][0-9][0-9]+")

@@ -245,6 +245,35 @@ def test_a_bots_list_of_prices_specifications_and_ids_stays(chat):
     assert chat("What can I swap it for?", reply)[1].stand_ins == ()
 
 
+def test_an_id_that_a_key_calls_an_items_stays_wherever_it_stands(chat):
+    result = json.dumps({"variants": {"4155550172": {"item_id": "4155550172"}}})
+    stored = chat("Call it what you like (4155550172), I want that one", result)
+    assert [message.stand_ins for message in stored] == [(), ()]
+
+
+def test_a_short_number_under_a_bare_id_stays(chat):
+    stored = chat("Where is order 5521?", '{"id": "5521"}')
+    assert [message.stand_ins for message in stored] == [(), ()]
+
+
+def test_a_phone_goes_even_if_it_keys_a_record(chat):
+    result = json.dumps({"4155550172": {"phone": "4155550172", "item_id": "7730019284"}})
+    assert "4155550172" not in chat("Hello", result)[1].content
+
+
+def test_a_bots_summary_loses_its_details_and_nothing_else(chat):
+    details = ("Marisa Okonedo", "41 Tallow Lane", "206-555-0117", "5820")
+    form = (
+        "### Booking\n\n- **Guest:** {}\n- **Deliver To:** {}\n"
+        "- **Mobile:** {}\n- **Gate Code:** {}\n"
+        "- **Goods:** Standing Mirror (Walnut, 60-inch), Shoe Rack, 2TB Drive\n"
+        "- **Balance:** $1,204.10, on the Visa ending 7731"
+    )
+    stored = chat("Read it back, please", form.format(*details))[1]
+    assert not any(detail in stored.content for detail in details)
+    assert re.fullmatch(re.escape(form).replace(r"\{\}", ".+"), stored.content)
+
+
 def test_values_in_json_go_by_their_keys(chat):
     private = {"dob": "1987-03-14", "door_code": 4471, "iban": "DE00 1234", "lockboxCode": "88213"}
     public = {"delivered": "2026-03-14", "order_id": "88214", "code": "SPRING20", "quantity": 4472}
