@@ -20,6 +20,8 @@ _WORDS = re.compile(rf"(?:{_LATIN}[a-z\u00df-\u024f]*+ ?)+")
 _STATED = re.compile(
     rf"\b({_LATIN}+)(?: is| ist| lautet| es| est| é| ?:) ((?:{_LATIN}+ ){{1,4}})\Z"
 )
+_OF_SECRETS = sum(TOPICS[topic] for topic in ("secret", "code", "door", "gift", "username"))
+_EXTENSION = re.compile(r"\.(?:png|jpe?g|gif|webp|pdf)\Z")
 _HEADINGS = re.compile(r"\w+(?:[,;\t]\w+){3,}$", re.MULTILINE)
 _IDENTIFIER = re.compile(r"[a-z]+(?:_[a-z]+)+")
 # After a number, these need not be its unit.
@@ -70,6 +72,11 @@ def _is_a_heading(text: str, end: int, language: str) -> bool:
 
 def _is_plausible(text: str, start: int, value: str, kind: str, topics: int) -> bool:
     if len(value) < _FEWEST.get(kind, 3) and value.isascii():
+        return False
+    # With no talk of secrets, words are just words.
+    if kind == "secret" and not topics & _OF_SECRETS and _WORDS.fullmatch(value):
+        return False
+    if kind == "username" and len(_EXTENSION.sub("", value)) < 2 and value.isascii():
         return False
     if kind == "username" and _IDENTIFIER.fullmatch(value) and not topics & TOPICS[kind]:
         return text[start - 1 : start] == "@" or any(

@@ -12,6 +12,7 @@ from shopcorpus.privacy.shop import Shop
 from shopcorpus.privacy.tagger import Context, Reading, tag
 from shopcorpus.privacy.text import KEEP, Find, Text
 from shopcorpus.privacy.tokens import plain_numbers
+from shopcorpus.privacy.words import fold, lists
 
 _MAY_HAVE_FORM = re.compile(r"[@＠%&=\\(\[]")
 _MAY_BE_IP = re.compile(r"[.:](?:\d+\.\d+\.\d|[\da-fA-F]{0,4}:[\da-fA-F]{0,4}:|:)")
@@ -21,6 +22,7 @@ _MAY_BE_IBAN = re.compile(rf"\d(?:{_AFTER_COUNTRY})[\w\s./-]{{12}}", re.ASCII)
 _TELLING = sum(TOPICS[topic] for topic in ("name", "username", "secret", "birth_date", "street"))
 _ASKED = _TELLING | TOPICS["address"] | TOPICS["email"]
 _HANDLE = re.compile(r"(?<![\w#/.-])[A-Za-z][A-Za-z.]{1,30}+[\d_]\w*+", re.ASCII)
+_BRACKETED = re.compile(r" \((\d{5})\)")
 _MAX_REMEMBERED, _MAX_LENGTH = 50_000, 300
 
 
@@ -75,6 +77,8 @@ class Rules:
             if look.reading.signals & LONG_NUMBER:
                 if numbers := patterns.numbers(text.rest):
                     text.claim(self._checked(text.rest, numbers, language, finds, context, topics))
+                if "(" in text.rest:
+                    text.claim(_postal_codes(text.rest))
                 if self.shop.has_customers:
                     text.claim(self._customers(text.rest))
             if finds:
@@ -114,6 +118,14 @@ class Rules:
     def _customers(self, text: str) -> Iterator[Find]:
         matches = _HANDLE.finditer(text)
         return ((*m.span(), "username") for m in matches if self.shop.has_customer(m[0]))
+
+
+def _postal_codes(text: str) -> Iterator[Find]:
+    """`Lyon (69001)`. After any other word, the tagger is right to take it for an item's id."""
+    for match in _BRACKETED.finditer(text):
+        word = text[max(0, match.start() - 30) : match.start()].rpartition(" ")[2]
+        if "towns" in lists().get(fold(word), ()):
+            yield *match.span(1), "postal_code"
 
 
 def is_doubtful(signals: int, context: Context) -> bool:

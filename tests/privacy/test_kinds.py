@@ -256,6 +256,11 @@ def test_a_short_number_under_a_bare_id_stays(chat):
     assert [message.stand_ins for message in stored] == [(), ()]
 
 
+def test_a_postal_code_in_brackets_after_its_town_goes(chat):
+    [stored] = chat("I can confirm that I am in Denver (80219), about the kettle (item 55120)")
+    assert [span.kind for span in stored.stand_ins] == ["postal_code"]
+
+
 def test_a_phone_goes_even_if_it_keys_a_record(chat):
     result = json.dumps({"4155550172": {"phone": "4155550172", "item_id": "7730019284"}})
     assert "4155550172" not in chat("Hello", result)[1].content
