@@ -38,6 +38,8 @@ class Candidate(NamedTuple):
     chat: Dialogue
     """Its source id is the trace's, and its origins are those of the trace as a whole."""
     session: str
+    link: tuple[str, str]
+    """Where the provider keeps the history, the ids of its response and of the one before."""
     family: str
     """The same for the calls that one place in the bot makes."""
     is_shown: bool
@@ -49,8 +51,9 @@ class Candidate(NamedTuple):
     is_root: bool
 
 
-def left_out(reason: str, source: str, line: int | None, id_: str) -> Reject:
-    return Reject.of(FILTER_STAGE, reason, source, line, row_id=stable_id(id_))
+def left_out(reason: str, call: Any, stage: str = FILTER_STAGE) -> Reject:
+    """`call` is whatever has its `id`, `source` and `line`."""
+    return Reject.of(stage, reason, call.source, call.line, row_id=stable_id(call.id))
 
 
 class Trace:
@@ -62,9 +65,8 @@ class Trace:
         self._session = next((span.session for span in self._spans if span.session), "")
         self._user = next((span.user for span in self._spans if span.user), None)
         self._roots = [span for span in self._spans if not span.kind and not span.parent]
-        self._addresses = addresses_of(
-            ([s.addresses for s in self._spans], [root.input for root in self._roots])
-        )
+        beside = [span.addresses for span in self._spans], [root.input for root in self._roots]
+        self._addresses = addresses_of(beside)
         self._question = self._answer = ""
 
     def candidates(self) -> Iterator[Candidate | Reject]:
@@ -81,24 +83,23 @@ class Trace:
         if overall and (not calls or (self._answer and not is_explained)):
             yield overall
         elif not calls:
-            first = self._spans[0]
-            yield left_out("the trace has no chat with a model", first.source, first.line, first.id)
+            yield left_out("the trace has no chat with a model", self._spans[0])
         yield from found
 
     def _candidate(self, span: Span) -> Candidate | Reject:
         above = list(self._ancestors(span))
         if span.failed:
-            return left_out("the call failed", span.source, span.line, span.id)
+            return left_out("the call failed", span)
         if any(step.kind == "tool" for step in above):
-            return left_out("a tool made the call", span.source, span.line, span.id)
+            return left_out("a tool made the call", span)
         if "embed" in f"{span.name} {span.model}".lower():
-            return left_out("the call made an embedding", span.source, span.line, span.id)
+            return left_out("the call made an embedding", span)
+        span = replace(span, input=decoded(span.input), output=decoded(span.output))
+        link = _link(span)
         try:
-            chat = self._chat(span, above)
+            chat = self._chat(span, above, link[0])
         except (ValueError, RecursionError) as fault:
-            return Reject.of(
-                "ingest", str(fault), span.source, span.line, row_id=stable_id(span.id)
-            )
+            return left_out(str(fault), span, "ingest")
         reply = next(m for m in reversed(chat.messages) if m.role == "assistant")
         text, first = reply.content.strip(), chat.messages[0]
         asked = next((m.content for m in chat.messages[::-1] if m.role == "user"), "")
@@ -107,23 +108,22 @@ class Trace:
         is_told = bool(span.kind) and not (chat.tools and text) and _sets_task(first)
         family = re.sub(r"\d+", "", first.content[:_OPENING]) if span.kind else f"trace {span.name}"
         is_about_chat = bool(_REQUEST.search(asked[:2000]))
+        is_same = text == self._answer or (len(text) > 20 and text in self._answer)
         return Candidate(
             chat,
             self._session,
+            link,
             f"about {family}" if is_about_chat else family,
-            is_shown=bool(span.kind and text and self._answer and not reply.calls)
-            and (text == self._answer or (len(text) > 20 and text in self._answer)),
-            is_chore=is_told or _is_named(names) or is_about_chat,
+            is_shown=bool(span.kind and text and is_same and not reply.calls),
+            is_chore=is_told or bool(_NAME.search(names)) or is_about_chat,
             is_code=not reply.calls and bool(_LABEL.fullmatch(text) or is_json(text)),
             is_root=not span.kind,
         )
 
-    def _chat(self, span: Span, above: list[Span]) -> Dialogue:
-        request, response = decoded(span.input), decoded(span.output)
+    def _chat(self, span: Span, above: list[Span], response_id: str) -> Dialogue:
+        request, response = span.input, span.output
         if request in (None, "") or response in (None, ""):
-            raise ValueError(
-                "the call's messages were not recorded: turn on the capture of content"
-            )
+            raise ValueError("the call has no messages: turn on the capture of content")
         request, listed = _without_schemas(request)
         asked = parse(request, "user", self._options)
         answer = parse(response, "assistant", self._options)
@@ -133,20 +133,17 @@ class Trace:
             said = answer
         else:
             said = [*self._unwrapped(asked), *(m for m in answer if m.role != "system")]
-        messages = settled(
-            said if said and said[0].role == "system" else prompts[:1] + said, is_bot=True
-        )
+        has_prompt = said and said[0].role == "system"
+        messages = settled(said if has_prompt else prompts[:1] + said, is_bot=True)
         last = messages[-1] if messages else None
         if not (last and last.role == "assistant" and (last.content or last.calls)):
             raise ValueError("the call has no reply")
         if any(m.role == "user" and is_json(m.content) for m in messages):
             raise ValueError("a customer's message is JSON, and not their words")
         model = str(pick(response, "model") or span.model or "unknown")
-        messages = [
-            replace(m, automated="bot", model=model) if m.role == "assistant" else m
-            for m in messages
-        ]
-        own = tuple(self._origin(id_) for id_ in (span.id, span.response) if id_)
+        for at in (at for at, message in enumerate(messages) if message.role == "assistant"):
+            messages[at] = replace(messages[at], automated="bot", model=model)
+        own = tuple(self._origin(id_) for id_ in (span.id, span.response or response_id) if id_)
         messages[-1] = replace(messages[-1], time=span.time, origins=own)
         tools = pick(request, *KEYS["tools"]) or listed or span.tools or pick(response, "tools")
         overall = {span.trace, *(step.id for step in (*self._roots, *above))}
@@ -183,17 +180,13 @@ class Trace:
 
     def _results(self, span: Span, reply: Message) -> Iterator[Message]:
         """Those that no later request may show."""
-        later = [
-            s
-            for s in self._tools
-            if reply.calls and not (s.time and span.time and s.time < span.time)
-        ]
+        steps = self._tools if reply.calls else []
+        later = [s for s in steps if not (s.time and span.time and s.time < span.time)]
         for call in reply.calls:
+            named = [s for s in later if s.name in ("", call.name)]
             fitting = [s for s in later if call.id and call.id == _call_id(s)]
-            fitting += (
-                s for s in later if decoded(s.input) == call.arguments and s.name in ("", call.name)
-            )
-            fitting += (s for s in later if s.name == call.name and not _call_id(s))
+            fitting += (s for s in named if decoded(s.input) == call.arguments)
+            fitting += (s for s in named if s.name and not _call_id(s))
             if fitting and fitting[0].output is not None:
                 later.remove(fitting[0])
                 yield Message("tool", _result(fitting[0]), call_id=call.id, observation="logged")
@@ -216,9 +209,10 @@ def _is_task(opening: str) -> bool:
     return bool(_TASK.search(role if _ROLE.search(role) else opening))
 
 
-@lru_cache(1024)
-def _is_named(names: str) -> bool:
-    return bool(_NAME.search(names))
+def _link(span: Span) -> tuple[str, str]:
+    own = pick(span.output, "id") if pick(span.output, "object") == "response" else ""
+    before = pick(span.output, "previous_response_id") or pick(span.input, "previous_response_id")
+    return str(own or ""), str(before or "")
 
 
 def _without_schemas(request: Any) -> tuple[Any, list[Any]]:
@@ -244,10 +238,5 @@ def _result(tool: Span) -> str:
     elif not pick(value, "tool_call_id", "data.tool_call_id"):
         value = tool.output
     message = pick(value, "data") or value
-    return result_of(
-        {
-            "result": message["content"]
-            if pick(message, "tool_call_id") and "content" in message
-            else value
-        }
-    )
+    is_message = pick(message, "tool_call_id") and "content" in message
+    return result_of(message if is_message else {"result": value})

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from hashlib import blake2b
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -25,7 +24,8 @@ _LATE = "feedback on a trace that is neither in this export nor stored"
 def continued(rows: Iterable[Row], stored: Snapshot, key: bytes) -> Iterator[Row]:
     known, secret = _Stored(stored), blake2b(key, person=b"marks").digest()
     # Rows wait in batches, in which one prompt and one list of tools then serve for all.
-    tools, prompts = lru_cache(64)(_tools), lru_cache(64)(lambda message: message)
+    tools = lru_cache(64)(lambda encoded: tuple(msgspec.json.decode(encoded)))
+    prompts = lru_cache(64)(lambda message: message)
     for row in rows:
         if isinstance(row, Dialogue) and row.tools:
             row = replace(row, tools=tools(msgspec.json.encode(row.tools, enc_hook=str)))
@@ -39,10 +39,6 @@ def continued(rows: Iterable[Row], stored: Snapshot, key: bytes) -> Iterator[Row
             elif is_feedback(row):
                 row = Reject.of(FILTER_STAGE, _LATE, row.source, row.line, row_id=row.id)
         yield row
-
-
-def _tools(encoded: bytes) -> tuple[dict[str, Any], ...]:
-    return tuple(msgspec.json.decode(encoded))
 
 
 def _keyed(mark: str, secret: bytes) -> str:

@@ -11,7 +11,6 @@ from shopcorpus.ingest.traces.marks import mark
 class _Call(Struct, gc=False):
     """What is needed of a candidate to judge it."""
 
-    place: int
     family: int
     session: str
     reply: bytes
@@ -21,14 +20,13 @@ class _Call(Struct, gc=False):
     """Its last customer's message, and whose that is."""
     minute: int
     is_spoken: bool
-    is_opening: bool
+    turns: int
+    """The customer's messages."""
     is_shown: bool
     is_chore: bool
     is_code: bool
     merit: tuple[bool, bool, int, int]
-    id: str
-    source: str
-    line: int | None
+    place: int
 
 
 class Judge:
@@ -57,21 +55,18 @@ class Judge:
                 question=hash((scope, asked[-1].content if asked else "")),
                 minute=int(chat.started_at.timestamp() // 60) if chat.started_at else 0,
                 is_spoken=chat.messages[-1].role == "assistant" and not chat.messages[-1].calls,
-                is_opening=len(asked) == 1,
+                turns=len(asked),
                 is_shown=candidate.is_shown,
                 is_chore=candidate.is_chore,
                 is_code=candidate.is_code,
                 merit=(not candidate.is_root, bool(chat.tools), len(chat.messages), place),
-                id=chat.id,
-                source=chat.source,
-                line=chat.line,
             )
             calls.append(call)
             replies.add(reply)
         self._traces += [calls] if calls else []
 
-    def verdicts(self) -> Iterator[tuple[list[_Call], list[_Call]]]:
-        """Each trace's turns, and its side calls."""
+    def verdicts(self) -> Iterator[tuple[list[int], list[int]]]:
+        """The places of each trace's turns, and of its side calls."""
         calls = [call for trace in self._traces for call in trace]
         talking = {call.family for call in calls if call.is_spoken and self._is_heard(call)}
         sessions = {call.session for call in calls if call.family in talking} - {""}
@@ -79,15 +74,8 @@ class Judge:
 
         def rank(call: _Call) -> tuple[object, ...]:
             is_heard = call.is_spoken and self._is_heard(call)
-            looks = not call.is_code, not call.is_chore
-            return (
-                call.is_shown,
-                is_heard,
-                call.family in talking,
-                looks,
-                call.is_spoken,
-                call.merit,
-            )
+            looks = not call.is_code, not call.is_chore, call.is_spoken
+            return call.is_shown, is_heard, call.family in talking, looks, call.merit
 
         def is_turn(call: _Call, company: int) -> bool:
             if call.family in talking or self._is_heard(call):
@@ -95,17 +83,16 @@ class Judge:
             if call.is_code or (call.is_chore and not (call.is_shown and company > 1)):
                 return False
             is_twin = any((call.question, call.minute + gap) in answered for gap in (-1, 0, 1))
-            return not is_twin and not (call.is_opening and call.session in sessions)
+            return not is_twin and not (call.turns == 1 and call.session in sessions)
 
         for trace in self._traces:
-            best = max(trace, key=rank)
-            kept: list[_Call] = []
-            others: list[_Call] = []
-            is_dialogue = is_turn(best, len(trace))
-            for call in trace:
-                is_own = call.family == best.family or call.reply in best.steps
-                (kept if is_dialogue and is_own else others).append(call)
-            yield kept, others
+            # Two libraries, or a step and the one inside it, may record one call.
+            by_merit = sorted(trace, key=lambda call: call.merit)
+            fullest = {(call.question, call.turns, call.reply): call for call in by_merit}
+            best = max(fullest.values(), key=rank)
+            own = (c for c in fullest.values() if c.family == best.family or c.reply in best.steps)
+            kept = {call.place for call in own} if is_turn(best, len(fullest)) else set()
+            yield sorted(kept), [call.place for call in trace if call.place not in kept]
 
     def _is_heard(self, call: _Call) -> bool:
         return call.reply in self._heard and not call.is_code

@@ -19,11 +19,10 @@ from shopcorpus.ingest.traces.spans import Feedback, Span, whole
 from shopcorpus.ingest.traces.spool import Spool
 from shopcorpus.ingest.traces.stitching import Stitcher
 from shopcorpus.schemas.conversation import Dialogue
-from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Reject, Row
 
 Spans = Callable[[Any], Iterable[Span | Feedback]]
-_SIDE = "a side call, such as a router's, a guardrail's or a summary's"
+_SIDE = "a side call, such as a router's, a guardrail's or a summary's, or a call's second record"
 _JSON = "the reply is JSON, and the trace does not say what the customer saw"
 
 
@@ -51,70 +50,73 @@ def _rows(
     platform: str, spans_of: Spans, sources: Sequence[Source], options: ReadOptions
 ) -> Iterator[Row]:
     scores, judge = Scores(partial(options.row_id, platform)), Judge()
-    with Stitcher(platform, options) as stitcher:
-        with closing(Spool(Candidate)) as waiting:
-            for spans in _traces(sources, spans_of, scores):
-                made = (
-                    [spans]
-                    if isinstance(spans, Reject)
-                    else list(Trace(spans, platform, options).candidates())
-                )
-                yield from (row for row in made if isinstance(row, Reject))
-                judge.add([(c, waiting.put(c)) for c in made if isinstance(c, Candidate)])
-            for kept, others in judge.verdicts():
-                yield from (left_out(_SIDE, call.source, call.line, call.id) for call in others)
-                for call in kept:
-                    candidate = waiting.get(call.place)
-                    chat = _signed(candidate.chat) if call is kept[-1] else candidate.chat
-                    if candidate.is_code and is_json(chat.messages[-1].content):
-                        yield Reject.of(
-                            "ingest", _JSON, chat.source, chat.line, row_id=stable_id(chat.id)
-                        )
-                    else:
-                        stitcher.add(scores.on_turns(chat), candidate.session)
+    with closing(Stitcher(platform, options)) as stitcher, closing(Spool(Candidate)) as waiting:
+        before: dict[str, str] = {}
+        for made in _traces(platform, spans_of, sources, options, scores):
+            yield from (row for row in made if isinstance(row, Reject))
+            calls = [call for call in made if isinstance(call, Candidate)]
+            before.update(call.link for call in calls if all(call.link))
+            judge.add([(call, waiting.put(call)) for call in calls])
+        firsts = _firsts(before)
+        for kept, others in judge.verdicts():
+            yield from (left_out(_SIDE, waiting.get(place).chat) for place in others)
+            for place in kept:
+                call = waiting.get(place)
+                chat = _signed(call.chat) if place == kept[-1] else call.chat
+                if call.is_code and is_json(chat.messages[-1].content):
+                    yield left_out(_JSON, chat, "ingest")
+                else:
+                    session = call.session or firsts.get(call.link[0], "")
+                    stitcher.add(scores.on_turns(chat), session)
+        waiting.close()
         del judge
         for row in stitcher.dialogues():
             if isinstance(row, Dialogue) and all(m.role != "user" for m in row.messages):
-                yield left_out("no customer took part", row.source, row.line, row.id)
+                yield left_out("no customer took part", row)
             else:
                 yield scores.on_session(row) if isinstance(row, Dialogue) else row
     yield from scores.late()
 
 
+def _firsts(before: dict[str, str]) -> dict[str, str]:
+    """The response that each chain of responses began with, which serves as its session."""
+    after = defaultdict(list)
+    for own, previous in before.items():
+        after[previous].append(own)
+    chains = [(first, first) for first in after if first not in before]
+    for own, first in chains:
+        chains += ((later, first) for later in after[own])
+    return dict(chains)
+
+
 def _traces(
-    sources: Sequence[Source], spans_of: Spans, scores: Scores
-) -> Iterator[dict[str, Span] | Reject]:
-    """The spans of each trace, which may lie anywhere in the files."""
+    platform: str, spans_of: Spans, sources: Sequence[Source], options: ReadOptions, scores: Scores
+) -> Iterator[list[Candidate | Reject]]:
+    """The calls of each trace, whose spans may lie anywhere in the files."""
     traces: dict[str, list[int]] = defaultdict(list)
     with closing(Spool(Span)) as spool:
         for source in sources:
-            for found in _read(source, spans_of):
+            make = partial(_placed, spans_of, source.name)
+            for found in convert(source, records_of(source), object, make):
                 if isinstance(found, Reject):
-                    yield found
+                    yield [found]
                     continue
-                line, span = found
-                if isinstance(span, Feedback):
-                    scores.add(span, source.name, line)
-                    continue
-                span.source, span.line = source.name, line
-                if span.parent and not (span.kind or span.is_part):
-                    span.input = span.output = None  # Only its place in the trace matters.
-                traces[span.trace].append(spool.put(span))
-                scores.seen(span)
+                for span in found:
+                    scores.add(span)
+                    if isinstance(span, Span):
+                        if span.parent and not (span.kind or span.is_part):
+                            span.input = span.output = None  # Only its place in the trace matters.
+                        traces[span.trace].append(spool.put(span))
         for places in traces.values():
-            yield whole(map(spool.get, places))
+            yield list(Trace(whole(map(spool.get, places)), platform, options).candidates())
 
 
-def _read(source: Source, spans_of: Spans) -> Iterator[tuple[int, Span | Feedback] | Reject]:
-    def make(value: Any, line: int) -> list[tuple[int, Span | Feedback]]:
-        found = [(line, span) for span in spans_of(value)]
-        msgspec.json.encode(found)  # Half of a surrogate pair is no character, and is refused here.
-        if not found and not (isinstance(value, dict) and [] in value.values()):  # An empty page.
-            raise ValueError("the record is no trace, span or score")
-        return found
-
-    for made in convert(source, records_of(source), object, make):
-        yield from [made] if isinstance(made, Reject) else made
+def _placed(spans_of: Spans, source: str, value: Any, line: int) -> list[Span | Feedback]:
+    found = [replace(span, source=source, line=line) for span in spans_of(value)]
+    msgspec.json.encode(found)  # Half of a surrogate pair is no character, and is refused here.
+    if not found and not (isinstance(value, dict) and [] in value.values()):  # An empty page.
+        raise ValueError("the record is no trace, span or score")
+    return found
 
 
 def _signed(chat: Dialogue) -> Dialogue:

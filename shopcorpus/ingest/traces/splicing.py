@@ -57,12 +57,11 @@ def spliced(old: Dialogue, new: Dialogue) -> Dialogue:
 def rated(old: Dialogue, feedback: Message) -> Dialogue:
     """With scores that came in a later export than their turn."""
     [origin] = feedback.origins
-    messages = tuple(
-        replace(m, scores=updated(m.scores, feedback.scores)) if origin in m.origins else m
-        for m in old.messages
-    )
-    if any(origin in message.origins for message in messages):
-        return replace(old, messages=messages)
+    messages = list(old.messages)
+    for at, message in enumerate(messages):
+        if origin in message.origins:
+            messages[at] = replace(message, scores=updated(message.scores, feedback.scores))
+            return replace(old, messages=tuple(messages))
     return replace(old, scores=updated(old.scores, feedback.scores)) if origin == old.id else old
 
 
@@ -90,9 +89,8 @@ def _shift(ours: list[_Turn], theirs: list[_Turn]) -> int | None:
         for start in range(len(early)):
             alike = _agreeing(early, late, start)
             # They agree to the end of one, or to its last answer, which was then regenerated.
-            if alike >= min(2, len(early)) and (
-                start + alike >= len(early) - 1 or alike == len(late)
-            ):
+            is_to_end = start + alike >= len(early) - 1 or alike == len(late)
+            if is_to_end and alike >= min(2, len(early)):
                 # Two requests that each got these words are two turns. Only a history repeats one.
                 both = (*early[start : start + alike], *late[:alike])
                 if not places or any(INHERITED in turn.mark for turn in both):
@@ -116,12 +114,8 @@ def _better(old: _Turn, new: _Turn) -> _Turn:
     if not old.is_reply:
         if len(old.messages) != len(new.messages):  # Passages that history leaves out.
             return max(old, new, key=lambda turn: len(turn.messages))
-        return (
-            old
-            if old.words != new.words
-            and len(old.messages[-1].content) < len(new.messages[-1].content)
-            else new
-        )
+        is_barer = len(old.messages[-1].content) < len(new.messages[-1].content)
+        return old if is_barer and old.words != new.words else new
     best = max((new, old), key=lambda turn: (INHERITED not in turn.mark, len(turn.messages)))
     ours, theirs = old.messages[-1], new.messages[-1]
     last = replace(
@@ -134,6 +128,4 @@ def _better(old: _Turn, new: _Turn) -> _Turn:
 
 
 def _end(dialogue: Dialogue) -> float:
-    return max(
-        (message.time.timestamp() for message in dialogue.messages if message.time), default=0
-    )
+    return max((m.time.timestamp() for m in dialogue.messages if m.time), default=0)

@@ -7,7 +7,6 @@ are regenerated answers, or other customers who began with the same words.
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -67,10 +66,7 @@ class Stitcher:
         self._endings: dict[int, list[_Request]] = defaultdict(list)
         self._named: set[str] = set()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._spool.close()
 
     def add(self, chat: Dialogue, session: str | None = None) -> None:
@@ -104,14 +100,13 @@ class Stitcher:
             starts = [] if first.is_done else [first]
             while starts:
                 chain, dropped = _followed(starts.pop(), starts)
-                yield from map(self._regenerated, dropped)
+                yield from self._regenerated(dropped)
                 head = chain[0]
-                chains[head.session or head.user or head.trace if head.trace else head].append(
-                    chain
-                )
+                owner = (head.session or head.user or head.trace) if head.trace else head
+                chains[owner].append(chain)
         for own in sorted(chains.values(), key=lambda own: own[0][0].place):
             kept, dropped = _sittings(sorted(own, key=lambda chain: chain[0].order))
-            yield from map(self._regenerated, dropped)
+            yield from self._regenerated(dropped)
             yield from map(self._dialogue, kept)
 
     def _link(self, requests: list[_Request]) -> None:
@@ -130,7 +125,7 @@ class Stitcher:
         for request in reversed(requests):
             if before := request.before:
                 before.latest = max(before.latest, request.latest)
-                before.grows |= request.grows or _asks_more(request)
+                before.grows |= request.grows or bool(_asked(request))
 
     def _offer(self, request: _Request) -> None:
         said = request.said
@@ -188,17 +183,15 @@ class Stitcher:
                 yield other
 
     def _wraps(self, other: _Request, request: _Request, size: int) -> bool:
-        theirs, ours = (
-            [m for m in self._spool.get(r.place).messages if is_spoken(m)] for r in (other, request)
-        )
+        chats = (self._spool.get(own.place) for own in (other, request))
+        theirs, ours = (list(filter(is_spoken, chat.messages)) for chat in chats)
         if size < 2 or len(theirs) < 2 or len(ours) < size:
             return False
         words, around = ours[size - 2].content, theirs[-2].content
         return words in around and len(around) > len(words) + 2 * _TELLING
 
-    def _regenerated(self, request: _Request) -> Reject:
-        chat = self._spool.get(request.place)
-        return left_out("the answer was regenerated", chat.source, chat.line, chat.id)
+    def _regenerated(self, requests: list[_Request]) -> Iterator[Reject]:
+        return (left_out("the answer was regenerated", self._spool.get(r.place)) for r in requests)
 
     def _dialogue(self, chain: list[_Request]) -> Dialogue:
         head, story = chain[0], Story()
@@ -220,22 +213,12 @@ class Stitcher:
         self._named.add(name)
         id_ = self._options.row_id(self._platform, name)
         origins = {origin for message in chat.messages for origin in message.origins}
-        return replace(
-            chat,
-            id=id_,
-            source=story.first.source,
-            line=story.first.line,
-            source_id=name,
-            origins=tuple(sorted({*origins, id_})),
-        )
+        chat = replace(chat, id=id_, source_id=name, origins=tuple(sorted({*origins, id_})))
+        return replace(chat, source=story.first.source, line=story.first.line)
 
 
 def _overlap(one: bytes, other: bytes) -> bool:
     return one.endswith(other) or other.endswith(one)
-
-
-def _asks_more(request: _Request) -> bool:
-    return len(request.said) // SIZE - request.shared > 1
 
 
 def _followed(first: _Request, starts: list[_Request]) -> tuple[list[_Request], list[_Request]]:

@@ -27,7 +27,7 @@ def with_rejected(chat: Dialogue, others: Sequence[Dialogue]) -> Dialogue:
 class Story:
     def __init__(self) -> None:
         self._messages: list[Message] = []
-        self._own: set[int] = set()
+        self._own: set[int | None] = set()
         self._prompt: list[Message] = []
         self._tools: dict[str, dict[str, object]] = {}
         self._known_by: set[str] = set()
@@ -48,11 +48,12 @@ class Story:
         if shared or all(message.role != "user" for message in new):
             while self._messages and self._messages[-1].role == "tool":
                 self._messages.pop()  # The request shows these results itself.
-        if shared:
-            new = self._beyond(new, shared, after_call)
-        self._messages += new
-        replies = range(len(self._messages) - 1, -1, -1)
-        self._own.add(next((at for at in replies if self._messages[at].role == "assistant"), -1))
+        self._messages += self._beyond(new, shared, after_call) if shared else new
+        self._own.add(self._last_of("assistant"))
+
+    def _last_of(self, role: str) -> int | None:
+        places = reversed(range(len(self._messages)))
+        return next((at for at in places if self._messages[at].role == role), None)
 
     def _beyond(self, new: list[Message], shared: int, after_call: bool) -> list[Message]:
         """What follows the shared part. The history has the customer's words with no template."""
@@ -60,8 +61,7 @@ class Story:
         if after_call:
             steps = [at for at, message in enumerate(new) if message.role == "assistant"]
             return new[steps[-2] + 1 :]
-        places = range(len(self._messages) - 1, -1, -1)
-        asked = next((at for at in places if self._messages[at].role == "user"), None)
+        asked = self._last_of("user")
         if asked is not None and shared > 1 and (bare := new[spoken[shared - 2]]).role == "user":
             self._messages[asked] = replace(self._messages[asked], content=bare.content)
         return new[spoken[shared - 1] + 1 :]

@@ -185,6 +185,28 @@ def test_a_session_whose_requests_repeat_nothing_is_one_dialogue(store):
     assert store.said == [said]
 
 
+@pytest.mark.parametrize("cut", [0, 2])
+def test_responses_that_name_the_one_before_are_one_dialogue(store, cut):
+    requests = calls(CHAT, window=2)
+    for at, request in enumerate(requests):
+        request["output"] = {
+            "id": f"resp_{at}",
+            "object": "response",
+            "output": [request["output"]],
+        }
+        request["output"]["previous_response_id"] = f"resp_{at - 1}" if at else None
+    for export in filter(None, (requests[:cut], requests[cut:])):
+        store(export[::-1])
+    assert store.said == [CHAT]
+
+
+@pytest.mark.parametrize("more", [{}, {"sessionId": "s"}])
+def test_a_call_that_two_libraries_recorded_is_one_turn(store, more):
+    requests = calls(CHAT, **more)
+    store(requests, [request | {"id": f"{request['id']} again"} for request in requests])
+    assert store.said == [CHAT]
+
+
 def test_a_new_chat_or_another_customer_in_a_session_is_a_dialogue_of_its_own(store):
     other = ["Where is my parcel?", "On its way."]
     chats = (CHAT, "1"), (other, "1"), (CHAT[:4], "2")

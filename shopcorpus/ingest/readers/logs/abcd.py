@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import count
-from typing import Literal
+from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from shopcorpus.ingest.reader import Reader, ReadOptions, convert
+from shopcorpus.ingest.readers.logs.chats import listed
+from shopcorpus.ingest.readers.logs.dialects import pick, text_of
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.conversation import Dialogue, Message, Person
 from shopcorpus.schemas.row import Row
@@ -21,39 +22,16 @@ class _Turn(Struct):
     turn: str
 
 
-class _Personal(Struct):
-    customer_name: str = ""
-    email: str = ""
-    phone: str = ""
-    username: str = ""
-
-
-class _Order(Struct):
-    full_address: str = ""
-
-
-class _Scenario(Struct):
-    personal: _Personal = field(default_factory=_Personal)
-    order: _Order = field(default_factory=_Order)
-
-
 class _Chat(Struct):
     example_id: int | str | None = None
     dialogue: list[_Turn] = []
     convo_id: int | str | None = None
     original: list[tuple[_Party, str]] = []
-    scenario: _Scenario | None = None
-
-
-def _chats(item: Item, numbers: Iterator[int]) -> list[Item]:
-    """The full dataset is one object that holds a list for each split."""
-    splits = [item.value.get(split) for split in _SPLITS] if isinstance(item.value, dict) else []
-    chats = [chat for split in splits if isinstance(split, list) for chat in split]
-    return [Item(next(numbers), chat) for chat in chats] or [item]
+    scenario: dict[str, Any] | None = None
 
 
 def _detect(source: Source) -> bool:
-    values = (chat.value for value in source.peek() for chat in _chats(Item(1, value), count()))
+    values = (chat.value for chat in listed((Item(1, v) for v in source.peek()), *_SPLITS))
     layouts = ({"example_id", "dialogue"}, {"convo_id", "original"})
     return any(isinstance(v, dict) and any(keys <= v.keys() for keys in layouts) for v in values)
 
@@ -64,10 +42,11 @@ def _message(party: _Party, text: str) -> Message:
     return Message("user" if party == "customer" else "assistant", text)
 
 
-def _customer(scenario: _Scenario) -> Person:
-    known = scenario.personal
-    address = scenario.order.full_address
-    return Person("user", known.customer_name, known.email, known.phone, known.username, address)
+def _customer(scenario: dict[str, Any]) -> Person:
+    paths = (f"personal.{key}" for key in ("customer_name", "email", "phone", "username"))
+    return Person(
+        "user", *(text_of(pick(scenario, path)) for path in (*paths, "order.full_address"))
+    )
 
 
 def _dialogue(source: Source, options: ReadOptions, chat: _Chat, line: int) -> Dialogue:
@@ -87,8 +66,7 @@ def _dialogue(source: Source, options: ReadOptions, chat: _Chat, line: int) -> D
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     for source in sources:
-        numbers = count(1)
-        items = (chat for item in source.records() for chat in _chats(item, numbers))
+        items = listed(source.records(), *_SPLITS)
         yield from convert(source, items, _Chat, partial(_dialogue, source, options))
 
 

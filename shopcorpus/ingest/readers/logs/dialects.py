@@ -1,5 +1,6 @@
 """Finding things in JSON whose layout varies, by the names in `dialects.toml`."""
 
+import re
 import tomllib
 from importlib.resources import files
 from typing import Any
@@ -10,6 +11,7 @@ _TABLES = tomllib.loads(files(__package__).joinpath("dialects.toml").read_text(e
 PARTS: dict[str, str] = {
     name: kind for kind, names in _TABLES["parts"].items() for name in names.split()
 }
+LAYOUTS: list[str] = _TABLES["layouts"]
 KEYS = {thing: tuple(paths.split()) for thing, paths in _TABLES["keys"].items()}
 
 
@@ -62,6 +64,18 @@ def schemas(tools: Any) -> tuple[dict[str, Any], ...]:
         return ()
     function = {key: tools[key] for key in ("name", "description") if tools.get(key) is not None}
     if parameters := pick(tools, *KEYS["parameters"]):
-        function["parameters"] = decoded(parameters)
+        function["parameters"] = _as_schema(decoded(parameters))
     strict = {"strict": True} if tools.get("strict") else {}
     return ({"type": "function", "function": function | strict},)
+
+
+def _as_schema(parameters: Any) -> Any:
+    """xLAM lists the bare parameters, with Python's types, as in `List[int], optional`."""
+    is_bare = isinstance(parameters, dict) and "properties" not in parameters
+    if not (is_bare and all(pick(own, "type") for own in parameters.values())):
+        return parameters
+    properties = {}
+    for name, own in parameters.items():
+        kind = re.split(r"\W", str(own["type"]).lower())[0]
+        properties[name] = own | {"type": _TABLES["types"].get(kind, kind)}
+    return {"type": "object", "properties": properties}

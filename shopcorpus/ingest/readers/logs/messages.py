@@ -13,7 +13,7 @@ from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.logs.dialects import KEYS, PARTS, decoded, pick, text_of
 from shopcorpus.ingest.readers.logs.spelling import keyword
 from shopcorpus.ingest.readers.logs.words import BOTS, ROLES
-from shopcorpus.schemas.conversation import Call, Media, Message, Role
+from shopcorpus.schemas.conversation import Call, Media, Message, Role, Score
 
 _ROLES: dict[str, Role] = ROLES | {"system": "system", "developer": "system", "ipython": "tool"}
 _CALLERS = ("function_call", "tool_call")
@@ -52,6 +52,16 @@ def exchange(pair: Any) -> Any:
     return [["user", pair[0]], ["assistant", pair[1]]] if is_pair else pair
 
 
+def score_of(name: object, value: object) -> Score:
+    text = f"{value:g}" if isinstance(value, float) else "" if value is None else str(value)
+    return Score(str(name or "score"), text.lower() if text in ("True", "False") else text)
+
+
+def feedback(record: dict[str, Any], *others: str) -> tuple[Score, ...]:
+    keys = [key for key in (*KEYS["feedback"], *others) if record.get(key) not in (None, "")]
+    return tuple(score_of(k, record[k]) for k in keys if not isinstance(record[k], dict | list))
+
+
 def _is_simple(entry: Any) -> bool:
     """Most messages are, and the general case costs five times as much."""
     is_pair = type(entry) is dict and len(entry) == 2 and type(entry.get("content")) is str
@@ -66,11 +76,13 @@ def _entries(value: Any, role: str) -> Iterator[dict[str, Any]]:
             yield from (entry for inner in value for entry in _entries(inner, role))
     elif not isinstance(value, dict):
         yield from [] if value is None else [{"content": value}]
+    elif pick(value, "parts.0.functionResponse"):  # Gemini's need no role.
+        yield value | {"role": "tool"}
     elif _speaker(value) or value.keys() & {"parts", "tool_calls", "toolCalls"}:
         yield value | value["data"] if isinstance(value.get("data"), dict) else value
     elif "lc" in value and isinstance(value.get("kwargs"), dict):
         yield {"type": pick(value, "id.-1")} | value["kwargs"]
-    elif "toolName" in value and "type" not in value:
+    elif "type" not in value and ("toolName" in value or value.keys() == {"name", "arguments"}):
         yield {"tool_calls": [value]}
     elif "type" in value and _kind(value) and "message" not in value:
         yield {"content": [value], "by": role if _kind(value) in ("text", "media") else "assistant"}
@@ -134,6 +146,7 @@ def _messages(entry: dict[str, Any], default: str, options: ReadOptions) -> Iter
         call_id=str(pick(entry, *KEYS["call_id"]) or ""),
         observation="logged" if role == "tool" else None,
         flag="weight: 0" if role == "assistant" and pick(entry, *KEYS["weight"]) == 0 else "",
+        scores=feedback(entry, "rating") if role == "assistant" else (),
         time=parse_time((is_openai and pick(entry, "time", "timestamp")) or "", options.date_order),
         automated="bot" if is_openai and keyword(speaker) in BOTS else None,
     )
@@ -181,12 +194,9 @@ def result_of(body: dict[str, Any]) -> str:
         value = value["value"]
     elif isinstance(value, list) and len(value) == 1 and pick(value[0], "json"):
         value = value[0]["json"]
-    if (
-        value
-        and isinstance(value, list)
-        and all(type(p) is dict and _is_in_result(p) for p in value)
-    ):
-        return text_of([part for part in value if _kind(part) == "text"])
+    parts = value if isinstance(value, list) else []
+    if parts and all(type(part) is dict and _is_in_result(part) for part in parts):
+        return text_of([part for part in parts if _kind(part) == "text"])
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 

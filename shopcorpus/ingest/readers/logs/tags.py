@@ -18,7 +18,13 @@ _THOUGHT = re.compile(r"\s*(?:<think(?:ing)?>)?(.*?)</think(?:ing)?>", re.DOTALL
 _CALL = re.compile(r"<(?:tool_call|functioncall)>(.*?)(?:</(?:tool_call|functioncall)>|\Z)", re.S)
 _RESULT = re.compile(r"<tool_response>(.*?)</tool_response>", re.DOTALL)
 _TOOLS = re.compile(r"<tools>(.*?)</tools>|^(\{\n.*?^\})", re.DOTALL | re.MULTILINE)
-_TURN = re.compile(r"(?:\A|\n)\s*(SYSTEM|USER|ASSISTANT|FUNCTION RESPONSE|Human|Assistant): ")
+_TURN = re.compile(
+    r"(?:\A|\n)\s*(SYSTEM|USER|ASSISTANT|FUNCTION RESPONSE|Human|Assistant):(?: |\Z)"
+    r"|<\|(?:im_start|start_header_id)\|>(\w+)(?:<\|end_header_id\|>)?"
+)
+_PADDING = re.compile(r"<\|(?:endoftext|im_end|eot_id|begin_of_text)\|>")
+_TEMPLATE = re.compile(r"<\|\w+\|>|\[INST\]|<start_of_turn>")
+_OTHER_CALL = re.compile(r"\[[\w .-]+\((\w+=.*)?\)\]\Z|\[TOOL_CALLS|<\|python_tag|<function=", re.S)
 
 
 def settled(messages: Sequence[Message], *, is_bot: bool = False) -> list[Message]:
@@ -28,18 +34,28 @@ def settled(messages: Sequence[Message], *, is_bot: bool = False) -> list[Messag
     for message in messages[len(prompts) :]:
         if message.role == "system":
             done.append(message if prompts or is_bot else replace(message, role="note"))
+        elif "<" in message.content or message.content.startswith("["):
+            done += _untagged(message)
         else:
-            done += _untagged(message) if "<" in message.content else [message]
+            done.append(message)
     return done
 
 
+def is_chat(text: Any) -> bool:
+    return isinstance(text, str) and bool(_TURN.match(text) or _TEMPLATE.search(text))
+
+
 def turns_in(text: Any) -> Any:
-    """The messages of a chat that is one text, as Glaive's and Anthropic's datasets have it."""
-    if not isinstance(text, str) or not _TURN.match(text):
+    """The messages of a chat that is one text: Glaive's, Anthropic's, ChatML or Llama 3's."""
+    if not is_chat(text):
         return text
-    pieces = _TURN.split(text.replace("<|endoftext|>", ""))
-    turns = zip(pieces[1::2], pieces[2::2], strict=True)
-    return [{"role": role.split()[0].lower(), "content": said.strip()} for role, said in turns]
+    if _TEMPLATE.search(_TURN.sub("", text := _PADDING.sub("", text))):
+        raise ValueError("the text has a chat template's tokens: export it as `messages`")
+    if not _TURN.match(text):
+        return text
+    pieces = _TURN.split(text)
+    turns = zip(pieces[1::3], pieces[2::3], map(str.strip, pieces[3::3]), strict=True)
+    return [[(label or token).split()[0].lower(), said] for label, token, said in turns if said]
 
 
 def tools_in(prompt: str) -> tuple[dict[str, Any], ...]:
@@ -65,6 +81,8 @@ def _untagged(message: Message) -> Iterator[Message]:
             message = replace(message, content=text, thought=message.thought or thought[1].strip())
         elif text.lstrip().startswith("<think>"):
             raise ValueError("a reply is cut short inside its <think>")
+        if _OTHER_CALL.match(text):
+            raise ValueError("a tool call is not JSON with a `name` and `arguments`")
         if calls := tuple(call_of(_loaded(block)) for block in _CALL.findall(text)):
             message = replace(message, content=_CALL.sub("", text).strip(), calls=calls)
     yield message

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import count
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
 from shopcorpus.ingest.dates import parse_time
 from shopcorpus.ingest.reader import Reader, ReadOptions, convert
+from shopcorpus.ingest.readers.logs.chats import listed
 from shopcorpus.ingest.readers.logs.messages import parse
 from shopcorpus.ingest.readers.logs.tags import settled
-from shopcorpus.ingest.source import Item, Source
+from shopcorpus.ingest.source import Source
 from shopcorpus.schemas.conversation import Dialogue, Message
 from shopcorpus.schemas.row import Row
 
@@ -25,11 +25,6 @@ class _Simulation(Struct):
     messages: list[dict[str, Any]]
     reward_info: _Reward | None = None
     start_time: str | None = None
-
-
-def _simulations(item: Item, numbers: Iterator[int]) -> list[Item]:
-    runs = item.value.get("simulations") if isinstance(item.value, dict) else None
-    return [Item(next(numbers), run) for run in runs] if isinstance(runs, list) else [item]
 
 
 def _is_results(value: Any) -> bool:
@@ -68,8 +63,7 @@ def _dialogue(source: Source, options: ReadOptions, run: _Simulation, line: int)
 
 def _read(sources: Sequence[Source], options: ReadOptions) -> Iterator[Row]:
     for source in sources:
-        numbers = count(1)
-        items = (run for item in source.records() for run in _simulations(item, numbers))
+        items = listed(source.records(), "simulations")
         yield from convert(source, items, _Simulation, partial(_dialogue, source, options))
 
 

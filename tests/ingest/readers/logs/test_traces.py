@@ -249,6 +249,12 @@ WORSE = said("assistant", "Who knows.")
         {"prompt": ASKED, "chosen": REPLY, "rejected": "Who knows."},
         {"prompt": [USER], "chosen": [BOT], "rejected": [WORSE]},
         {"chosen": [USER, BOT], "rejected": [USER, WORSE]},
+        {"prompt": f"\n\nHuman: {ASKED}\n\nAssistant:", "chosen": REPLY, "rejected": "Who knows."},
+        {
+            "prompt": f"<|im_start|>user\n{ASKED}<|im_end|>\n<|im_start|>assistant\n",
+            "chosen": f"{REPLY}<|im_end|>",
+            "rejected": "Who knows.<|im_end|>",
+        },
         {
             "prompt": ASKED,
             "messages": [USER, BOT],
@@ -280,6 +286,58 @@ def test_a_label_is_the_last_replys(read, text):
     assert [m.scores for m in dialogue.messages] == [(), (Score("label", "false", False),)]
 
 
+@pytest.mark.parametrize(
+    ("record", "score"),
+    [
+        ({"prompt": ASKED, "completion": REPLY, "label": 0}, Score("label", "0")),
+        ({"instruction": ASKED, "output": REPLY, "kto_tag": False}, Score("label", "false", False)),
+        ({"messages": [USER, BOT], "feedback": "down", "label": 3}, Score("feedback", "down")),
+        ({"messages": [USER, BOT], "score": 0}, Score("score", "0")),
+        ({"messages": [USER, BOT | {"rating": 2}]}, Score("rating", "2")),
+    ],
+)
+def test_feedback_beside_a_reply_is_kept(read, record, score):
+    name = "plain" if "messages" in record else "openai"
+    [dialogue] = read(name, files={"log.json": [record]})
+    assert [message.scores for message in dialogue.messages] == [(), (score,)]
+
+
+def test_ms_swifts_verdicts_and_history(read):
+    record = {"messages": [USER, BOT | {"loss": False}], "rejected_response": "Who knows."}
+    reply = one(read, record)[0].messages[1]
+    assert (reply.flag, reply.rejected) == ("weight: 0", (Answer("Who knows."),))
+    record = {"history": [["hi", "Hello!"]], "query": ASKED, "response": REPLY}
+    [turns] = read("openai", files={"a.json": [record]}).turns
+    assert turns == [("user", "hi"), ("assistant", "Hello!"), TURNS[1], TURNS[4]]
+
+
+def test_xlam_has_calls_for_answers_and_bare_parameters(read):
+    tools = [NAMED | {"parameters": {"id": {"type": "str, optional"}}}]
+    record = {"query": ASKED, "answers": json.dumps([CALL, CALL]), "tools": json.dumps(tools)}
+    [dialogue] = read("openai", files={"a.json": [record]})
+    assert [m.calls for m in dialogue.messages] == [(), (Call("get_order", ARGUMENTS),) * 2]
+    assert dialogue.tools == TOOLS
+
+
+def test_a_result_of_geminis_needs_no_role(read):
+    contents = [*DIALECTS["gemini"]["contents"]]
+    contents[2] = {"parts": contents[2]["parts"]}
+    check(one(read, DIALECTS["gemini"] | {"contents": contents}))
+
+
+def test_an_unknown_chat_template_is_not_taken_for_a_question(read):
+    found = read("openai", files={"a.json": [{"prompt": "[INST] Hi [/INST]", "completion": "Hi"}]})
+    assert (found, "chat template" in found.rejects[0].reason) == ([], True)
+
+
+@pytest.mark.parametrize("more", [{"system": PROMPT}, {"tools": TOOLS}, {"model": "m"}])
+def test_passages_within_a_bots_chat_are_no_note(read, more):
+    [turns] = one(
+        read, {"messages": [USER, said("system", "It left on Monday."), BOT]} | more
+    ).turns
+    assert turns[-2] == ("system", "It left on Monday.")
+
+
 def test_alpaca_keeps_its_prompt_and_history(read):
     record = {
         "system": PROMPT,
@@ -295,8 +353,9 @@ def test_alpaca_keeps_its_prompt_and_history(read):
 
 def test_tau_bench_keeps_a_reward_of_zero(read):
     record = {"task_id": 1, "reward": 0.0, "traj": DIALECTS["openai"]["messages"]}
-    [dialogue] = found = read("openai", files={"a.json": [record]})
-    assert (found.turns, dialogue.reward) == ([TURNS], 0.0)
+    longer = {"task_id": 1, "reward": 1.0, "traj": [*record["traj"], USER, BOT]}
+    found = read("openai", files={"a.json": [record, longer]})
+    assert (found.turns[0], [dialogue.reward for dialogue in found]) == (TURNS, [0.0, 1.0])
 
 
 def test_only_a_models_name_makes_a_files_replies_a_bots(read):
@@ -322,6 +381,7 @@ def test_a_record_with_no_id_keeps_the_one_that_format_1_gave_it(read):
         ({"content": "Hello"}, "no `role`"),
         (said("user", {"cart": [1]}), "has no text"),
         (said("assistant", "<tool_call>get_order(5521)</tool_call>"), "a tool call is not JSON"),
+        (said("assistant", "[get_order(id=5521)]"), "a tool call is not JSON"),
         (said("assistant", "<think>The order"), "cut short"),
     ],
 )
@@ -330,12 +390,33 @@ def test_what_is_not_understood_is_not_stored_as_text(read, message, reason):
     assert (found, reason in found.rejects[0].reason) == ([], True)
 
 
-@pytest.mark.parametrize("name", ["langfuse", "langsmith", "otel"])
+@pytest.mark.parametrize("name", ["langfuse", "langsmith", "otel", "requests"])
 def test_a_trace_keeps_its_prompt_tools_model_customer_and_feedback(read, name):
     dialogue = check(read(name))
     assert (dialogue.source_id, dialogue.customer_id) == ("s1", "41")
     assert [(m.automated, m.model) for m in dialogue.messages[2::2]] == [("bot", "large-1")] * 2
     assert [m.scores for m in dialogue.messages] == [()] * 4 + [(Score("helpful", "true"),)]
+
+
+def test_gateways_keep_tools_and_customers_and_leave_out_side_calls(read):
+    history = [said(*TURNS[0]), USER, said("assistant", None, tool_calls=[TWICE]), said(*TURNS[3])]
+    response = {"choices": [{"message": BOT}]}
+    litellm = {"id": "1", "call_type": "completion", "model": "m", "end_user": "41"}
+    litellm |= {"messages": history, "response": response, "model_parameters": {"tools": TOOLS}}
+    router = litellm | {"id": "2", "messages": [said("system", "Classify."), USER]}
+    router["response"] = said("assistant", "orders")
+    assert check(read("requests", files={"l.json": [litellm, router]})).customer_id == "41"
+    helicone = {"request_id": "1", "response_body": response, "feedback_rating": False}
+    helicone["request_body"] = {"model": "m", "messages": history, "tools": TOOLS}
+    dialogue = check(read("requests", files={"h.json": [helicone]}))
+    assert dialogue.messages[-1].scores == (Score("feedback", "false"),)
+
+
+def test_a_reply_that_a_reviewer_corrected_is_marked(read):
+    [trace] = rows("langfuse/traces.jsonl")
+    fix = {"id": "c", "traceId": "t1", "name": "output", "value": 0, "dataType": "CORRECTION"}
+    [dialogue] = read("langfuse", files={"t.json": trace | {"corrections": [fix]}})
+    assert dialogue.messages[-1].scores == (Score("correct", "false"),)
 
 
 def test_langfuse_as_tables_and_as_a_page_of_the_api(read):
