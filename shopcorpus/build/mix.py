@@ -26,8 +26,12 @@ class Mix:
     aim: Aim | None = None
     recent: Mapping[str, float] = field(default_factory=dict)
     """What the newest logs ask for, by environment. Only aimed problems follow it."""
+    skipped: str = ""
+    """Why there are no problems at all, if there are none."""
 
     def plan(self, workspace: Workspace, world: World) -> Iterator[Coordinates]:
+        if self.skipped:
+            return iter(())
         config, names = workspace.config.build, _supported(workspace, world)
 
         def weighted(steered: Mapping[str, float]) -> dict[str, float]:
@@ -44,6 +48,8 @@ class Mix:
         return plan(config.seed, weights, levels, new, workspace.config.aim.share)
 
     def notes(self) -> list[str]:
+        if self.skipped:
+            return [self.skipped]
         notes = uncovered(self.intents)
         if self.aim:
             notes.append(f"Aimed at the failures of {self.aim.model}. `shopcorpus aim` shows how.")

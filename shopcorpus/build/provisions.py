@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from shopcorpus.dialogues.loading import EVENTS_FILE
+from shopcorpus.domain.bot import BOT_FILES
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.schemas.row import Reject
@@ -23,7 +24,9 @@ _FILE_SETTINGS = {"tools": "files", "environments": "files", "gate": "evaluation
 
 
 def provisions(workspace: Workspace) -> Needs:
-    names = [name for name in (RULES_FILE, EVENTS_FILE) if (workspace.root / name).exists()]
+    names = [
+        name for name in (RULES_FILE, EVENTS_FILE, *BOT_FILES) if (workspace.root / name).exists()
+    ]
     for section, key in _FILE_SETTINGS.items():
         names += getattr(getattr(workspace.config, section), key)
     files = {name: workspace.root / name for name in (*names, *_extras(workspace))}

@@ -75,7 +75,7 @@ class Reuse:
         for edition in range(1, REDACTION):  # Every host that built from a bucket has its own.
             erase_prepared(workspace, str(edition))
         self._survey = survey
-        self._context = _context(workspace, snapshot, arena)
+        self._context = _context(workspace, snapshot, arena), survey.own and survey.own.bot.id
         self._labels = indexed(snapshot.rows(Label))
         self._records = load_records(snapshot, arena.world.shop)
 

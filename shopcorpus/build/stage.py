@@ -23,7 +23,7 @@ from shopcorpus.errors import InputError
 from shopcorpus.ingest.sales import reprice
 from shopcorpus.progress import progress
 from shopcorpus.schemas.conversation import REDACTION, SERVED, Dialogue
-from shopcorpus.schemas.corpus import Example, Pair, Problem, Version
+from shopcorpus.schemas.corpus import Bot, Example, Pair, Problem, Version
 from shopcorpus.schemas.ids import SPLITS, stable_id
 from shopcorpus.schemas.row import BuildReject, Row
 from shopcorpus.training.version_recipe import logged_tools, recipe
@@ -66,11 +66,11 @@ def _build(workspace: Workspace) -> Version:
             )
         # The version records this snapshot's aim, which may have come during the study.
         mix = replace(studied.mix, aim=aim_in_force(workspace, transaction.base))
-        store, studied = _Store(transaction, gate), replace(studied, mix=mix)
+        store, studied = _Store(transaction, gate, studied.bot), replace(studied, mix=mix)
         making = Making(workspace, transaction.base, studied, stack)
-        store.put(recipe(workspace, making.workshop.arena.world))
+        store.put(recipe(workspace, making.workshop.arena.world, studied.bot))
         _add_dialogues(store, making)
-        if wanted := workspace.config.build.examples:
+        if (wanted := workspace.config.build.examples) and not mix.skipped:
             _add_examples(store, making, wanted)
         else:
             _add_problems(store, making, workspace.config.build.problems)
@@ -103,7 +103,7 @@ def _build(workspace: Workspace) -> Version:
 class _Store:
     """Puts what passes the gate into the transaction, and keeps count."""
 
-    def __init__(self, transaction: Transaction, gate: "Gate") -> None:
+    def __init__(self, transaction: Transaction, gate: "Gate", bot: Bot | None) -> None:
         self.gate = gate
         self.base = transaction.base
         self.rows: Counter[type[Row]] = Counter()
@@ -116,7 +116,7 @@ class _Store:
         self.generated = 0
         """Good examples from problems."""
         self.verified: dict[bool, list[Example]] = {True: [], False: []}
-        self._transaction = transaction
+        self._transaction, self._bot = transaction, bot
         for record in BUILT:
             transaction.replace(record)
 
@@ -133,10 +133,15 @@ class _Store:
 
     def put(self, rows: Iterable[Row]) -> None:
         for row in rows:
-            self._transaction.put(row.searchable() if isinstance(row, Example) else row)
+            self._transaction.put(self._stored(row))
             self.rows[type(row)] += 1
             if isinstance(row, Example):
                 self._count(row)
+
+    def _stored(self, row: Row) -> Row:
+        if isinstance(row, Example):
+            return self._bot.taken_from(row.searchable()) if self._bot else row.searchable()
+        return self._bot.taken_from(row) if self._bot and isinstance(row, Pair) else row
 
     def _screen(self, shard: Shard) -> None:
         rejects = self.gate.screen(shard.measures) if shard.measures else {}

@@ -5,13 +5,20 @@ from dataclasses import dataclass
 from shopcorpus.build.mix import Mix, learn_mix
 from shopcorpus.dialogues.examples import Survey
 from shopcorpus.dialogues.loading import survey_logs
+from shopcorpus.domain.bot import load_bot
 from shopcorpus.errors import InputError
 from shopcorpus.knowledge_base.index import open_knowledge_base
 from shopcorpus.schemas.catalog import Product
 from shopcorpus.schemas.conversation import Dialogue
+from shopcorpus.schemas.corpus import Bot
 from shopcorpus.synthetic.rules import load_rulebook, require_fresh
 from shopcorpus.synthetic.world import environment_names
 from shopcorpus.warehouse.workspace import Workspace
+
+_NO_PROBLEMS = (
+    "Generated problems were skipped: the environments run on the built-in tools, and this "
+    "release cannot run those of bot/tools.json."
+)
 
 
 @dataclass(frozen=True)
@@ -19,10 +26,19 @@ class Study:
     survey: Survey
     mix: Mix
 
+    @property
+    def bot(self) -> Bot | None:
+        return self.survey.own.bot if self.survey.own else None
+
 
 def require_inputs(workspace: Workspace) -> None:
     head, config = workspace.warehouse.head(), workspace.config.build
     environment_names(workspace, [*config.environments, *config.weights])
+    if load_bot(workspace) and not head.count(Dialogue):
+        raise InputError(
+            f"{workspace.root} has a bot/, whose examples come from logs alone, and it has none. "
+            "Add some with `shopcorpus ingest logs PATH`."
+        )
     if not head.count(Dialogue) and not head.count(Product):
         raise InputError(
             f"{workspace.root} has no logs and no catalog to build from. "
@@ -40,4 +56,7 @@ def study(workspace: Workspace) -> Study:
     """This commits pins, so a snapshot for the build is taken after it."""
     head = workspace.warehouse.head()
     open_knowledge_base(workspace, head, load_rulebook(workspace)).prepare()
-    return Study(survey_logs(workspace, head), learn_mix(workspace, head))
+    survey = survey_logs(workspace, head)
+    return Study(
+        survey, Mix((), skipped=_NO_PROBLEMS) if survey.own else learn_mix(workspace, head)
+    )

@@ -9,6 +9,7 @@ import click
 
 from shopcorpus.cli import (
     aim,
+    bot,
     calibrate,
     corpus,
     cycle,
@@ -32,7 +33,7 @@ from shopcorpus.errors import CheckError, InputError
 
 SECTIONS = {
     "Whole cycles": [cycle],
-    "Your data": [workspace, ingest, labels, rules, knowledge, erase, storage],
+    "Your data": [workspace, ingest, bot, labels, rules, knowledge, erase, storage],
     "Datasets": [corpus, versions, diff, dashboard, env, replay],
     "Models": [train, evaluate, aim, calibrate, serve],
 }

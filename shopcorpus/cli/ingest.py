@@ -2,6 +2,7 @@
 
 import io
 import re
+import shlex
 from datetime import date
 from itertools import groupby
 from pathlib import Path
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from shopcorpus.ingest.reading import FormatPreview
     from shopcorpus.ingest.report import IngestReport
     from shopcorpus.ingest.stage import Preview
-    from shopcorpus.warehouse.workspace import Kind
+    from shopcorpus.warehouse.workspace import Kind, Workspace
 
 _BOOKKEEPING = ("id", "stand_ins", "known_by", "origins", "marks", "redaction", "provisional")
 _ONLY_FOR = {
@@ -166,6 +167,20 @@ def ingest(
         raise InputError(f"Found no file of {kind} to read in {', '.join(map(str, paths))}.")
     lines[-1:-1] = [f"Scale of `{name}`: {scale}." for name, scale in result.scales.items()]
     emit(as_json, result, "\n".join(lines))
+    if kind == "logs" and not dry_run:
+        _offer_bot(workspace)
+
+
+def _offer_bot(workspace: "Workspace") -> None:
+    from shopcorpus.dialogues.drafting import can_draft
+
+    if can_draft(workspace):
+        elsewhere = workspace.root != Path.cwd().resolve()
+        command = f"shopcorpus {f'-C {shlex.quote(str(workspace.root))} ' * elsewhere}bot init"
+        offer = (
+            "These logs have a bot's prompt. To write bot/prompt.md and bot/tools.json from them:"
+        )
+        click.echo(f"{offer}\n  {command}", err=True)
 
 
 def _check_usage(kind: "Kind", given: dict[str, Any]) -> None:

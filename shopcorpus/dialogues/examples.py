@@ -15,6 +15,7 @@ from shopcorpus.dialogues.events import OTHER_TOOL, EventTable, is_event
 from shopcorpus.dialogues.flags import flagged
 from shopcorpus.dialogues.grounding import Grounder
 from shopcorpus.dialogues.labels import Labels, labelled
+from shopcorpus.dialogues.own_bot import OwnBot
 from shopcorpus.dialogues.preferences import preferences
 from shopcorpus.dialogues.rewards import overall, rewarded
 from shopcorpus.dialogues.turns import turns_of
@@ -42,6 +43,7 @@ class Survey(Record, frozen=True):
     """By source, the top of the scale that its unread ratings show."""
     own_models: tuple[str, ...] = ()
     """The names under which our own models are served."""
+    own: OwnBot | None = None
 
     def is_too_old(self, dialogue: Dialogue) -> bool:
         return bool(self.oldest and dialogue.started_at and dialogue.started_at < self.oldest)
@@ -53,7 +55,8 @@ class Survey(Record, frozen=True):
     def about(self, dialogue: Dialogue) -> object:
         """All of it that bears on this dialogue, but for the ceilings."""
         ours = [self.is_ours(message.model) for message in dialogue.messages if message.model]
-        return self.is_too_old(dialogue), self.best_ratings.get(dialogue.source), ours
+        opening = self.own and self.own.opening(dialogue)
+        return self.is_too_old(dialogue), self.best_ratings.get(dialogue.source), ours, opening
 
 
 @dataclass
@@ -115,13 +118,18 @@ class Converter:
             found = len(own.keys() & fingerprints(messages).values())
             counts["labels: whose turn has changed"] += max(0, len(own) - found)
         messages = [capped(message, dialogue, self.survey.ceilings) for message in messages]
-        turns = with_verdicts(turns_of(messages, self.events, counts))
-        while turns and turns[-1].role != "assistant":
-            turns.pop()
-        if not turns:
+        own_bot = self.survey.own
+        turns = turns_of(messages, self.events, counts, own_bot.can_make if own_bot else None)
+        if not (turns := _up_to_last_reply(with_verdicts(turns))):
             return _rejected(dialogue, "no agent answers a customer", counts)
         opening = next(turn.content for turn in turns if turn.role == "user")
-        turns = signatures.without_clashes(turns, dialogue, self.toolbox)
+        if own_bot:
+            turns = own_bot.turns(turns, dialogue, counts, thoughts=self.config.thoughts)
+            if not (turns := _up_to_last_reply(turns)):
+                return _rejected(dialogue, "its first call does not fit bot/tools.json", counts)
+            dialogue = replace(dialogue, tools=own_bot.bot.tools)
+        else:
+            turns = signatures.without_clashes(turns, dialogue, self.toolbox)
         return _Draft(dialogue, turns, Briefing(self.shop, language_of(opening)), counts)
 
     def _as_given(self, message: Message, dialogue: Dialogue) -> Message:
@@ -162,7 +170,8 @@ class Converter:
             return Grounder(self.state_of(dialogue), self.toolbox, draft.briefing.language)
 
         messages = labelled(id_, messages, self.labels)
-        messages = flagged(messages, dialogue, grounder)
+        bot = self.survey.own and self.survey.own.bot
+        messages = flagged(messages, dialogue, None if bot else grounder)
         # Once more, for the look-ups that were put in.
         messages = labelled(id_, messages, self.labels)
         best = self.survey.best_ratings.get(dialogue.source, self.config.best_rating)
@@ -187,8 +196,11 @@ class Converter:
             reward=overall(kept),
             knowledge=tuple(p.id for p in draft.briefing.passages if p.text in system),
             messages=tuple(kept),
-            tools=signatures.schemas(kept, dialogue.tools, self.events, self.toolbox),
-            own_tools=bool(dialogue.tools),
+            tools=bot.tools
+            if bot
+            else signatures.schemas(kept, dialogue.tools, self.events, self.toolbox),
+            own_tools=bool(bot or dialogue.tools),
+            bot=bot.id if bot else "",
             model=", ".join(models) or None,
         )
         others = list(preferences(example, self.labels))
@@ -210,6 +222,10 @@ def _query(draft: _Draft, positions: list[int]) -> Query:
         shown=tuple(draft.briefing.passages),
         owner=dialogue.customer_id or dialogue.id,
     )
+
+
+def _up_to_last_reply(turns: list[Message]) -> list[Message]:
+    return turns[: max((at for at, m in enumerate(turns, 1) if m.role == "assistant"), default=0)]
 
 
 def _up_to_last_trained(messages: list[Message]) -> list[Message]:

@@ -26,7 +26,7 @@ _UNVOUCHED = ("bot", NO_WEIGHT, HISTORY, LED_TO_BAD)
 
 
 def flagged(
-    messages: Sequence[Message], dialogue: Dialogue, grounder: Callable[[], Grounder]
+    messages: Sequence[Message], dialogue: Dialogue, grounder: Callable[[], Grounder] | None
 ) -> list[Message]:
     """The messages with their flags, and with the look-ups that spare a reply its flag."""
     evidence, parameters = Evidence(dialogue.tools), parameters_of(dialogue.tools)
@@ -43,7 +43,7 @@ def flagged(
             # Only a person has a screen: what a bot was not shown, it made up.
             had_screen = not is_complete and message.automated != "bot"
             if not flag and (flag := _unsupported(message, evidence, is_made)) and had_screen:
-                steps = grounder().steps(checked, message, evidence)
+                steps = grounder().steps(checked, message, evidence) if grounder else []
             # What was filled in from a look-up is no mere repeat.
             is_spared = message.flag == "canned" and steps
             flags = ("" if steps else flag, "" if is_spared else message.flag)

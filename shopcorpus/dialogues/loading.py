@@ -22,9 +22,12 @@ from shopcorpus.dialogues.examples import Converter, Survey
 from shopcorpus.dialogues.judge import Judge
 from shopcorpus.dialogues.judging import Judging
 from shopcorpus.dialogues.labels import indexed
+from shopcorpus.dialogues.own_bot import OwnBot
+from shopcorpus.dialogues.prompts import retired
 from shopcorpus.dialogues.records import Records
 from shopcorpus.dialogues.turns import events_of
 from shopcorpus.dialogues.verdicts import shown_tops
+from shopcorpus.domain.bot import load_bot
 from shopcorpus.errors import InputError
 from shopcorpus.ingest.languages import barred_language
 from shopcorpus.knowledge_base.index import KnowledgeBase
@@ -67,6 +70,8 @@ def survey_logs(workspace: Workspace, snapshot: Snapshot) -> Survey:
     )  # A bad table is refused before any work is done.
     tops = _best_ratings(snapshot) if config.best_rating == _USUAL_BEST else {}
     ages = Survey({}, _oldest(snapshot, config.max_age_days), tops, _own_models(workspace))
+    if bot := load_bot(workspace):
+        ages = replace(ages, own=OwnBot(bot, retired(bot.prompt, snapshot.rows(Dialogue))))
     if not config.max_repeats or not snapshot.count(Dialogue):
         return ages
 
@@ -155,7 +160,8 @@ def event_table(workspace: Workspace, toolbox: Toolbox) -> EventTable:
     path = workspace.root / EVENTS_FILE
     if not path.exists() or sha256(_text(path).encode()).hexdigest() in _EARLIER_TABLES:
         path = SHIPPED
-    return EventTable(_text(path), str(path), {toolbox.public_name(name) for name in toolbox.tools})
+    taken = set() if load_bot(workspace) else set(map(toolbox.public_name, toolbox.tools))
+    return EventTable(_text(path), str(path), taken)
 
 
 def _text(path: Path) -> str:

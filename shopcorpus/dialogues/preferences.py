@@ -34,6 +34,7 @@ def preferences(example: Example, labels: Labels) -> Iterator[Example | Pair]:
                     rejected=rejected,
                     tools=example.tools,
                     own_tools=example.own_tools,
+                    bot=example.bot,
                 )
 
 

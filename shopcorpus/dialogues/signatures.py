@@ -48,7 +48,7 @@ def schemas(
         if call.name not in listed and (not own or is_event(call.id)):
             by_name[call.name].append(call)
     return own + tuple(
-        table.schema(name) if all(is_event(call.id) for call in calls) else _inferred(name, calls)
+        table.schema(name) if all(is_event(call.id) for call in calls) else inferred(name, calls)
         for name, calls in sorted(by_name.items())
         if not toolbox.canonical(calls[0]) or any(_clashes(call, toolbox) for call in calls)
     )
@@ -95,7 +95,7 @@ def _clashes(call: Call, toolbox: Toolbox) -> bool:
     return False
 
 
-def _inferred(name: str, calls: list[Call]) -> dict[str, Any]:
+def inferred(name: str, calls: list[Call]) -> dict[str, Any]:
     """The log has no schema, so this is the narrowest that its calls all fit."""
     types = defaultdict(set)
     for key, value in (pair for call in calls for pair in call.arguments.items()):

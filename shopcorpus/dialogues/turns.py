@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import groupby
 
@@ -31,14 +31,20 @@ _FIRMNESS = {"bot": 0, NO_WEIGHT: 1, GARBLED: 3}
 _ONE_SITTING = timedelta(minutes=30)
 
 
-def turns_of(messages: Sequence[Message], table: EventTable, counts: Counter[str]) -> list[Message]:
+def turns_of(
+    messages: Sequence[Message],
+    table: EventTable,
+    counts: Counter[str],
+    can_make: Callable[[Call], bool] | None = None,
+) -> list[Message]:
     """What the customer and the agent said and did, from the customer's first word on.
 
-    A logged system message stands just before a turn of the customer's.
+    A logged system message stands just before a turn of the customer's. An event is left out
+    unless the bot `can_make` its call.
     """
     said = _paired([m for m in _prompts_first(messages) if m.role != "note"])
     kept = filter(_says_something, map(_tidied, said))
-    script = _Script(table, counts)
+    script = _Script(table, counts, can_make)
     for is_heard, run in groupby(kept, lambda message: message.role in _HEARD):
         (script.hear if is_heard else script.act)(list(run))
     counts["events: outside the talk"] += len(script.waiting)
@@ -63,11 +69,13 @@ def events_of(messages: Sequence[Message]) -> list[Message]:
 class _Script:
     """Puts each event where a model would make the call: before the words that report it."""
 
-    def __init__(self, table: EventTable, counts: Counter[str]) -> None:
+    def __init__(
+        self, table: EventTable, counts: Counter[str], can_make: Callable[[Call], bool] | None
+    ) -> None:
         self.turns: list[Message] = []
         self.waiting: list[tuple[Message, Action | None]] = []
         """Events wait for the agent's next words, since a result must be followed by a reply."""
-        self._table, self._counts = table, counts
+        self._table, self._counts, self._can_make = table, counts, can_make
 
     def hear(self, messages: list[Message]) -> None:
         if not self.turns:
@@ -128,10 +136,16 @@ class _Script:
             call, flag = Call(action.tool, arguments, id_), "" if action.train else "context only"
             if not self._table.has_enough(action, arguments):
                 flag = "missing argument"
-            self._counts["events: tool steps"] += 1
+            fate = "tool steps"
         else:
             call, flag = Call(OTHER_TOOL, {}, id_), "unknown action"
-            self._counts["events: argument never said" if action else "events: unmatched"] += 1
+            fate = "argument never said" if action else "unmatched"
+        if self._can_make and not self._can_make(call):
+            self._counts[
+                f"events: {'fit no tool of the bot' if call.name != OTHER_TOOL else fate}"
+            ] += 1
+            return
+        self._counts[f"events: {fate}"] += 1
         result = replace(event, call_id=id_, observation="logged")
         self.turns += [Message("assistant", "", calls=(call,), flag=flag), result]
 

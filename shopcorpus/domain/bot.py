@@ -5,26 +5,17 @@ import re
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from shopcorpus.errors import InputError
-from shopcorpus.schemas.corpus import Recipe
-from shopcorpus.schemas.row import Record
+from shopcorpus.schemas.corpus import Bot
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
+__all__ = ["BOT_FILES", "PROMPT_FILE", "TOOLS_FILE", "Bot", "bot_of", "load_bot"]
+
 PROMPT_FILE, TOOLS_FILE = BOT_FILES = "bot/prompt.md", "bot/tools.json"
-RECIPE_ID = "bot"
 
 _NAME = re.compile(r"[\w.-]{1,128}", re.ASCII)
 _SHAPE = '{"type": "function", "function": {"name": ..., "parameters": {...}}}'
-
-
-class Bot(Record, frozen=True):
-    prompt: str
-    """The file's text, to the letter."""
-    tools: tuple[dict[str, Any], ...] = ()
-    """An OpenAI `tools` array."""
 
 
 def load_bot(workspace: Workspace) -> Bot | None:
@@ -43,8 +34,7 @@ def load_bot(workspace: Workspace) -> Bot | None:
 
 def bot_of(snapshot: Snapshot) -> Bot | None:
     """The one that a version was built with."""
-    found = snapshot.where(Recipe, "id", [RECIPE_ID])
-    return msgspec.json.decode(found[0].value, type=Bot) if found else None
+    return snapshot.bot
 
 
 def _text(path: Path) -> str:
@@ -113,6 +103,13 @@ def _fault(tool: object, earlier: dict[str, Any]) -> str:
         return f"(`{name}`) has a bad `required`. Write a list of its arguments' names"
     if properties and (unknown := [key for key in required if key not in properties]):
         return f"(`{name}`) requires `{unknown[0]}`, which it lacks. Add it to `properties`"
+    from jsonschema import Draft202012Validator, SchemaError  # Slow to import.
+
+    try:
+        Draft202012Validator.check_schema(parameters)
+    except SchemaError as error:
+        place = error.json_path.replace("$", "parameters", 1)
+        return f"(`{name}`) is not valid JSON Schema: {error.message}. Correct `{place}`"
     return ""
 
 

@@ -1,13 +1,13 @@
 """What a build makes: problems, examples and the version that holds them."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from msgspec.structs import replace
 
 from shopcorpus.schemas.checks import Check, Statistics
 from shopcorpus.schemas.conversation import Message
-from shopcorpus.schemas.ids import Split
+from shopcorpus.schemas.ids import Split, stable_id
 from shopcorpus.schemas.row import Record, Row
 
 Origin = Literal["log", "trace", "solver", "teacher"]
@@ -44,6 +44,32 @@ class Passage(Record, frozen=True):
     text: str
 
 
+class Bot(Record, frozen=True):
+    """The user's own. A version stores it once, as the `Recipe` of this id."""
+
+    RECIPE: ClassVar[str] = "bot"
+
+    prompt: str
+    """The file's text, to the letter."""
+    tools: tuple[dict[str, Any], ...] = ()
+    """An OpenAI `tools` array."""
+
+    @property
+    def id(self) -> str:
+        return stable_id(self)
+
+    def taken_from(self, row: "Shown") -> "Shown":
+        """The row as it is stored."""
+        first, *rest = row.messages
+        first = replace(first, content=first.content.removeprefix(self.prompt))
+        return replace(row, messages=(first, *rest), tools=())
+
+    def put_into(self, row: "Shown") -> "Shown":
+        first, *rest = row.messages
+        first = replace(first, content=self.prompt + first.content)
+        return replace(row, messages=(first, *rest), tools=self.tools)
+
+
 class Example(Row, kw_only=True, frozen=True):
     """A training row."""
 
@@ -64,6 +90,8 @@ class Example(Row, kw_only=True, frozen=True):
     """Schemas of the logged tools that it calls, which the simulated shop does not have."""
     own_tools: bool = False
     """Whether `tools` is instead the list that its bot was given, to be shown as it is."""
+    bot: str = ""
+    """The id of the user's own bot, if it starts with that one's prompt and lists its tools."""
     segments: tuple[tuple[Message, ...], ...] = ()
     """What a teacher was shown, if its strategy rewrote the context. These are what is exported."""
     opening: str = ""
@@ -104,11 +132,15 @@ class Pair(Row, kw_only=True, frozen=True):
     rejected: Message
     tools: tuple[dict[str, Any], ...] = ()
     own_tools: bool = False
-    """These two are as in an example."""
+    bot: str = ""
+    """These three are as in an example."""
 
     @property
     def is_logged(self) -> bool:
         return self.dialogue_id is not None
+
+
+Shown = TypeVar("Shown", Example, Pair)
 
 
 class Pin(Row, kw_only=True, frozen=True):

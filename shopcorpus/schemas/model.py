@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from shopcorpus.schemas.config import TrainConfig
+from shopcorpus.schemas.corpus import Bot
 from shopcorpus.schemas.row import Record
 
 Method = Literal["sft", "dpo", "kto", "rl"]
@@ -39,6 +40,8 @@ class ModelRecord(Record, kw_only=True, frozen=True, omit_defaults=False):
     """The base's name, if it is one of this workspace's models."""
     settings: TrainConfig
     training: Training
+    bot: Bot | None = None
+    """The prompt and tools of every row that it learnt from, with which it must be run."""
 
 
 class Plan(Record, frozen=True):

@@ -52,7 +52,12 @@ def card(
 ) -> str:
     """`parts` has "default", and "vision" if there are pictures. `pictures` says whose."""
     problems = _counts(snapshot, Problem, "environment")
-    notes = [*parts, *[pictures] * ("vision" in parts), *["markers"] * markers]
+    notes = [
+        *["bot"] * bool(snapshot.bot),
+        *parts,
+        *[pictures] * ("vision" in parts),
+        *["markers"] * markers,
+    ]
     body = Template(_TEXT["body"]).substitute(
         version=version.id,
         form=form,

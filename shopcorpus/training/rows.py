@@ -37,18 +37,18 @@ class Rows:
     """Of the model to be trained, which the version's gate may not have known."""
 
     def dialogue(self, example: Example) -> Iterator[Row]:
-        messages, tools = self._shown(example, self._imitable(example))
+        messages, tools = self.shown(example, self._imitable(example))
         for whole in self._defused(example.segments) or [messages]:
             if last := max((at for at, m in enumerate(whole) if m.train), default=0):
                 yield {"messages": self._marked(whole[: last + 1]), **tools}
 
     def whole(self, example: Example) -> Row:
         """Every turn, trained on or not: what the gate counts the tokens of."""
-        messages, tools = self._shown(example, example.messages)
+        messages, tools = self.shown(example, example.messages)
         return {"messages": self._marked(messages), **tools}
 
     def segments(self, example: Example) -> Iterator[Row]:
-        messages, tools = self._shown(example, self._imitable(example))
+        messages, tools = self.shown(example, self._imitable(example))
         for whole in self._defused(example.segments) or [messages]:
             for context, action in _steps(whole):
                 yield self._segment(context, action) | tools
@@ -57,7 +57,7 @@ class Rows:
         """The segments that come after a picture, for a model that looks at it itself."""
         if not any(message.media for message in example.messages):
             return
-        messages, tools = self._shown(example, self._imitable(example))
+        messages, tools = self.shown(example, self._imitable(example))
         try:
             images = [[png for item in m.media for png in pngs(item.url)] for m in messages]
         except MediaError:
@@ -71,15 +71,15 @@ class Rows:
                 yield row | {"images": seen} | tools
 
     def judgments(self, example: Example) -> Iterator[Row]:
-        messages, tools = self._shown(example, example.messages)
+        messages, tools = self.shown(example, example.messages)
         for context, action in _steps(messages):
             if action.reward is not None:
                 row = {"prompt": _unmarked(context), "completion": _unmarked([action])}
                 yield row | {"label": bool(action.reward)} | tools
 
     def preference(self, pair: Pair) -> Iterator[Row]:
-        (*prompt, chosen), tools = self._shown(pair, [*pair.messages, pair.chosen])
-        (*same, rejected), _ = self._shown(pair, [*pair.messages, pair.rejected])
+        (*prompt, chosen), tools = self.shown(pair, [*pair.messages, pair.chosen])
+        (*same, rejected), _ = self.shown(pair, [*pair.messages, pair.rejected])
         # A step that the model is not shown, such as a look at a picture, leaves no pair.
         if same == prompt and chosen != rejected and chosen.role == "assistant":
             sides = {"prompt": prompt, "chosen": [chosen], "rejected": [rejected]}
@@ -87,13 +87,13 @@ class Rows:
 
     def task(self, example: Example) -> Iterator[Row]:
         if example.problem_id and example.reward:
-            opening, tools = self._shown(example, example.messages[:2])
+            opening, tools = self.shown(example, example.messages[:2])
             yield {"prompt": to_chat(opening), **tools}
 
     def step_tasks(self, example: Example) -> Iterator[Row]:
         """Steps whose right answer is a set of calls, which a reward can compare with no shop."""
         if example.problem_id and example.reward:
-            messages, tools = self._shown(example, example.messages)
+            messages, tools = self.shown(example, example.messages)
             for context, action in _steps(messages):
                 if calls := [{"name": c.name, "arguments": c.arguments} for c in action.calls]:
                     yield {"prompt": _unmarked(context), "calls": calls, **tools}
@@ -103,9 +103,12 @@ class Rows:
             return example.messages
         return [replace(m, train=False) if m.reward == 0 else m for m in example.messages]
 
-    def _shown(
+    def shown(
         self, source: Example | Pair, messages: Sequence[Message]
     ) -> tuple[list[Message], Row]:
+        if source.bot:  # It has none of our tools for links and pictures, whatever the settings.
+            listed = {"tools": list(source.tools)} if source.tools else {}
+            return self._defused((self.prompt.messages(messages), listed))
         offered = self._offered(source) if self.prompt.profile == "full" else None
         shown, tools = as_shown(self.prompt.messages(messages), offered, self.config, self.products)
         return self._defused((shown, {} if tools is None else {"tools": tools}))

@@ -49,6 +49,8 @@ def train(
     """Resumes this same run, if it was interrupted. `flags` are settings that beat all others."""
     config = _settings(workspace, config, method, recipe, flags)
     found = workspace.warehouse.version(version)
+    if bot := workspace.warehouse.at(found).bot:  # Its rows always list its tools.
+        config = updated(config, {"profile": "full"})
     environment_names(workspace, config.environments)
     if name is not None:
         workspace.models.check_name(name)
@@ -83,6 +85,7 @@ def train(
             parent=workspace.models.name_of(learner.base),
             settings=config,
             training=msgspec.convert(figures | where, Training),
+            bot=bot,
         )
         if first:
             workspace.models.add(folder / "model", record, progress.seen)

@@ -10,10 +10,11 @@ import msgspec
 
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.dialogues.loading import EVENTS_FILE
+from shopcorpus.domain.bot import BOT_FILES
 from shopcorpus.knowledge_base.passages import rule_passages
 from shopcorpus.llm.special_tokens import special_tokens
 from shopcorpus.schemas.catalog import Product
-from shopcorpus.schemas.corpus import Recipe
+from shopcorpus.schemas.corpus import Bot, Recipe
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.shop.catalog import Catalog
 from shopcorpus.synthetic.rules import RULES_FILE
@@ -31,7 +32,7 @@ _SECTIONS = (
 _MOST_LOGGED_TOOLS = 30
 
 
-def recipe(workspace: Workspace, world: World) -> Iterator[Recipe]:
+def recipe(workspace: Workspace, world: World, bot: Bot | None) -> Iterator[Recipe]:
     config, book = workspace.config, world.rulebook
     by_title = {id_.replace("_", " "): id_ for id_ in book.rules}
     passages = rule_passages(book, config.shop.currency, (), confirmed=True)
@@ -42,6 +43,7 @@ def recipe(workspace: Workspace, world: World) -> Iterator[Recipe]:
         "rule_passages": {passage.id: by_title[passage.title] for passage, _ in passages},
         "files": fingerprints(workspace),
         "release": release_of("shopcorpus"),
+        **({Bot.RECIPE: bot} if bot else {}),
     }
     for name, value in parts.items():
         yield Recipe(id=name, value=msgspec.json.encode(value).decode())
@@ -62,7 +64,7 @@ def fingerprints(workspace: Workspace) -> dict[str, str]:
     """Of the files that a build reads besides, and of the settings of the models that it runs."""
     config = workspace.config
     names = [EVENTS_FILE, declarations.FILE, config.logs.judge_rubric, *config.tools.files]
-    names += [*config.environments.files, *config.gate.evaluation_files]
+    names += [*config.environments.files, *config.gate.evaluation_files, *BOT_FILES]
     paths = {name: workspace.root / name for name in names}
     found = {n: sha256(p.read_bytes()).hexdigest()[:16] for n, p in paths.items() if p.is_file()}
     used = (config.teacher.model, config.logs.judge, config.environments.customer_model)

@@ -117,6 +117,7 @@ class Inspector:
                 dialogue_id=pair.dialogue_id,
                 tools=pair.tools,
                 own_tools=pair.own_tools,
+                bot=pair.bot,
                 customer_id=pair.customer_id,
                 messages=(*context, replace(side, train=True, reward=None)),
             )

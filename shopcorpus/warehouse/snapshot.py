@@ -1,18 +1,21 @@
 """The warehouse as it stood at one commit. Writers never disturb it, and `gc` spares it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shopcorpus.errors import InputError
 from shopcorpus.schemas.conversation import REDACTION, Dialogue
-from shopcorpus.schemas.corpus import Version
+from shopcorpus.schemas.corpus import Bot, Example, Pair, Recipe, Version
 from shopcorpus.schemas.row import Row
 from shopcorpus.warehouse import tables
 from shopcorpus.warehouse.files import Files, Hold
@@ -38,6 +41,12 @@ class Snapshot:
         files = list(self.manifest.versions.values())
         return CommitLog(self.files).published(files[-1]).version if files else None
 
+    @cached_property
+    def bot(self) -> Bot | None:
+        """The one that its examples were built with."""
+        found = self.where(Recipe, "id", [Bot.RECIPE])
+        return msgspec.json.decode(found[0].value, type=Bot) if found else None
+
     def redaction(self) -> int:
         """The oldest edition of redaction among its dialogues."""
         editions = self.columns(Dialogue, ["redaction"])["redaction"].fill_null(1)
@@ -52,7 +61,7 @@ class Snapshot:
         for name, gone in self._parts(record):
             with self._open(record, name) as file:
                 for batch in file.iter_batches(_BATCH_ROWS):
-                    yield from tables.from_arrow(record, _without(batch, gone))
+                    yield from self._whole(tables.from_arrow(record, _without(batch, gone)))
 
     def columns(
         self, record: type[Row], names: Sequence[str], *, but: "Snapshot | None" = None
@@ -84,7 +93,7 @@ class Snapshot:
         found: list[R] = []
         for part in pc.unique(keys["part"]).to_pylist():
             ids = keys.filter(pc.equal(keys["part"], part))["id"].to_pylist()
-            found += tables.read(record, self.path(record, part), ids)
+            found += self._whole(tables.read(record, self.path(record, part), ids))
         return found
 
     def part(self, record: type[Row], name: str, columns: Sequence[str] | None = None) -> pa.Table:
@@ -113,6 +122,12 @@ class Snapshot:
                 found[entry["values"]] = ids.slice(start, entry["counts"])
                 start += entry["counts"]
         return found
+
+    def _whole(self, rows: Iterable[Any]) -> Iterator[Any]:
+        """With their bot's prompt and tools, which are stored once."""
+        for row in rows:
+            bot = self.bot if isinstance(row, Example | Pair) and row.bot else None
+            yield bot.put_into(row) if bot else row
 
     def _parts(self, record: type[Row]) -> Iterator[tuple[str, pa.Array]]:
         gone = self.gone(record)

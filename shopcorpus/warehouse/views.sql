@@ -59,9 +59,24 @@ CREATE VIEW labels AS FROM stored.labels;
 
 CREATE VIEW problems AS SELECT * EXCLUDE (source, line) FROM stored.problems;
 
-CREATE VIEW examples AS FROM stored.examples;
+-- A bot's prompt and tools are stored once, and put back here. Its rows' messages begin with the
+-- 29 characters [{"role":"system","content":" and the prompt goes after those.
+CREATE MACRO of_bot(path) AS (SELECT value -> path FROM stored.recipe WHERE id = 'bot')::VARCHAR;
 
-CREATE VIEW pairs AS SELECT * EXCLUDE (source, line) FROM stored.pairs;
+CREATE MACRO whole_messages(bot, messages) AS
+CASE WHEN bot <> '' THEN messages[:29] || of_bot('prompt')[2:-2] || messages[30:] ELSE messages END;
+
+CREATE MACRO whole_tools(bot, tools) AS
+CASE WHEN bot <> '' THEN coalesce(of_bot('tools'), '[]') ELSE tools END;
+
+CREATE VIEW examples AS
+SELECT * REPLACE (whole_messages(bot, messages) AS messages, whole_tools(bot, tools) AS tools)
+FROM stored.examples;
+
+CREATE VIEW pairs AS
+SELECT * EXCLUDE (source, line)
+    REPLACE (whole_messages(bot, messages) AS messages, whole_tools(bot, tools) AS tools)
+FROM stored.pairs;
 
 -- Earlier releases stored what a row said.
 CREATE VIEW rejects AS
