@@ -32,7 +32,7 @@ _SECTIONS = (
 _MOST_LOGGED_TOOLS = 30
 
 
-def recipe(workspace: Workspace, world: World, bot: Bot | None) -> Iterator[Recipe]:
+def recipe(workspace: Workspace, world: World, bot: Bot | None = None) -> Iterator[Recipe]:
     config, book = workspace.config, world.rulebook
     by_title = {id_.replace("_", " "): id_ for id_ in book.rules}
     passages = rule_passages(book, config.shop.currency, (), confirmed=True)
