@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from shopcorpus.agent.prompt import Prompt
+from shopcorpus.domain.bot import load_bot
 from shopcorpus.shop.loading import load_toolbox
 from shopcorpus.training.rows import Rows
 from shopcorpus.validators import declarations
@@ -31,6 +32,7 @@ def open_inspector(workspace: Workspace) -> Inspector:
         max_tokens=config.gate.max_tokens,
         held_out=_held_out(workspace),
         keep=config.privacy.keep,
+        bot=load_bot(workspace),
     )
 
 

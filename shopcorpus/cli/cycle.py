@@ -35,17 +35,20 @@ def run(train: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", type=Path, default="shopcorpus-demo")
+@click.option("--bot", is_flag=True, help="Start from a fictional bot's logs, prompt and tools.")
 @_train
 @json_option
 @click.pass_obj
-def demo(root: Path, folder: Path, train: bool, as_json: bool) -> None:
+def demo(root: Path, folder: Path, bot: bool, train: bool, as_json: bool) -> None:
     """Do what `run` does for a small, fictional shop, in DIR (default: shopcorpus-demo)."""
     from shopcorpus.cycle.demo import create_demo, showcase
+    from shopcorpus.cycle.demo_bot import create_bot_demo
 
-    workspace = create_demo(root / folder)
+    workspace = (create_bot_demo if bot else create_demo)(root / folder)
     cycle = _run(workspace, train)
+    name = "Brewly" if bot else workspace.config.shop.name
     parts = [
-        f"{workspace.config.shop.name} is a fictional shop, and its exports are model-written.",
+        f"{name} is a fictional shop, and its exports are model-written.",
         _described(workspace, cycle),
     ]
     if example := showcase(workspace):
@@ -54,7 +57,8 @@ def demo(root: Path, folder: Path, train: bool, as_json: bool) -> None:
     here = f"{program} -C {shlex.quote(str(root / folder))}"
     query = "SELECT environment, level, count(*) FROM problems GROUP BY ALL ORDER BY ALL"
     learn = f"eval {cycle.model} --level 2" if train else "run --train   # needs the train extra"
-    parts.append(f'Next, try:\n  {here} dashboard\n  {here} sql "{query}"\n  {here} {learn}')
+    tries = ["bot next"] if bot else [f'sql "{query}"', learn]
+    parts.append(f"\n  {here} ".join(["Next, try:", "dashboard", *tries]))
     emit(as_json, cycle, "\n\n".join(parts))
 
 

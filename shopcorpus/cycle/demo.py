@@ -27,8 +27,9 @@ def create_demo(root: Path) -> Workspace:
 
 
 def showcase(workspace: Workspace) -> Example | None:
-    """A solver's trace that fits on a screen and still shows a question and several tools."""
-    traces = (e for e in workspace.warehouse.head().rows(Example) if e.problem_id and e.reward)
+    """A trace that fits on a screen and still shows a question and several tools."""
+    rows = workspace.warehouse.head().rows(Example)
+    traces = (e for e in rows if (e.problem_id or e.bot) and e.reward)
     return min(
         traces,
         key=lambda e: (abs(len(e.messages) - 11), sum(len(m.content) for m in e.messages)),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import dropwhile, takewhile
 
 from msgspec.structs import replace
 
@@ -31,7 +32,8 @@ class OwnBot(Record, frozen=True):
         """They end before the first call that today's tools rule out, as all after rests on it."""
         opening, kind = self.opening(dialogue)
         counts[f"prompts: {kind}"] += 1
-        said = list(turns[1:] if logged_prompt(dialogue) else turns)
+        logged = {m.content for m in takewhile(lambda m: m.role == "system", dialogue.messages)}
+        said = list(dropwhile(lambda m: m.role == "system" and m.content in logged, turns))
         outdated = (at for at, m in enumerate(said) if self.outdated(m.calls, dialogue))
         if (end := next(outdated, None)) is not None:
             counts["tools: cut at a call that no longer fits"] += 1

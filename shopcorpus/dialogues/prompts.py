@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -47,7 +48,13 @@ class Sentence(NamedTuple):
 
 
 def logged_prompt(dialogue: Dialogue) -> Message | None:
-    return next((m for m in dialogue.messages[:1] if m.role == "system" and m.content), None)
+    """The system messages that it opens with, as one."""
+    text, spans = "", list[Span]()
+    for message in takewhile(lambda m: m.role == "system", dialogue.messages):
+        text += "\n\n" * bool(text)
+        spans += (Span(s.start + len(text), s.end + len(text), s.kind) for s in message.stand_ins)
+        text += message.content
+    return Message("system", text, stand_ins=tuple(spans)) if text.strip() else None
 
 
 def owner(dialogue: Dialogue) -> str:

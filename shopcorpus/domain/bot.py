@@ -28,7 +28,10 @@ def load_bot(workspace: Workspace) -> Bot | None:
             f"{prompt}, line 1: missing or empty. Write the bot's system prompt there."
         )
     if not tools.exists():
-        raise InputError(f"{tools} is missing. List the bot's tools there, or write [] for none.")
+        raise InputError(
+            f"{tools} is missing. List the bot's tools there ([] for none), or have them written "
+            "from the logs with `shopcorpus bot init`."
+        )
     return Bot(text, _read_tools(tools))
 
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.schemas.conversation import Dialogue, Message
-from shopcorpus.schemas.corpus import Example, Pair
+from shopcorpus.schemas.corpus import Bot, Example, Pair
 from shopcorpus.shop.state import State
 from shopcorpus.shop.toolbox import Toolbox
 from shopcorpus.validators import calls, structure, texts
@@ -33,6 +33,7 @@ class Inspector:
     held_out: HeldOut
     keep: Sequence[str] = ()
     """Text that is never a personal detail."""
+    bot: Bot | None = None
 
     def example(
         self,
@@ -83,7 +84,7 @@ class Inspector:
             unfit_arguments=_first(calls.unfit_arguments(example, toolbox)),
             unshown_id=_first(calls.unshown_ids(example)),
             replay_mismatch=_first(replay) if replay else None,
-            markup=_first(texts.markup(written, self.counter.specials)),
+            markup=_first(texts.markup(self._but_prompt(written), self.counter.specials)),
             personal_detail=_first(
                 texts.personal_details(written, self.keep, simulated=not example.is_logged)
             ),
@@ -133,7 +134,7 @@ class Inspector:
             faulty_context=_first(
                 structure.unpaired_calls(context, open_end=False),
                 structure.unsourced_observations(chosen),
-                texts.markup([*context, *sides], self.counter.specials),
+                texts.markup(self._but_prompt([*context, *sides]), self.counter.specials),
                 texts.personal_details(
                     [*context, *sides], self.keep, simulated=bool(pair.problem_id)
                 ),
@@ -157,6 +158,13 @@ class Inspector:
             line=None,
             row_id=pair.id,
         )
+
+    def _but_prompt(self, messages: list[Message]) -> list[Message]:
+        """The owner's own prompt may well speak of tags such as `<think>`."""
+        if not self.bot or not messages:
+            return messages
+        first, *rest = messages
+        return [replace(first, content=first.content.removeprefix(self.bot.prompt)), *rest]
 
     def _tokens(self, example: Example) -> int:
         """0 if it cannot be rendered, for which other checks reject it."""

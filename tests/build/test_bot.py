@@ -77,7 +77,9 @@ def chats():
     )
     yield chat("old", old, PROMPT.replace("8", "12"))
     facts = said("What is my credit?", "Your credit is $17.50.")
-    yield chat("facts", facts, PROMPT + "Credit: $17.50")
+    yield chat(
+        "facts", [{"role": "system", "content": PROMPT}, *facts], "Credit: $17.50", customer_id="c7"
+    )
     link = said(f"Is this yours? https://brewly.test/a.png {'Long story. ' * 900}", "Which box?")
     yield chat("link", link)
     human = said(
@@ -133,7 +135,7 @@ def test_every_row_has_the_bots_prompt_and_tools_and_nothing_of_ours(own, form):
     assert rows
     for row in rows:
         first = (row.get("messages") or row["prompt"])[0]
-        assert first["content"] in (PROMPT, PROMPT + "Credit: $17.50")
+        assert first["content"] in (PROMPT, PROMPT + "\n\nCredit: $17.50")
         assert row["tools"] == TOOLS
     ours = [*load_toolbox(own).tools, "back_office", "open_data", "view_media", "reasoning_content"]
     assert [name for name in ours if name in json.dumps(rows)] == []
@@ -155,7 +157,7 @@ def test_older_dialogues_are_brought_up_to_date_as_far_as_they_fit(built):
     assert [m.role for m in example(built, "Hello").messages] == ["system", "user", "assistant"]
     assert [m.train for m in example(built, "laos").messages if m.calls] == [True]
     assert example(built, "How long").messages[2].flag == "unsupported figure"
-    assert example(built, "credit").messages[-1].train
+    assert [m.train for m in example(built, "credit").messages] == [False, False, True]
     notes = " ".join(built.warehouse.version("latest").notes)
     for count in (
         "1 its first call does not fit bot/tools.json",
@@ -196,7 +198,10 @@ def test_the_bot_is_stored_once_and_sql_shows_whole_rows(built):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("bot/prompt.md", PROMPT + "Be kind."), ("bot/tools.json", json.dumps(TOOLS[::-1]))],
+    [
+        ("bot/prompt.md", PROMPT + "Reason in <think> tags."),
+        ("bot/tools.json", json.dumps(TOOLS[::-1])),
+    ],
 )
 def test_an_edit_is_due_changes_every_row_and_leaves_the_old_version(own, name, text):
     def key():
@@ -216,6 +221,13 @@ def test_without_its_folder_the_next_version_has_no_bot(own):
     shutil.rmtree(own.root / "bot")
     assert bot_of(own.warehouse.at(build(own))) is None
     assert example(own, "returns policy").messages[0].content.startswith("You are the support")
+
+
+def test_an_erasure_takes_a_chats_facts_and_leaves_the_bot(own, shopcorpus, traces):
+    others = [row for row in exported(own) if "17.50" not in json.dumps(row)]
+    shopcorpus(own.root, "erase", "--customer", "c7", "--yes")
+    assert not traces(own.root, ["17.50"])
+    assert exported(own) == others
 
 
 def test_workers_make_the_same_version(own, monkeypatch):
