@@ -55,7 +55,7 @@ def _additions(
     if bot is None:
         if any(map(logged_prompt, dialogues)):
             yield "Write your bot's prompt and tools from its logs: `shopcorpus bot init`."
-        yield f"Put your bot's system prompt in {PROMPT_FILE}. `shopcorpus bot init` adds its tools."
+        yield f"Put your system prompt in {PROMPT_FILE}. `shopcorpus bot init` adds its tools."
         return
     own, unfit = OwnBot(bot, {}), Counter[str]()
     for d in dialogues:

@@ -15,7 +15,7 @@ from shopcorpus.dialogues.events import OTHER_TOOL, EventTable, is_event
 from shopcorpus.dialogues.flags import flagged
 from shopcorpus.dialogues.grounding import Grounder
 from shopcorpus.dialogues.labels import Labels, labelled
-from shopcorpus.dialogues.own_bot import OwnBot
+from shopcorpus.dialogues.own_bot import CUT, OwnBot
 from shopcorpus.dialogues.preferences import preferences
 from shopcorpus.dialogues.rewards import overall, rewarded
 from shopcorpus.dialogues.turns import turns_of
@@ -176,7 +176,9 @@ class Converter:
         messages = labelled(id_, messages, self.labels)
         best = self.survey.best_ratings.get(dialogue.source, self.config.best_rating)
         verdict = dialogue_verdict(dialogue, best)
-        messages = rewarded(messages, dialogue, verdict, assume_good=self.config.assume_good)
+        messages = rewarded(
+            messages, dialogue, verdict, assume_good=self.config.assume_good, is_cut=CUT in counts
+        )
         kept = _up_to_last_trained(messages)
         _count(messages, kept, counts)
         if not kept:

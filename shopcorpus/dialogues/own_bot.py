@@ -13,6 +13,7 @@ from shopcorpus.schemas.corpus import Bot
 from shopcorpus.schemas.row import Record
 
 NO_THOUGHT = "no thought"
+CUT = "tools: cut at a call that no longer fits"
 
 
 class OwnBot(Record, frozen=True):
@@ -36,7 +37,7 @@ class OwnBot(Record, frozen=True):
         said = list(dropwhile(lambda m: m.role == "system" and m.content in logged, turns))
         outdated = (at for at, m in enumerate(said) if self.outdated(m.calls, dialogue))
         if (end := next(outdated, None)) is not None:
-            counts["tools: cut at a call that no longer fits"] += 1
+            counts[CUT] += 1
         elif not dialogue.tools:
             counts["tools: had no schemas"] += 1
         else:

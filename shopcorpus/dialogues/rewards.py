@@ -18,11 +18,17 @@ WENT_BADLY = "dialogue went badly"
 
 
 def rewarded(
-    messages: Sequence[Message], dialogue: Dialogue, verdict: bool | None, *, assume_good: bool
+    messages: Sequence[Message],
+    dialogue: Dialogue,
+    verdict: bool | None,
+    *,
+    assume_good: bool,
+    is_cut: bool = False,
 ) -> list[Message]:
     """The messages, flagged and labelled as they come, with `train` and the other rewards set.
 
-    `verdict` is that of the dialogue's rating and scores.
+    `verdict` is that of the dialogue's rating and scores. If it `is_cut` short, the fault may lie
+    in the rest, so none of these is blamed.
     """
     source: RewardSource | None
     if dialogue.reward is not None:
@@ -32,7 +38,9 @@ def rewarded(
     else:
         source, good = "assumed" if assume_good else None, True
     objected = set() if source == "verifier" else _objected_to(messages)
-    blamed = set() if good else _blamed(messages, objected, is_verified=source == "verifier")
+    blamed = (
+        set() if good or is_cut else _blamed(messages, objected, is_verified=source == "verifier")
+    )
     marked = []
     for position, message in enumerate(messages):
         if message.role == "assistant" and not message.flag and message.reward is None:

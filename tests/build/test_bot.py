@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from shopcorpus.build import making
+from shopcorpus.build.provisions import provisions
 from shopcorpus.build.stage import build
 from shopcorpus.cycle.advice import advise
 from shopcorpus.cycle.agenda import Agenda
@@ -169,6 +170,15 @@ def test_older_dialogues_are_brought_up_to_date_as_far_as_they_fit(built):
         assert count in notes
 
 
+def test_a_bad_rating_blames_no_turn_of_a_dialogue_that_was_cut_short(own):
+    start = said("Remind me of the longest pause", "A pause lasts at most 8 weeks.")
+    logged = chat("rated", start + looks("togo", "get_order"), rating="bad")
+    (path := own.root / "rated.jsonl").write_text(json.dumps(logged))
+    ingest(own, "logs", [path])
+    assert "1 dialogue went badly" in " ".join(build(own).notes)
+    assert not any("Remind me" in json.dumps(row) for row in exported(own))
+
+
 def test_an_event_is_a_call_if_the_bot_has_that_tool(own):
     (own.root / "events.toml").write_text(
         "version = 1\n[tools.find_customer]\ndescription = 'Find.'\narguments = { box = 'It.' }\n"
@@ -231,6 +241,7 @@ def test_an_erasure_takes_a_chats_facts_and_leaves_the_bot(own, shopcorpus, trac
 
 
 def test_workers_make_the_same_version(own, monkeypatch):
+    assert {"bot/prompt.md", "bot/tools.json"} <= set(provisions(own).files)
     monkeypatch.setattr(making, "WORTH_WORKERS", 1)
     before = own.warehouse.version("latest").id
     shutil.rmtree(own.root / "cache")

@@ -8,7 +8,10 @@ from shopcorpus.training.stage import sft_rows, train
 
 def test_a_model_learns_from_the_bots_prompt_and_tools_and_records_them(tmp_path, config):
     workspace = create_bot_demo(tmp_path)
-    bot, config = load_bot(workspace), replace(config, profile="compact", max_tokens=9000)
+    config = replace(
+        config, profile="compact", max_tokens=4000, environments=(), levels=(), origins=()
+    )
+    bot = load_bot(workspace)
     assert len(bot.tools) == 5
     build(workspace)
     for item in sft_rows(workspace, "latest", config):
