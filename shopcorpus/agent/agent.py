@@ -45,7 +45,11 @@ class Agent:
         prompt: Prompt,
         steps: Sequence[Step] = (),
         settings: AgentConfig | None = None,
+        *,
+        trained: bool = False,
     ) -> None:
+        self.trained = trained
+        """Whether we trained its model, and `prompt` so says what that is used to."""
         self.engine = engine
         self.prompt = prompt
         self._steps = steps

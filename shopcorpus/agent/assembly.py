@@ -14,12 +14,12 @@ from shopcorpus.agent.calibration import Calibration
 from shopcorpus.agent.coaching import Coaching
 from shopcorpus.agent.decision import Decision
 from shopcorpus.agent.engines import open_engine
-from shopcorpus.agent.media import media_steps
+from shopcorpus.agent.media import media_steps, plain_media_steps
 from shopcorpus.agent.memory.long_term import LongTermMemory
 from shopcorpus.agent.memory.store import Memories
 from shopcorpus.agent.memory.working import WorkingMemory
 from shopcorpus.agent.prompt import Prompt
-from shopcorpus.agent.step import Step
+from shopcorpus.agent.step import ByPrompt, Step
 from shopcorpus.agent.strategies import strategy_steps
 from shopcorpus.llm.budget import Budget
 from shopcorpus.llm.request import Engine
@@ -48,7 +48,7 @@ class _Setup:
     cache: bool
 
 
-def _media(setup: _Setup) -> tuple[Step, Step]:
+def _media(setup: _Setup) -> Iterator[Step]:
     """They go nearest the model, and are there in some form even when switched off."""
     workspace, names, config = setup.workspace, setup.settings.steps, setup.workspace.config.media
     products = once(lambda: Catalog(workspace.warehouse.head().rows(Product)))
@@ -56,7 +56,8 @@ def _media(setup: _Setup) -> tuple[Step, Step]:
     if "vision" in names and config.vision == "tool" and config.vision_model:
         opened = open_engine(workspace, config.vision_model, cache=setup.cache)
         engine = setup.stack.enter_context(opened)
-    return media_steps(names, config, workspace.root, products, engine)
+    ours = media_steps(names, config, workspace.root, products, engine)
+    return map(ByPrompt, ours, plain_media_steps(names, config, workspace.root))
 
 
 def _steps(setup: _Setup) -> Iterator[Step]:
@@ -64,7 +65,8 @@ def _steps(setup: _Setup) -> Iterator[Step]:
     settings, toolbox = setup.settings, load_toolbox(setup.workspace)
     showing, planning = strategy_steps(settings.strategy, toolbox, rules=setup.prompt.knowledge)
     if "long_term_memory" in settings.steps and setup.remember:
-        yield LongTermMemory(_memories(setup.workspace), toolbox)
+        memory = LongTermMemory(_memories(setup.workspace), toolbox)
+        yield memory if setup.workspace.config.serve.memory_with_own_prompt else ByPrompt(memory)
     yield from showing
     if "working_memory" in settings.steps:
         yield WorkingMemory(toolbox, settings.dialogue_characters)
@@ -130,5 +132,5 @@ def open_agent(
             prompt = Prompt(record.settings.profile, record.settings.knowledge)
         prompt = replace(prompt, **overrides)
         setup = _Setup(workspace, settings, engine, prompt, remember, stack, cache)
-        coaching = [] if record else [Coaching()]
-        yield Agent(engine, prompt, [*_steps(setup), *coaching], settings)
+        coaching = [] if record else [ByPrompt(Coaching())]
+        yield Agent(engine, prompt, [*_steps(setup), *coaching], settings, trained=bool(record))

@@ -1,5 +1,6 @@
 """What the agent needs of a conversation, whether it is simulated or served."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar, cast
 
 from shopcorpus.agent.prompt import Briefing
@@ -49,3 +50,8 @@ class Conversation(Protocol):
 
     @property
     def scratch(self) -> Scratch: ...
+
+
+def has_own_prompt(messages: Sequence[Message]) -> bool:
+    """Whether they begin with a user's own prompt, to which we add no words and no tools."""
+    return bool(messages) and messages[0].observation == "logged"

@@ -94,7 +94,7 @@ def fits(call: Call, tools: Sequence[dict[str, Any]]) -> bool:
     given = {name: value for name, value in call.arguments.items() if value is not None}
     for about in (tool["function"] for tool in tools if tool["function"]["name"] == call.name):
         # An empty registry, or a `$ref` in a client's schema would be fetched.
-        validator = Draft202012Validator(about.get("parameters", {}), registry=Registry())
+        validator = Draft202012Validator(about.get("parameters") or {}, registry=Registry())
         with suppress(Unresolvable):
             return bool(validator.is_valid(given))
     return False

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from shopcorpus.agent.conversation import Conversation
+from shopcorpus.agent.conversation import Conversation, has_own_prompt
 from shopcorpus.llm.request import Choice, Request
 from shopcorpus.schemas.conversation import Call, Message
 
@@ -93,3 +93,30 @@ class Step:
 
     def finish(self, conversations: Sequence[Conversation]) -> None:
         """These conversations are over, or may be: one that goes on is finished again."""
+
+
+class ByPrompt(Step):
+    """One step under our prompt, and another, or none, under a user's own."""
+
+    def __init__(self, ours: Step, own: Step | None = None) -> None:
+        self._ours, self._own = ours, own or Step()
+
+    def run(self, turns: Sequence[Turn], rest: Rest) -> list[Action]:
+        done: dict[int, Action] = {}
+        for step in (self._ours, self._own):
+            if mine := {n: t for n, t in enumerate(turns) if self._of(t.conversation) is step}:
+                done.update(zip(mine, step.run(list(mine.values()), rest), strict=True))
+        return [done[n] for n in range(len(turns))]
+
+    def tools(self, conversation: Conversation) -> list[dict[str, Any]]:
+        return [] if has_own_prompt(conversation.messages) else self._ours.tools(conversation)
+
+    def answer(self, calls: Sequence[tuple[Conversation, Call]]) -> list[str]:
+        return self._ours.answer(calls)
+
+    def finish(self, conversations: Sequence[Conversation]) -> None:
+        for step in (self._ours, self._own):
+            step.finish([each for each in conversations if self._of(each) is step])
+
+    def _of(self, conversation: Conversation) -> Step:
+        return self._own if has_own_prompt(conversation.messages) else self._ours

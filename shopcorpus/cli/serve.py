@@ -4,8 +4,9 @@ import os
 import secrets
 import sys
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import click
@@ -15,13 +16,21 @@ from shopcorpus.cli.common import emit, json_option, open_workspace, printable, 
 from shopcorpus.cli.describe import describe_messages
 from shopcorpus.cli.figures import percent, points
 from shopcorpus.errors import InputError
-from shopcorpus.schemas.conversation import Message
+from shopcorpus.plurals import counted
+from shopcorpus.schemas.conversation import Call, Message
 
 if TYPE_CHECKING:
+    from aiohttp.web import Application
+
     from shopcorpus.serving.ab import Result
     from shopcorpus.serving.switchboard import Ask, Switchboard
+    from shopcorpus.warehouse.workspace import Workspace
 
 _RATINGS = ("/good", "/bad")
+_RAW = (
+    "Raw: each request reaches the model as it came, personal details included, and its reply "
+    "comes back unchecked. Nothing is added or stored. This is for benchmarks, not for customers."
+)
 _OUTCOMES = {
     "handed_off": "handed to a person",
     "blocked": "had a write blocked",
@@ -48,33 +57,70 @@ _OUTCOMES = {
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     help="Of the customers, for the second model.  [default: 0.5]",
 )
-def serve(model: str, port: int, host: str, against: str | None, share: float | None) -> None:
+@click.option(
+    "--raw",
+    is_flag=True,
+    help="The model alone, for a benchmark: no prompt, knowledge, guard, redaction or logs.",
+)
+def serve(
+    model: str, port: int, host: str, against: str | None, share: float | None, raw: bool
+) -> None:
     """Serve the agent as an OpenAI-compatible endpoint.
 
     MODEL is a trained model, a Hub name, a name under [models], an endpoint's URL, or `promoted`,
     which follows promotions and rollbacks with no restart.
     """
     from shopcorpus.serving.http.access import TOKEN_VARIABLE, bind
-    from shopcorpus.serving.http.app import abandon_turns, create_app, run
-    from shopcorpus.serving.service import Service
+    from shopcorpus.serving.http.app import abandon_turns, run
 
     if share is not None and not (against and share > 0):
         raise click.UsageError("--share takes a number between 0 and 1, and needs --against.")
+    if raw and against:
+        raise click.UsageError("--raw keeps no logs, so --against could compare nothing.")
     workspace, token = open_workspace(), os.environ.get(TOKEN_VARIABLE, "").strip()
-    with (
-        bind(host, port, token) as listener,
-        closing(Service(workspace, model, against, share or 0.5)) as service,
-    ):
-        address, switchboard = f"[{host}]" if ":" in host else host, service.switchboard
+    opening = (
+        _raw(workspace, model, token)
+        if raw
+        else _guarded(workspace, model, token, against, share or 0.5)
+    )
+    with bind(host, port, token) as listener, opening as (app, name, welcome):
+        address = f"[{host}]" if ":" in host else host
         lines = [
-            _welcome(switchboard),
-            f"Serving {switchboard.lineup} at http://{address}:{listener.getsockname()[1]}/v1"
+            welcome,
+            f"Serving {name} at http://{address}:{listener.getsockname()[1]}/v1"
             f"{', with a token' if token else ''}. Ctrl-C stops it.",
         ]
-        app = create_app(switchboard, workspace.config.serve, token)
-        service.start()
         run(app, listener, ready=lambda: _tell("\n".join(lines)))
     abandon_turns()
+
+
+@contextmanager
+def _guarded(
+    workspace: "Workspace", model: str, token: str, against: str | None, share: float
+) -> Iterator[tuple["Application", str, str]]:
+    """The app, the name of what it serves, and what to say at the start."""
+    from shopcorpus.serving.http.app import create_app
+    from shopcorpus.serving.service import Service
+
+    with closing(Service(workspace, model, against, share)) as service:
+        switchboard = service.switchboard
+        app = create_app(switchboard, workspace.config.serve, token)
+        service.start()
+        own = "A request's own prompt and tools are used instead, and its client runs the calls."
+        yield app, str(switchboard.lineup), f"{_welcome(switchboard)}\n{own}"
+
+
+@contextmanager
+def _raw(
+    workspace: "Workspace", model: str, token: str
+) -> Iterator[tuple["Application", str, str]]:
+    from shopcorpus.agent.engines import open_engine
+    from shopcorpus.serving.http.app import create_raw_app
+
+    model = workspace.promotions.resolve(model)
+    with open_engine(workspace, model, cache=False) as engine:
+        name = engine.identity if "://" in model else model
+        yield create_raw_app(engine, name, workspace.config.serve, token), name, _RAW
 
 
 @click.command()
@@ -121,8 +167,12 @@ def _describe(test: "Result") -> str:
 def chat(model: str, steps: bool, customer: str, as_json: bool) -> None:
     """Talk to the agent, as a customer of the simulated shop.
 
+    With a bot/, it is your bot that answers, and you type the result of each call.
+
     MODEL is a trained model, a Hub name, a name under [models] or an endpoint's URL.
     """
+    from shopcorpus.agent.history import spelt
+    from shopcorpus.serving.client_tools import Offer
     from shopcorpus.serving.service import Service
     from shopcorpus.serving.switchboard import Ask
     from shopcorpus.serving.transcript import Feedback
@@ -131,25 +181,35 @@ def chat(model: str, steps: bool, customer: str, as_json: bool) -> None:
     ask = Ask((), name=secrets.token_hex(), customer_id=customer)
     with closing(Service(open_workspace(), model)) as service, suppress(KeyboardInterrupt):
         _tell(_welcome(switchboard := service.switchboard))
-        if customer and not switchboard.lineup.desk.account_of(customer):
+        if bot := switchboard.lineup.desk.bot:
+            ask = replace(ask, offer=Offer(bot.tools))
+            _tell("Nothing runs its tools here, so type the result of each call, on one line.")
+        elif customer and not switchboard.lineup.desk.account_of(customer):
             raise InputError("--customer names no customer of the shop. Give one of those above.")
         _tell("/good or /bad, with any comment, rates the chat. /quit or Ctrl-D leaves.")
-        for line in _lines():
+        while line := _line(history):
             word, _, comment = line.partition(" ")
             if word in _RATINGS:
                 rated = history and switchboard.rate(Feedback(word[1:]), comment, name=ask.name)
                 _tell("Rated." if rated else "There is nothing to rate yet.")
-            elif reply := _turn(
-                switchboard, replace(ask, history=(*history, Message("user", line))), steps
-            ):
-                history += [Message("user", line), reply]
-                click.echo(printable(f"agent> {reply.content}"), err=as_json)
+                continue
+            history.append(_typed(line, history))
+            if _unanswered(history):
+                continue
+            if reply := _turn(switchboard, replace(ask, history=tuple(history)), steps):
+                history.append(reply)
+                calls = "\n".join(f"call> {spelt(call)}" for call in reply.calls)
+                click.echo(printable(calls or f"agent> {reply.content}"), err=as_json)
+            else:
+                history.pop()
     if as_json:
         emit(as_json, {"messages": msgspec.to_builtins(history)}, "")
 
 
 def _welcome(switchboard: "Switchboard") -> str:
     desk = switchboard.lineup.desk
+    if desk.bot:
+        return f"This is your bot: bot/prompt.md, and {counted(len(desk.bot.tools), 'tool')}."
     return f"{desk.rules_notice()}\n{desk.invitation()}"
 
 
@@ -170,16 +230,30 @@ def _turn(switchboard: "Switchboard", ask: "Ask", steps: bool) -> Message | None
     return answer.message
 
 
-def _lines() -> Iterator[str]:
+def _unanswered(history: list[Message]) -> Call | None:
+    """The first call that waits for its result."""
+    results = len(list(takewhile(lambda message: message.role == "tool", reversed(history))))
+    return next(iter(history[-1 - results].calls[results:]), None) if history else None
+
+
+def _typed(line: str, history: list[Message]) -> Message:
+    if call := _unanswered(history):
+        return Message("tool", line, call_id=call.id, observation="logged")
+    return Message("user", line)
+
+
+def _line(history: list[Message]) -> str:
+    """The next that is not blank. Empty at the end."""
+    call = _unanswered(history)
     while True:
         if sys.stdin.isatty():
-            click.echo("you> ", nl=False, err=True)
+            click.echo(f"result of {call.name}> " if call else "you> ", nl=False, err=True)
         raw = sys.stdin.buffer.readline()
         line = raw.decode(sys.stdin.encoding, errors="replace").strip()
         if not raw or line == "/quit":
-            return
+            return ""
         if line:
-            yield line
+            return line
 
 
 def _tell(text: str) -> None:

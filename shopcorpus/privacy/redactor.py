@@ -117,6 +117,18 @@ class Redactor:
         examine([finder], self._rules)
         return self._messages(draft, self._finish(finder, customer_id, self._stand_ins))
 
+    def briefed(
+        self, finder: Finder, given: Sequence[Message], customer_id: str, briefing: Briefing
+    ) -> tuple[list[Message], list[Message]]:
+        """`messages`, under this briefing, and its prompts with their stand-ins."""
+        draft = _read(finder, given)
+        examine([finder], self._rules)
+        briefing.settle(finder.texts, _typed(draft), finder.known)
+        stand_in = self._finish(finder, customer_id, self._stand_ins)
+        texts = (written(t, stand_in) for t in briefing.prompts(finder.texts, (), finder.language))
+        prompts = [Message("system", text, stand_ins=tuple(spans)) for text, spans in texts]
+        return self._messages(draft, stand_in), prompts
+
     def examined(self, text: str, language: str) -> Text:
         """With the details that it shows by itself."""
         finder = self.finder(language)
@@ -221,13 +233,8 @@ class Redactor:
             return None
         prompts = [message.content for message in row.messages if message.role == "system"]
         briefing, declared = Briefing(self._prompts, prompts, row.tools), _declared(row, draft)
-        typed = [
-            text
-            for message, text in zip(draft.given, draft.contents, strict=True)
-            if message.role == "user" and isinstance(text, Text)
-        ]
         chat = [text for text in draft.finder.texts if not any(text is own for own in declared)]
-        briefing.settle(chat, [*typed, *declared], draft.finder.known)
+        briefing.settle(chat, [*_typed(draft), *declared], draft.finder.known)
         return briefing
 
     def _source_id(self, row: Dialogue, private_id: str | None) -> str:
@@ -298,6 +305,11 @@ def _read(finder: Finder, given: Sequence[Message], people: Sequence[Person] = (
         if message.thought or message.calls or message.media or message.rejected or message.scores
     }
     return _Draft(finder, given, contents, extras, details)
+
+
+def _typed(draft: _Draft) -> list[Text]:
+    said = zip(draft.given, draft.contents, strict=True)
+    return [text for message, text in said if message.role == "user" and isinstance(text, Text)]
 
 
 def _declared(row: Dialogue, draft: _Draft) -> list[Text]:

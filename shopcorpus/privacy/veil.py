@@ -7,17 +7,20 @@ from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.privacy.cjk import has_kana, is_cjk, split_name
+from shopcorpus.privacy.finder import Finder
 from shopcorpus.privacy.grounding import Grounds
 from shopcorpus.privacy.known import Known
 from shopcorpus.privacy.language import language_of
+from shopcorpus.privacy.prompts import Briefing, Prompts
 from shopcorpus.privacy.redactor import Redactor
 from shopcorpus.privacy.restoring import Pair, Restorer
 from shopcorpus.privacy.stand_ins import LANGUAGES, NAME_WORD, StandIns
 from shopcorpus.privacy.text import KEEP, MASK, Text
-from shopcorpus.privacy.writing import StandIn
+from shopcorpus.privacy.writing import StandIn, written
 from shopcorpus.schemas.conversation import Media, Message, Span
 
 _RECENT = 10
@@ -46,9 +49,13 @@ class _Recording(StandIns):
 class Veil:
     """The stand-ins are those that ingest derives. The way back exists only in this object."""
 
-    def __init__(self, redactor: Redactor, invented: Container[str] = ()) -> None:
-        """`invented` are e-mail addresses that are nobody's, and so need no stand-in."""
-        self._redactor, self._invented = redactor, invented
+    def __init__(self, redactor: Redactor, invented: Container[str] = (), public: str = "") -> None:
+        """`invented` are e-mail addresses that are nobody's, and so need no stand-in.
+
+        `public` is a prompt that was written for all customers, and is never changed.
+        """
+        self._redactor, self._invented, self._public = redactor, invented, public
+        self._prompts: Prompts | None = None
         self._pairs: tuple[Pair, ...] = ()
         self._real: tuple[Message, ...] = ()
         self._plain: tuple[str, ...] = ()
@@ -68,12 +75,39 @@ class Veil:
             finder.follow(earlier.content, earlier.role)
         finder.known = self._known()
         real = [replace(message, media=()) for message in messages]
-        hidden = redactor.messages(finder, real, customer_id)
+        hidden = self._redacted(redactor, finder, real, customer_id)
         self._pairs = tuple(dict.fromkeys([*self._pairs, *recording.pairs]))
         self._real += tuple(real)
         self._plain += tuple(_masked(m) for m in hidden if m.role != "assistant")
         vars(self).pop("_restorer", None)
         return [replace(m, media=given.media) for m, given in zip(hidden, messages, strict=True)]
+
+    def _redacted(
+        self, redactor: Redactor, finder: Finder, real: Sequence[Message], customer_id: str
+    ) -> list[Message]:
+        """A system message loses a customer's details, and keeps the shop's own."""
+        systems = [m for m in (*self._real, *real) if m.role == "system"]
+        if not systems:
+            return redactor.messages(finder, real, customer_id)
+        self._prompts = self._prompts or Prompts(redactor.examined)
+        texts = [self._public, *(m.content.removeprefix(self._public) for m in systems)]
+        chat = [message for message in real if message.role != "system"]
+        said, prompts = redactor.briefed(
+            finder, chat, customer_id, Briefing(self._prompts, texts, ())
+        )
+        others, new = iter(said), iter(prompts[len(prompts) - len(real) + len(chat) :])
+        return [self._whole(m, next(new)) if m.role == "system" else next(others) for m in real]
+
+    def _whole(self, prompt: Message, rest: Message) -> Message:
+        """The prompt with `rest` in place of what follows its public part."""
+        start = len(self._public) if prompt.content.startswith(self._public) else 0
+        spans = tuple(Span(s.start + start, s.end + start, s.kind) for s in rest.stand_ins)
+        return replace(prompt, content=prompt.content[:start] + rest.content, stand_ins=spans)
+
+    def _rest(self, prompt: Message) -> Message:
+        start = len(self._public) if prompt.content.startswith(self._public) else 0
+        spans = tuple(Span(s.start - start, s.end - start, s.kind) for s in prompt.stand_ins)
+        return replace(prompt, content=prompt.content[start:], stand_ins=spans)
 
     def recall(self, logged: Sequence[Message], text: str) -> None:
         """Know again the names in a text whose stand-ins a log has.
@@ -119,15 +153,35 @@ class Veil:
 
         A detail can be recognised only after its first mention, which is then replaced too.
         """
-        stand_ins = _Recording(self._redactor.key, (), self._pairs)
-        spoken = next((p.language for p in reversed(self._pairs) if p.kind == "name"), "en")
-        cover = _Cover(self._restorer, self._known(), partial(stand_ins.of, language=spoken))
-        return [cover.message(message) for message in messages]
+        chat = _Cover(self._restorer, self._known(), self._stand_in())
+        prompt = _Cover(self._restorer, self._known(sure=True), self._stand_in())
+        return [
+            self._whole(m, prompt.message(self._rest(m))) if m.role == "system" else chat.message(m)
+            for m in messages
+        ]
 
-    def _known(self) -> Known:
+    def cover_tools(self, tools: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Schemas fit to be stored. A client may have filled a customer's details into them."""
+        if not tools:
+            return []
+        self._prompts = self._prompts or Prompts(
+            self._redactor.private(StandIns(self._redactor.key)).examined
+        )
+        schemas, stand_in = Briefing(self._prompts, (), tools).tools(), self._stand_in()
+        known = self._known(sure=True)
+        known.spread([text for _, text in schemas.parts if isinstance(text, Text)])
+        return msgspec.json.decode(written(schemas, stand_in)[0], type=list[dict[str, Any]])
+
+    def _stand_in(self) -> StandIn:
+        spoken = next((p.language for p in reversed(self._pairs) if p.kind == "name"), "en")
+        return partial(_Recording(self._redactor.key, (), self._pairs).of, language=spoken)
+
+    def _known(self, *, sure: bool = False) -> Known:
+        """A lone word that the chat took for a name is too doubtful to change a prompt."""
         known = Known(self._language)
         for pair in self._pairs:
-            known.add(pair.real, pair.kind)
+            if not (sure and pair.kind == "name" and pair.real.isascii() and " " not in pair.real):
+                known.add(pair.real, pair.kind)
         return known
 
     @cached_property

@@ -46,7 +46,7 @@ class Offer:
     def kinds(self, name: str) -> set[str]:
         """What the arguments of a tool hold, going by their names."""
         function = self.schemas[self.names.index(name)]["function"]
-        keys = function.get("parameters", {}).get("properties", ())
+        keys = (function.get("parameters") or {}).get("properties", ())
         return {kind_of(inner_name(subject(name), key, "")) for key in keys}
 
     def misnamed(self, call: Call) -> str:
@@ -65,9 +65,10 @@ class Offer:
 
     def _validator(self, name: str) -> Validator:
         function = self.schemas[self.names.index(name)]["function"]
-        none = {"type": "object", "additionalProperties": False}
+        if (parameters := function.get("parameters")) is None:
+            parameters = {"type": "object", "additionalProperties": False}
         try:
-            return _validator(msgspec.json.encode(function.get("parameters", none)))
+            return _validator(msgspec.json.encode(parameters))
         except SchemaError as error:
             fault = f"{error.json_path}: {error.message[:200]}"
             raise OfferError(f"The parameters of `{name}` are no JSON Schema: {fault}") from None

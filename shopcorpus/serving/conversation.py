@@ -26,7 +26,7 @@ from shopcorpus.serving.client_tools import Offer
 from shopcorpus.serving.desk import Desk, ServedAgent
 from shopcorpus.serving.fields import arguments, is_error
 from shopcorpus.serving.identity import were_given
-from shopcorpus.serving.markup import defused, is_fit_to_send
+from shopcorpus.serving.markup import defused, is_fit_to_send, without_turn_marks
 from shopcorpus.serving.ownership import Ownership
 from shopcorpus.serving.simulated import SimulatedShop
 from shopcorpus.serving.words import WORDS, refusal
@@ -51,7 +51,7 @@ class ServedConversation:
     ) -> None:
         """The host's own ids: of a customer who has signed in, and of the conversation."""
         self.agent = agent
-        self.veil = Veil(desk.redactor, invented=desk.start.emails)
+        self.veil = Veil(desk.redactor, desk.start.emails, desk.bot.prompt if desk.bot else "")
         self.customer_id = customer_id and self.veil.customer_id(customer_id)
         self.signed_in = bool(customer_id)
         self.messages: list[Message] = []
@@ -60,6 +60,8 @@ class ServedConversation:
         self.shop = SimulatedShop(desk, customer_id)
         self.briefing = Briefing("", "en")
         self.tools: list[dict[str, Any]] = []
+        self.offered: dict[str, dict[str, Any]] = {}
+        """Every tool that a client has offered to run, by name."""
         self.writes: tuple[str, ...] = ()
         """A mark of each write that has run, or has gone to the client."""
         self.beyond_recall: frozenset[str] = frozenset()
@@ -76,7 +78,10 @@ class ServedConversation:
             self.veil.hide([Message("tool", observation({"customer_id": customer_id}))])
         self._deeds: list[Message] = []
         """What the rules go by: the words that both sides saw, and the calls that were let by."""
+        self._prompt: tuple[str, ...] = ()
+        """The user's own system messages that it begins with, as they came."""
         self._instructions: tuple[str, ...] = ()
+        """The later ones."""
 
     def fork(self) -> "ServedConversation":
         twin, terms = copy(self), self._desk.guard.terms
@@ -86,17 +91,32 @@ class ServedConversation:
         twin.briefing, twin.scratch = deepcopy((self.briefing, self.scratch), {id(terms): terms})
         return twin
 
-    def hear(self, messages: Sequence[Message]) -> None:
-        """Take in messages from outside. An instruction that is already in force is skipped."""
+    @property
+    def is_simulated(self) -> bool:
+        """Whether calls run in our shop, unless the client offers to run them."""
+        return not self._prompt
+
+    def hear(self, messages: Sequence[Message], prompt: Sequence[Message] = ()) -> None:
+        """Take in messages from outside. An instruction that is already in force is skipped.
+
+        `prompt` is the client's, as it stands now. It takes the place of an earlier one.
+        """
+        if not self.messages and not prompt and self._desk.bot:
+            prompt = [Message("system", self._desk.bot.prompt)]
+        if self.messages and not self._prompt:  # It began under ours, and keeps that.
+            messages, prompt = [*prompt, *messages], ()
+        texts = tuple(message.content for message in prompt)
+        prompt = () if texts == self._prompt else prompt
         new = [m for m in messages if m.role != "system" or m.content not in self._instructions]
         self._instructions += tuple(m.content for m in new if m.role == "system")
-        new = list(map(self._ownership.hear, new))
-        plain = [replace(m, content=defused(m.content), calls=_defused(m.calls)) for m in new]
-        hidden = self.veil.hide(plain, self.customer_id)
+        heard = [_harmless(self._ownership.hear(message)) for message in (*prompt, *new)]
+        hidden = self.veil.hide(heard, self.customer_id)
         if not self.messages:
-            hidden = self._open(hidden)
-        for message in hidden:
-            if message.role == "user" and self._said():
+            self._open(hidden, is_own=bool(prompt))
+        if prompt:
+            self.messages[: len(self._prompt)], self._prompt = hidden[: len(prompt)], texts
+        for message in hidden[len(prompt) :]:
+            if message.role == "user" and (self._prompt or self._said()):
                 passages = self._passages(message.content)
                 words = f"{self._named_by_agent()}\n{message.content}".lstrip()
                 self.messages += self.briefing.update(words, passages)
@@ -113,7 +133,10 @@ class ServedConversation:
 
         The same `salt` gives the same call the same id.
         """
-        self.tools = [defused(s) for s in offer.schemas] if offer else self._desk.schemas
+        offer = offer or (None if self.is_simulated else Offer())
+        self.tools = [without_turn_marks(s) for s in offer.schemas] if offer else self._desk.schemas
+        if offer:
+            self.offered = self.offered | dict(zip(offer.names, self.tools, strict=True))
         if offer and offer.required:
             self._note(refusal("must_call", names=", ".join(offer.names)))
         self.hands_off, refused, patience = False, 0, Patience()
@@ -150,18 +173,14 @@ class ServedConversation:
         content = "" if message.calls else message.content
         return Message("assistant", content, defused(message.thought), message.calls)
 
-    def _open(self, messages: list[Message]) -> list[Message]:
-        """Write the first system message, with the client's own in it. Returns the others."""
+    def _open(self, messages: list[Message], *, is_own: bool) -> None:
+        """A user's own prompt is followed by knowledge alone, as in the row of a log."""
         first = next((message.content for message in messages if message.role == "user"), "")
         shop = self._desk.workspace.config.shop.name
-        self.briefing = Briefing(shop, language_of(first), self._desk.guard.terms)
-        opening = self.briefing.opening(first, self._passages(first))
-        own = [m.content for m in takewhile(lambda m: m.role == "system", messages)]
-        # Only our own sections may have top headings: some models are shown none of those.
-        extra = "".join(f"\n\n{text.strip()}" for text in own).replace("\n# ", "\n## ")
-        head, mark, sections = opening.content.partition("\n\n# ")
-        self.messages.append(Message("system", head + extra + mark + sections))
-        return messages[len(own) :]
+        terms = None if is_own else self._desk.guard.terms
+        self.briefing = Briefing(shop, language_of(first), terms)
+        if not is_own:
+            self.messages.append(self.briefing.opening(first, self._passages(first)))
 
     def _said(self) -> list[str]:
         return [message.content for message in self.messages if message.role == "user"]
@@ -179,7 +198,9 @@ class ServedConversation:
         )
 
     def _passages(self, text: str) -> list[Passage]:
-        if self._desk.knowledge is None or not self.agent.agent.prompt.knowledge:
+        agent = self.agent.agent
+        is_wanted = agent.prompt.knowledge and (agent.trained or not self._prompt)
+        if self._desk.knowledge is None or not is_wanted:
             return []
         query = Query(
             (*self._said(), text), datetime.now(UTC).date(), tuple(self.briefing.passages)
@@ -200,7 +221,9 @@ class ServedConversation:
             return refusal("must_call", names=", ".join(offer.names))
         if not is_fit_to_send(text):
             return refusal("unusable")
-        return refusal("quotes") if self._desk.guard.quotes_unconfirmed(text, self.messages) else ""
+        # Our example rules are no judge of what is said under a user's own prompt.
+        quotes = not self._prompt and self._desk.guard.quotes_unconfirmed(text, self.messages)
+        return refusal("quotes") if quotes else ""
 
     def _say(self, message: Message) -> Message:
         self._add(message)
@@ -279,6 +302,12 @@ class ServedConversation:
     def _numbered(self, calls: Sequence[Call]) -> tuple[Call, ...]:
         done = sum(len(message.calls) for message in self.messages)
         return tuple(replace(call, id=f"call_{n}") for n, call in enumerate(calls, done + 1))
+
+
+def _harmless(message: Message) -> Message:
+    if message.role == "system":
+        return replace(message, content=without_turn_marks(message.content), observation="logged")
+    return replace(message, content=defused(message.content), calls=_defused(message.calls))
 
 
 def _defused(calls: Sequence[Call]) -> tuple[Call, ...]:

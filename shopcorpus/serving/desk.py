@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from shopcorpus.agent.agent import Agent
+from shopcorpus.domain.bot import load_bot
 from shopcorpus.ingest.sales import reprice
 from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
 from shopcorpus.knowledge_base.query import Query
@@ -38,6 +39,7 @@ class Desk:
         book = load_rulebook(workspace)
         require_fresh(book, snapshot)
         self.workspace = workspace
+        self.bot = load_bot(workspace)
         # A host may be an IP address, and a link to a picture must still lead there.
         hosts = (host.rsplit(":", 1)[0] for host in config.media.hosts)
         privacy = replace(config.privacy, keep=(*config.privacy.keep, *hosts))

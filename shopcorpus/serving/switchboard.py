@@ -54,12 +54,26 @@ class Ask:
     history: tuple[Message, ...]
     """As the client has it, with real values. It does not end with the assistant's message."""
     offer: Offer | None = None
-    """None leaves calls to the simulated shop."""
+    """None leaves calls to the simulated shop, unless the prompt is a user's own."""
     name: str = ""
     """The client's own id of the conversation, if it has one."""
     user: str = ""
     """Requests that differ in this never share a conversation."""
     customer_id: str = ""
+
+    def parts(self, cut: int = 0) -> tuple[list[Message], list[Message]]:
+        """The messages from `cut` on, after any earlier instruction; and the client's prompt.
+
+        That is every system message before the customer's first word.
+        """
+        first = next((n for n, m in enumerate(self.history) if m.role == "user"), 0)
+        rest, prompt = list[Message](), list[Message]()
+        for n, message in enumerate(self.history):
+            if message.role != "system":
+                rest += [message] * (n >= cut)
+            elif message.content.strip():
+                (prompt if n < first else rest).append(message)
+        return rest, prompt
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,7 @@ class Answer:
     hand_off: bool
     """Whether a person should take over. The client may have no tool by which to hear of it."""
     confidence: float | None
+    cut_off: bool = False
 
 
 @dataclass(eq=False)
@@ -272,12 +287,11 @@ class Switchboard:
     def _resume(self, line: _Line, ask: Ask, cut: int, before: str) -> ServedConversation:
         if state := line.states.get(before):
             conversation = state.fork()
-            instructions = [m for m in ask.history[:cut] if m.role == "system"]
-            conversation.hear([*instructions, *ask.history[cut:]])
+            conversation.hear(*ask.parts(cut))
         else:
             seat = line.seat
             conversation = ServedConversation(seat.desk, seat.agent, ask.customer_id, ask.name)
-            conversation.hear(ask.history)
+            conversation.hear(*ask.parts())
             if not ask.offer:
                 conversation.forget_deeds()
         conversation.beyond_recall = line.sent - set(conversation.writes)
@@ -288,7 +302,8 @@ class Switchboard:
     ) -> Turn:
         desk, sent = line.seat.desk, answer.message.calls
         stopped = (call for step in answer.steps if step.flag == BLOCKED for call in step.calls)
-        logged = transcript(line.id, conversation, line.past, simulated=ask.offer is None)
+        simulated = ask.offer is None and conversation.is_simulated
+        logged = transcript(line.id, conversation, line.past, simulated)
         # By its name's hash an erasure finds the conversation's own folder of files.
         known_by = {*self._known_by(ask), self._keyed("" if ask.customer_id else ask.name)} - {""}
         return Turn(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -37,9 +38,14 @@ def conversation_key(key: bytes, name: str) -> str:
 
 
 def transcript(id_: str, conversation: ServedConversation, past: Past, simulated: bool) -> Served:
-    # System messages are left out: a build gives each dialogue its own.
-    said = [message for message in conversation.messages if message.role != "system"]
-    covered = conversation.veil.cover([*past.messages, *said[past.rebuilt :]])
+    # Our own system messages are left out, since a build writes them anew. Under our prompt so
+    # are a client's, which would pass for the prompt.
+    veil, is_own = conversation.veil, not conversation.is_simulated
+    kept = [m for m in conversation.messages if m.role != "system" or (is_own and m.observation)]
+    prompt, rest = _parted(kept)
+    spoken = [at + 1 for at, message in enumerate(rest) if message.role != "system"]
+    new = rest[max(spoken[: past.rebuilt], default=0) :]
+    covered = veil.cover([*prompt, *_parted(past.messages)[1], *new])
     return Served(
         id=id_,
         models=(conversation.agent.name,),
@@ -48,20 +54,24 @@ def transcript(id_: str, conversation: ServedConversation, past: Past, simulated
         updated_at=now,
         customer_id=conversation.customer_id or None,
         messages=tuple(map(_as_logged, covered)),
+        tools=tuple(veil.cover_tools(list(conversation.offered.values()))),
         redaction=REDACTION,
     )
 
 
 def continued(old: Served, new: Served) -> Served:
     """The new log, with the old one's feedback. A reply that was written anew has no label."""
-    known = {(at, m.time): m.reward for at, m in enumerate(old.messages)}
-    messages = [_labelled(m, known.get((at, m.time))) for at, m in enumerate(new.messages)]
+    prompt, rest = _parted(new.messages)
+    known = {(at, m.time): m.reward for at, m in enumerate(_parted(old.messages)[1])}
+    messages = [*prompt, *(_labelled(m, known.get((at, m.time))) for at, m in enumerate(rest))]
+    tools = {tool["function"]["name"]: tool for tool in (*old.tools, *new.tools)}
     return replace(
         new,
         models=tuple(dict.fromkeys([*old.models, *new.models])),
         started_at=old.started_at,
         customer_id=new.customer_id or old.customer_id,
         rating=old.rating,
+        tools=tuple(tools.values()),
         redaction=min(old.redaction, new.redaction),
         messages=(*messages, *(message for message in old.messages if message.role == "note")),
     )
@@ -86,11 +96,19 @@ def without_comment(messages: Sequence[Message]) -> tuple[Message, ...]:
     return tuple(message for message in messages if message.role != "note")
 
 
+def _parted(messages: Sequence[Message]) -> tuple[list[Message], Sequence[Message]]:
+    """The prompt, and the rest."""
+    prompt = list(takewhile(lambda message: message.role == "system", messages))
+    return prompt, messages[len(prompt) :]
+
+
 def _labelled(message: Message, reward: float | None) -> Message:
     return replace(message, reward=reward, reward_source=None if reward is None else "label")
 
 
 def _as_logged(message: Message) -> Message:
+    if message.role == "system":
+        return replace(message, observation=None)
     if message.role == "tool":
         # Even the simulated shop's results cannot be replayed later: its fork is gone.
         return replace(message, observation="logged")

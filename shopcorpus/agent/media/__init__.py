@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from shopcorpus.agent.conversation import has_own_prompt
 from shopcorpus.agent.media.aci import Aci, Verbatim
 from shopcorpus.agent.media.links import Products
 from shopcorpus.agent.media.sources import MediaError
@@ -11,7 +12,7 @@ from shopcorpus.llm.request import Engine
 from shopcorpus.schemas.config import Config, MediaConfig
 from shopcorpus.schemas.conversation import Message
 
-__all__ = ["MediaError", "as_shown", "media_steps", "pngs"]
+__all__ = ["MediaError", "as_shown", "media_steps", "plain_media_steps", "pngs"]
 
 
 def media_steps(
@@ -30,6 +31,16 @@ def media_steps(
     return links, VisionTool(config, root, vision_model)
 
 
+def plain_media_steps(
+    names: Collection[str], config: MediaConfig, root: Path
+) -> tuple[Verbatim, Blind]:
+    """Those for a user's own prompt: no placeholder, note or tool of ours."""
+    looks = "vision" in names and config.vision == "planner"
+    pictures = (VisionPlanner if looks else Blind)(config, root)
+    pictures.notes = ()
+    return Verbatim(), pictures
+
+
 def as_shown(
     messages: Sequence[Message],
     tools: Schemas | None,
@@ -41,6 +52,8 @@ def as_shown(
     For a planner, pictures stay in `Message.media` as references, which `pngs` opens.
     """
     links, vision = media_steps(config.agent.steps, config.media, Path(), products)
+    if has_own_prompt(messages):
+        links, vision = plain_media_steps(config.agent.steps, config.media, Path())
     if tools is not None:
         tools = vision.schemas([*tools, *links.schemas(messages)], messages)
     return vision.for_training(links.for_training(messages)), tools

@@ -4,7 +4,8 @@ from shopcorpus.schemas.config.section import Count, Positive, Section
 
 
 class ServeConfig(Section, frozen=True):
-    enforce_unconfirmed: bool = True
+    enforce_unconfirmed: bool = False
+    memory_with_own_prompt: bool = False
     retries: Count = 3
     write_tools: tuple[str, ...] = ()
     read_tools: tuple[str, ...] = ()

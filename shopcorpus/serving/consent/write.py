@@ -132,7 +132,7 @@ class Write:
 
     def _about(self, path: Sequence[str]) -> dict[str, Any]:
         """The schema of one argument, as far as it can be followed."""
-        root = about = self._schema.get("parameters", {})
+        root = about = self._schema.get("parameters") or {}
         for key in path:
             about = _resolved(_resolved(about, root).get("properties", {}).get(key), root)
         return dict(about)

@@ -8,6 +8,7 @@ import socket
 import threading
 import time
 import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
@@ -18,6 +19,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from shopcorpus.errors import InputError
+from shopcorpus.llm.request import Engine
 from shopcorpus.schemas.config import ServeConfig
 from shopcorpus.serving import ab
 from shopcorpus.serving.client_tools import OfferError
@@ -25,9 +27,10 @@ from shopcorpus.serving.conversation import ModelError
 from shopcorpus.serving.http.access import admit
 from shopcorpus.serving.http.completions import completion, events
 from shopcorpus.serving.http.errors import ApiError
-from shopcorpus.serving.http.requests import ChatRequest, FeedbackRequest, decode
+from shopcorpus.serving.http.requests import ChatRequest, FeedbackRequest, RawRequest, decode
+from shopcorpus.serving.raw import raw_answer
 from shopcorpus.serving.service import UPKEEP
-from shopcorpus.serving.switchboard import Switchboard
+from shopcorpus.serving.switchboard import Answer, Switchboard
 from shopcorpus.warehouse.erasing import ErasingError
 
 log = logging.getLogger(__name__)
@@ -41,13 +44,23 @@ T = TypeVar("T")
 
 
 def create_app(switchboard: Switchboard, config: ServeConfig, token: str = "") -> web.Application:
-    routes = _Routes(switchboard, token)
+    routes = _AgentRoutes(switchboard, token)
+    app = _app(routes, config)
+    app.add_routes([web.post("/v1/feedback", routes.feedback), web.get("/v1/ab", routes.ab)])
+    return app
+
+
+def create_raw_app(
+    engine: Engine, name: str, config: ServeConfig, token: str = ""
+) -> web.Application:
+    return _app(_RawRoutes(engine, name, token), config)
+
+
+def _app(routes: "_Routes", config: ServeConfig) -> web.Application:
     app = web.Application(middlewares=[routes.front], client_max_size=config.max_request_mb * 2**20)
     app.add_routes(
         [
             web.post("/v1/chat/completions", routes.complete),
-            web.post("/v1/feedback", routes.feedback),
-            web.get("/v1/ab", routes.ab),
             web.get("/v1/models", routes.models),
             web.get("/v1/models/{name:.+}", routes.model),
             web.get("/health", routes.health),
@@ -77,11 +90,18 @@ def abandon_turns() -> None:
         os._exit(0)
 
 
-class _Routes:
-    def __init__(self, switchboard: Switchboard, token: str) -> None:
-        self._switchboard, self._token = switchboard, token
+class _Routes(ABC):
+    def __init__(self, token: str) -> None:
+        self._token = token
         self._slots = threading.Semaphore(MAX_IN_FLIGHT)
         self._started = int(time.time())
+
+    @abstractmethod
+    def _answer(self, body: bytes, conversation_id: str) -> tuple[ChatRequest, Answer]: ...
+
+    @abstractmethod
+    def _names(self) -> list[str]:
+        """Of the models."""
 
     @web.middleware
     async def front(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -96,8 +116,7 @@ class _Routes:
         return await self._in_thread(lambda: self._complete(body, name))
 
     def _complete(self, body: bytes, name: str) -> web.Response:
-        chat = decode(body, ChatRequest)
-        answer = self._switchboard.reply(chat.ask(name.encode(errors="replace").decode()))
+        chat, answer = self._answer(body, name.encode(errors="replace").decode())
         if not chat.stream:
             return web.Response(body=completion(answer), content_type="application/json")
         usage = bool(chat.stream_options and chat.stream_options.include_usage)
@@ -107,20 +126,6 @@ class _Routes:
             charset="utf-8",
             headers={"Cache-Control": "no-cache"},
         )
-
-    async def feedback(self, request: web.Request) -> web.Response:
-        given = decode(await _body(request), FeedbackRequest)
-        (id_, feedback), name = given.feedback(), given.conversation_id
-        if not await self._in_thread(
-            lambda: self._switchboard.rate(feedback, given.comment, id_=id_, name=name)
-        ):
-            raise ApiError(404, "not_found", "No logged conversation or reply has this id.", "id")
-        taken = {"rating": given.rating, "resolved": given.resolved, "label": given.label}
-        return web.json_response({"object": "feedback", **taken})
-
-    async def ab(self, request: web.Request) -> web.Response:
-        report = await self._in_thread(lambda: ab.report(self._switchboard.journal))
-        return web.Response(body=msgspec.json.encode(report), content_type="application/json")
 
     async def models(self, request: web.Request) -> web.Response:
         return web.json_response({"object": "list", "data": list(self._models().values())})
@@ -132,7 +137,7 @@ class _Routes:
 
     def _models(self) -> dict[str, dict[str, object]]:
         about = {"object": "model", "created": self._started, "owned_by": "shopcorpus"}
-        return {each.name: {"id": each.name, **about} for each in self._switchboard.lineup.agents}
+        return {name: {"id": name, **about} for name in self._names()}
 
     async def health(self, request: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
@@ -154,6 +159,47 @@ class _Routes:
         # A pool's threads would keep the program from ending for as long as an endpoint hangs.
         threading.Thread(target=run, name=_TURN, daemon=True).start()
         return await asyncio.wrap_future(future)
+
+
+class _AgentRoutes(_Routes):
+    def __init__(self, switchboard: Switchboard, token: str) -> None:
+        super().__init__(token)
+        self._switchboard = switchboard
+
+    def _answer(self, body: bytes, conversation_id: str) -> tuple[ChatRequest, Answer]:
+        chat, bot = decode(body, ChatRequest), self._switchboard.lineup.desk.bot
+        return chat, self._switchboard.reply(chat.ask(conversation_id, bot))
+
+    def _names(self) -> list[str]:
+        return [each.name for each in self._switchboard.lineup.agents]
+
+    async def feedback(self, request: web.Request) -> web.Response:
+        given = decode(await _body(request), FeedbackRequest)
+        (id_, feedback), name = given.feedback(), given.conversation_id
+        if not await self._in_thread(
+            lambda: self._switchboard.rate(feedback, given.comment, id_=id_, name=name)
+        ):
+            raise ApiError(404, "not_found", "No logged conversation or reply has this id.", "id")
+        taken = {"rating": given.rating, "resolved": given.resolved, "label": given.label}
+        return web.json_response({"object": "feedback", **taken})
+
+    async def ab(self, request: web.Request) -> web.Response:
+        report = await self._in_thread(lambda: ab.report(self._switchboard.journal))
+        return web.Response(body=msgspec.json.encode(report), content_type="application/json")
+
+
+class _RawRoutes(_Routes):
+    def __init__(self, engine: Engine, name: str, token: str) -> None:
+        super().__init__(token)
+        self._engine, self._name = engine, name
+
+    def _answer(self, body: bytes, conversation_id: str) -> tuple[ChatRequest, Answer]:
+        chat = decode(body, RawRequest)
+        parallel = chat.parallel_tool_calls is not False
+        return chat, raw_answer(self._engine, self._name, chat.request(), parallel=parallel)
+
+    def _names(self) -> list[str]:
+        return [self._name]
 
 
 async def _body(request: web.Request) -> bytes:

@@ -1,4 +1,4 @@
-"""A finished, checked answer as OpenAI's completion, whole or as a stream of events."""
+"""A finished answer as OpenAI's completion, whole or as a stream of events."""
 
 import re
 from collections.abc import Iterator
@@ -24,6 +24,8 @@ def reply_of(completion_id: str) -> tuple[str, datetime]:
 
 def completion(answer: Answer) -> bytes:
     message: dict[str, Any] = {"role": "assistant", "content": answer.message.content or None}
+    if answer.message.thought:  # Only a raw answer has one.
+        message["reasoning_content"] = answer.message.thought
     if answer.message.calls:
         message["tool_calls"] = [_tool_call(call) for call in answer.message.calls]
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _ending(answer)}
@@ -34,6 +36,7 @@ def completion(answer: Answer) -> bytes:
 def events(answer: Answer, *, usage: bool) -> Iterator[bytes]:
     envelope, message = _envelope(answer, "chat.completion.chunk"), answer.message
     deltas: list[dict[str, Any]] = [{"role": "assistant", "content": None if message.calls else ""}]
+    deltas += [{"reasoning_content": message.thought}] if message.thought else []
     deltas += ({"content": piece} for piece in _PIECE.findall(message.content))
     deltas += ({"tool_calls": [{"index": n} | _tool_call(c)]} for n, c in enumerate(message.calls))
     endings = [*[None] * len(deltas), _ending(answer)]
@@ -64,7 +67,7 @@ def _tool_call(call: Call) -> dict[str, Any]:
 
 
 def _ending(answer: Answer) -> str:
-    return "tool_calls" if answer.message.calls else "stop"
+    return "length" if answer.cut_off else "tool_calls" if answer.message.calls else "stop"
 
 
 def _usage(answer: Answer) -> dict[str, int]:

@@ -109,11 +109,11 @@ def test_a_tokenizers_special_tokens_do_not_reach_the_model(server, model):
     assert model.last == "Is ‹repo_name› in stock?‹file_sep›"
 
 
-def test_the_clients_instructions_join_ours_and_parts_are_joined(server, model):
+def test_a_developers_message_is_the_prompt_and_parts_are_joined(server, model):
     chat = server.chat([{"role": "developer", "content": "Be brief.\n\n# Tone\nWarm."}])
     chat.say([{"type": "text", "text": "Hello"}, {"type": "text", "text": "again"}])
     system, user = model.requests[0]["messages"]
-    assert all(part in system["content"] for part in ("support agent", "Be brief.", "# Rules"))
+    assert system == {"role": "system", "content": "Be brief.\n\n# Tone\nWarm."}
     assert user["content"] == "Hello\nagain"
 
 

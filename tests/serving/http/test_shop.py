@@ -70,7 +70,8 @@ def add_eleven(server, model):
     return json.loads(model.last)
 
 
-def test_an_unconfirmed_rule_holds_a_write_back_without_being_told(server, model):
+def test_an_unconfirmed_rule_can_hold_a_write_back_without_being_told(start, model):
+    server = start(enforce_unconfirmed=True)
     assert "only a person can approve" in add_eleven(server, model)["error"]
     server.chat().say(
         "Can I return, exchange or cancel it? It is late, damaged, and I have a coupon"
@@ -90,8 +91,8 @@ def test_a_confirmed_rule_is_in_the_prompt_and_is_given_as_the_reason(start, mod
     assert "at most 10 of one item" in model.requests[0]["messages"][0]["content"]
 
 
-def test_unconfirmed_rules_can_be_left_unenforced(start, model):
-    assert "Blocked" not in str(add_eleven(start(enforce_unconfirmed=False), model))
+def test_an_unconfirmed_rule_blocks_nothing_unless_asked_to(server, model):
+    assert "Blocked" not in str(add_eleven(server, model))
 
 
 def test_a_model_cannot_recite_an_unconfirmed_rule_from_memory(start, model):
@@ -121,7 +122,7 @@ def test_a_return_is_not_held_back_for_what_the_model_could_not_know(
     start, model, agreed, caplog, given, against
 ):
     chat = agreed(
-        start().chat(),
+        start(enforce_unconfirmed=True).chat(),
         "Shall I return #W1002 for a fee of $31?" if "fee" in given else "Shall I return #W1002?",
     )
     lamp = {"order_id": "#W1002", "variant_id": "71", "reason": "changed_mind"}

@@ -18,6 +18,8 @@ def _first_messages(source: Source, key: str) -> list[dict[str, Any]]:
 
 
 def _is_openai(source: Source) -> bool:
+    if served.READER.detect(source):
+        return False
     if has_keys(source, LAYOUTS) and not has_keys(source, ["conversations"]):
         return True
     if any(pick(r, *KEYS["request"]) or is_chat(pick(r, "prompt")) for r in source.peek()):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
@@ -30,6 +30,8 @@ class Served(Struct, kw_only=True, frozen=True):
     """Keyed hashes, as of the request's `user`, by which an erasure finds it."""
     rating: str | None = None
     messages: tuple[Message, ...]
+    tools: tuple[dict[str, Any], ...] = ()
+    """The client's, or the bot's. Their prompt is among the messages."""
     redaction: int = 1
     seal: str = ""
 
@@ -38,6 +40,7 @@ class Served(Struct, kw_only=True, frozen=True):
             id=ReadOptions().row_id("served", self.id),
             source_id=self.id,
             messages=self.messages,
+            tools=self.tools,
             customer_id=self.customer_id,
             people=tuple(Person("assistant", username=model) for model in self.models),
             started_at=self.started_at,
