@@ -6,15 +6,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from shopcorpus.agent.agent import Agent
-from shopcorpus.domain.bot import load_bot
+from shopcorpus.domain.bot import TOOLS_FILE, load_bot
+from shopcorpus.errors import InputError
 from shopcorpus.ingest.sales import reprice
 from shopcorpus.knowledge_base.index import KnowledgeBase, open_knowledge_base
 from shopcorpus.knowledge_base.query import Query
 from shopcorpus.privacy import Redactor
 from shopcorpus.privacy.stand_ins import StandIns
 from shopcorpus.privacy.veil import Veil
+from shopcorpus.schemas.corpus import Bot
 from shopcorpus.schemas.ids import seeded
 from shopcorpus.schemas.orders import Customer
+from shopcorpus.serving.client_tools import Offer, OfferError
 from shopcorpus.serving.consent import Consent
 from shopcorpus.serving.guard import Guard
 from shopcorpus.serving.identity import Register, needing_identity
@@ -39,7 +42,7 @@ class Desk:
         book = load_rulebook(workspace)
         require_fresh(book, snapshot)
         self.workspace = workspace
-        self.bot = load_bot(workspace)
+        self.bot = _servable_bot(workspace)
         # A host may be an IP address, and a link to a picture must still lead there.
         hosts = (host.rsplit(":", 1)[0] for host in config.media.hosts)
         privacy = replace(config.privacy, keep=(*config.privacy.keep, *hosts))
@@ -92,6 +95,16 @@ class Desk:
                 for line in order.lines[:1]
             )
         return "\n".join(lines) if self._visitors else "The simulated shop has nothing to sell."
+
+
+def _servable_bot(workspace: Workspace) -> Bot | None:
+    """A bad schema stops the start, and is not blamed on each client's request."""
+    if bot := load_bot(workspace):
+        try:
+            Offer(bot.tools)
+        except OfferError as error:
+            raise InputError(f"{workspace.root / TOOLS_FILE}: {error}. Correct it.") from error
+    return bot
 
 
 def _visitors(state: State) -> list[Customer]:

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from shopcorpus.agent.media import as_shown
 from shopcorpus.cli import cli
+from shopcorpus.errors import InputError
 from shopcorpus.schemas.conversation import Media, Message
 from tests.serving.http.test_logs import examples, stored
 
@@ -169,6 +170,13 @@ def test_the_bots_prompt_is_never_redacted_but_what_a_client_adds_is(start, bot,
     hidden = f"{bot}Customer: {stand_in('email', email)}"
     assert shown(model.requests[0])[0] == ("system", hidden)
     assert server.logs()[0]["messages"][0]["content"] == hidden
+
+
+def test_a_bots_bad_schema_stops_the_start(start, shop, bot):
+    text = json.dumps(TOOLS[:2]).replace('"string"', '"text"')
+    (shop.root / "bot/tools.json").write_text(text)
+    with pytest.raises(InputError, match=r"tools\.json.*`get_box`"):
+        start()
 
 
 def test_chat_with_a_bot_asks_for_the_result_of_each_call(shop, bot, model):
