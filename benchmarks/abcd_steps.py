@@ -1,6 +1,5 @@
 """ABCD's chats with their actions as calls, and how often a model takes the logged next step."""
 
-import json
 import subprocess
 import sys
 from collections import Counter
@@ -21,6 +20,7 @@ from shopcorpus.llm.local.draft import Draft
 from shopcorpus.llm.local.runners import runner_for
 from shopcorpus.schemas.conversation import Dialogue
 from shopcorpus.shop.loading import load_toolbox
+from shopcorpus.training.matching import outcome
 from shopcorpus.warehouse.workspace import Workspace
 
 LONGEST_STEP = 160
@@ -74,7 +74,9 @@ def mistakes(model: str, held_out: list[list]) -> list[dict[str, int]]:
         for number, chat in enumerate(held_out)
         for at, step in enumerate(chat)
         # No model could know an argument that nobody said, or an action that has no name.
-        if step.role == "assistant" and not step.flag and OTHER_TOOL not in _names(step)
+        if step.role == "assistant"
+        and not step.flag
+        and all(c.name != OTHER_TOOL for c in step.calls)
     ]
     options = {"add_generation_prompt": True, "return_dict": False}
     prompts = tokenizer.apply_chat_template([to_chat(past) for _, past, _ in steps], **options)
@@ -89,22 +91,14 @@ def mistakes(model: str, held_out: list[list]) -> list[dict[str, int]]:
             waiting.pop()
         runner.step(lambda: None)
     counts = [Counter() for _ in held_out]
-    for (number, _, step), draft in zip(steps, drafts, strict=True):
+    for (number, past, step), draft in zip(steps, drafts, strict=True):
         text = tokenizer.decode(draft.tokens, skip_special_tokens=True)
+        found = outcome(parse_reply(text, finished=draft.ending == "stop"), step, past)
         if step.calls:
-            made = parse_reply(text, finished=draft.ending == "stop")
-            wrong = {"wrong calls": _spelled(made) != _spelled(step)}
-            counts[number].update(wrong, calls=1, **{"wrong tools": _names(made) != _names(step)})
+            named = found in ("match", "wrong arguments")
+            counts[number].update(
+                {"calls": 1, "wrong calls": found != "match", "wrong tools": not named}
+            )
         else:
-            counts[number].update({"replies": 1, "needless calls": "<tool_call>" in text})
+            counts[number].update({"replies": 1, "needless calls": found == "needless call"})
     return [{name: int(amount) for name, amount in count.items()} for count in counts]
-
-
-def _names(message) -> list[str]:
-    return [call.name for call in message.calls[:1]]
-
-
-def _spelled(message) -> list[str]:
-    """The first call, since an agent makes the next only after seeing its result."""
-    first = ([call.name, call.arguments] for call in message.calls[:1])
-    return [json.dumps(call, sort_keys=True).lower() for call in first]

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from shopcorpus.cli import ablate, promote
 from shopcorpus.cli.common import emit, json_option, open_workspace, table
 from shopcorpus.cli.describe import describe_messages
-from shopcorpus.cli.figures import describe_evaluation, percent
+from shopcorpus.cli.figures import describe_evaluation, matched, percent
 from shopcorpus.cli.options import PROFILES, environments_option, levels_option, version_option
 from shopcorpus.errors import CheckError, InputError
 from shopcorpus.schemas.config.agent import StepName, Strategy
 from shopcorpus.schemas.conversation import Message
-from shopcorpus.schemas.evaluation import Cause, EpisodeRecord, Marker, TurnRecord
+from shopcorpus.schemas.evaluation import Cause, EpisodeRecord, Marker, StepRecord, TurnRecord
 
 _AFTERMATH = 8
 """Messages shown after the one at fault. A lost model can repeat itself for pages."""
@@ -24,7 +24,10 @@ _STEPS = click.Choice(get_args(StepName))
 
 @click.command("eval")
 @click.argument("model")
-@click.option("--problems", type=click.IntRange(1), metavar="N", help="Test problems to play.")
+@click.option("--problems", type=click.IntRange(0), metavar="N", help="Test problems to play.")
+@click.option(
+    "--steps", type=click.IntRange(0), metavar="N", help="Real steps to match with the log."
+)
 @environments_option
 @levels_option
 @click.option("--trials", type=click.IntRange(1), metavar="K", help="Of each, for pass^k.")
@@ -55,7 +58,7 @@ _STEPS = click.Choice(get_args(StepName))
 @click.option("--no-cache", is_flag=True, help="Ask the model again, as timing it needs.")
 @json_option
 def evaluate(model: str, version: str, shop: Path | None, as_json: bool, **flags: Any) -> None:
-    """Let MODEL play test problems, generating freely and calling real tools.
+    """Let MODEL play test problems, and take the next step in held-out real dialogues.
 
     MODEL is a trained model, `promoted`, a folder, a Hub name, an endpoint's URL, a name from
     [models], or the built-in `solver` or `refuser`. Run it again to resume.
@@ -76,7 +79,9 @@ def evaluate(model: str, version: str, shop: Path | None, as_json: bool, **flags
         workspace.overridden("logs", judge=flags["judge"]),
         Entrant(model, agent, flags["marker"], prompt, cache=not flags["no_cache"]),
         version,
-        replace(workspace.config.eval, **given("problems", "environments", "levels", "trials")),
+        replace(
+            workspace.config.eval, **given("problems", "steps", "environments", "levels", "trials")
+        ),
         shop=workspace.open(shop) if shop else None,
         **given("rules", "split"),
     )
@@ -96,11 +101,14 @@ def evaluations(model: str | None, as_json: bool) -> None:
         [
             *(r.id[:8], f"{r.created_at:%Y-%m-%d %H:%M}", r.model, r.purpose, r.version[:8]),
             f"{r.problems:,} {r.problem_set.split}",
-            percent(r.figures.pass_k[1]) + ", unreliable" * (not r.reliable),
+            percent(r.figures.pass_k[1]) if r.figures else "",
+            matched(r.steps),
+            "unreliable" * (not r.reliable),
         ]
         for r in records
     )
     header = ["id", "when (UTC)", "model", "for", "version", "problems", "passed (95%)"]
+    header += ["matching the logs", ""]
     emit(as_json, records, table(header, rows) if records else "There are none yet.")
 
 
@@ -111,26 +119,32 @@ def evaluations(model: str | None, as_json: bool) -> None:
 @environments_option
 @click.option("--all", "which", flag_value="all", help="Those that passed, too.")
 @click.option("--faults", "which", flag_value="faults", help="Those lost to a fault.")
-@click.option("--real", is_flag=True, help="The turns in real dialogues instead.")
+@click.option("--steps", is_flag=True, help="The real steps that missed the log instead.")
+@click.option("--real", is_flag=True, help="The turns that were written for a judge instead.")
 @click.option("-n", "limit", type=click.IntRange(0), default=5, help="At most (5); 0 for all.")
 @json_option
 def episodes(evaluation: str, limit: int, as_json: bool, **flags: Any) -> None:
     """Read an evaluation's failed episodes as chats.
 
-    EVALUATION is an id, or a model for its newest. Default: the newest of all.
+    EVALUATION is an id, or a model for its newest. Default: the newest of all. For one that
+    played no problems, its real steps are shown.
     """
     workspace = open_workspace()
     store = workspace.evaluations
     record = store.find(workspace.promotions.resolve(evaluation))
     id_ = record.id
-    found: Sequence[EpisodeRecord | TurnRecord]
+    found: Sequence[EpisodeRecord | StepRecord | TurnRecord]
     if flags["real"]:
         found = [turn for turn in store.turns(id_) if turn.fault or flags["which"] != "faults"]
+    elif flags["steps"] or not record.figures:
+        found = [step for step in store.steps(record) if _is_asked_for(step, flags["which"])]
     else:
         found = [episode for episode in store.episodes(id_) if _is_wanted(episode, flags)]
     shown = found[: limit or None]
-    chats = (_turn(each) if isinstance(each, TurnRecord) else _episode(each) for each in shown)
+    chats = map(_chat, shown)
     rest = " -n 0 shows all." * (len(shown) < len(found))
+    if flags["which"] == "faults" and record.figures and record.steps and record.steps.faults:
+        rest += " --steps shows those of real steps." * (not flags["steps"])
     if record.subject.knowledge is False:
         rest += " The model runs without knowledge, so it saw none of these rules and passages."
     emit(as_json, shown, "\n\n".join([*chats, f"{len(shown)} of {len(found)} shown.{rest}"]))
@@ -144,6 +158,28 @@ def _is_wanted(episode: EpisodeRecord, flags: dict[str, Any]) -> bool:
         and name in (flags["environments"] or [name])
         and flags["cause"] in (None, marks and marks.cause)
         and flags["rule"] in (None, *(marks.rules if marks else ()))
+    )
+
+
+def _is_asked_for(step: StepRecord, which: str | None) -> bool:
+    kinds = {"all": True, "faults": step.outcome is None}
+    return kinds.get(which or "", step.outcome not in (None, "match"))
+
+
+def _chat(record: EpisodeRecord | StepRecord | TurnRecord) -> str:
+    if isinstance(record, StepRecord):
+        return _step(record)
+    return _turn(record) if isinstance(record, TurnRecord) else _episode(record)
+
+
+def _step(step: StepRecord) -> str:
+    """Without the prompt, which is long, and the same in all."""
+    said = [message for message in step.context if message.role != "system"]
+    outcome = "; ".join(filter(None, (step.outcome, step.error)))
+    return (
+        f"Dialogue {step.dialogue_id}, against its log: {outcome}\n{describe_messages(said)}\n"
+        f"The model:\n{describe_messages([step.written])}\n"
+        f"The log:\n{describe_messages([step.logged])}"
     )
 
 

@@ -4,7 +4,14 @@ from collections.abc import Iterator, Mapping
 
 from shopcorpus.cli.common import table
 from shopcorpus.plurals import counted
-from shopcorpus.schemas.evaluation import Comparison, Dialogues, Estimate, Evaluation, Figures
+from shopcorpus.schemas.evaluation import (
+    Comparison,
+    Dialogues,
+    Estimate,
+    Evaluation,
+    Figures,
+    RealSteps,
+)
 
 _RULES_SHOWN = 5
 _REFERENCES = {"label": "human labels", "verifier": "the verifier"}
@@ -19,21 +26,35 @@ def points(found: Estimate) -> str:
 
 
 def describe_evaluation(result: Evaluation) -> str:
-    found, split = result.figures, result.problem_set.split
-    trials = f", in {result.trials} trials each" if result.trials > 1 else ""
-    parts = [
-        f"{result.model} passed {percent(found.pass_k[1])} of "
-        f"{counted(result.problems, f'{split} problem')}{trials}.\n{_setting(result)}",
-        *(f"Warning: {warning}" for warning in result.warnings),
-        _grid(found),
-        table(["figure", "value", ""], _scores(result)),
-    ]
-    if found.causes:
-        parts.append(table(["why it failed", "of all episodes"], _causes(found)))
-    if result.subject.agent:
+    found, split, id_ = result.figures, result.problem_set.split, result.id[:8]
+    warnings = [f"Warning: {warning}" for warning in result.warnings]
+    if found:
+        trials = f", in {result.trials} trials each" if result.trials > 1 else ""
+        parts = [
+            f"{result.model} passed {percent(found.pass_k[1])} of "
+            f"{counted(result.problems, f'{split} problem')}{trials}.\n{_setting(result)}",
+            *warnings,
+            _grid(found),
+            table(["figure", "value", ""], _scores(result, found)),
+        ]
+        if found.causes:
+            parts.append(table(["why it failed", "of all episodes"], _causes(found)))
+        hints = [f"To read the episodes: shopcorpus episodes {id_}" + " --all" * (not found.causes)]
+    else:
+        title = f"{result.model} on the real dialogues of version {result.version}."
+        parts, hints = [f"{title} In brackets: 95% intervals.", *warnings], []
+    if result.steps:
+        parts += _steps(result.steps, split)
+        hints.append(f"To read the missed steps: shopcorpus episodes {id_} --steps")
+    if result.subject.agent and (found or result.dialogues):
         parts.append(_real(result.dialogues))
-    flag = "" if found.causes else " --all"
-    return "\n\n".join([*parts, f"To read the episodes: shopcorpus episodes {result.id[:8]}{flag}"])
+    return "\n\n".join([*parts, "\n".join(hints)])
+
+
+def matched(found: RealSteps | None) -> str:
+    """The three figures in a line."""
+    shares = (f"{each.value:.0%} {name}" for name, each, _ in _shares(found)) if found else ()
+    return ", ".join(shares)
 
 
 def describe_comparisons(rows: Mapping[str, Comparison], ours: str, theirs: str) -> str:
@@ -75,8 +96,26 @@ def _grid(found: Figures) -> str:
     return table(["environment", "problems", "passed", *(f"L{level}" for level in levels)], rows)
 
 
-def _scores(result: Evaluation) -> Iterator[tuple[str, str, str]]:
-    found = result.figures
+def _steps(found: RealSteps, split: str) -> list[str]:
+    rows = [(name, percent(share), of) for name, share, of in _shares(found)]
+    misses = ", ".join(f"{n} {name}" for name, n in found.outcomes.items() if name != "match")
+    return [
+        f"Real steps of {counted(found.dialogues, f'{split} dialogue')}. This is {found.measures}.",
+        table(["figure", "value", ""], rows) + (misses and f"\nMisses: {misses}."),
+    ]
+
+
+def _shares(found: RealSteps) -> Iterator[tuple[str, Estimate, str]]:
+    calls = f"of {counted(found.calls, 'logged call')}"
+    if found.by_name and found.with_arguments:
+        yield "by name", found.by_name, f"{calls}: it called the same tools"
+        yield "with arguments", found.with_arguments, "and gave the same arguments"
+    if found.needless_calls:
+        replies = f"of {found.replies:,} logged {'reply' if found.replies == 1 else 'replies'}"
+        yield "needless calls", found.needless_calls, f"{replies}: it called a tool"
+
+
+def _scores(result: Evaluation, found: Figures) -> Iterator[tuple[str, str, str]]:
     for k, rate in found.pass_k.items():
         if k > 1:
             yield f"pass^{k}", percent(rate), f"all of {k} trials pass"

@@ -17,7 +17,7 @@ from shopcorpus.schemas.evaluation import Decision
 @levels_option
 @json_option
 def promote(model: str, problems: int | None, as_json: bool, **flags: object) -> None:
-    """Make MODEL the `promoted` one, if it beats the present one on fresh problems.
+    """Make MODEL the `promoted` one, if it beats the present one on fresh problems and real steps.
 
     The exit status is 1 if it does not. Either way the decision is stored in promotions/.
     """
@@ -48,10 +48,11 @@ def describe_decision(decision: Decision) -> str:
         "rolled back": f"{model} is the promoted model again, in place of {incumbent}.",
     }[decision.outcome]
     parts = ["\n- ".join([headline, *decision.reasons])]
-    if decision.problems:
-        rows = {"all problems": decision.problems}
-        rows |= {f"  {name}": found for name, found in decision.environments.items()}
-        rows |= {"real dialogues": decision.dialogues} if decision.dialogues else {}
+    rows = {"all problems": decision.problems} if decision.problems else {}
+    rows |= {f"  {name}": found for name, found in decision.environments.items()}
+    rows |= {"real dialogues": decision.dialogues} if decision.dialogues else {}
+    rows |= {f"matching the logs: {name}": found for name, found in decision.steps.items()}
+    if rows:
         parts.append(
             describe_comparisons(rows, "candidate", "incumbent" if incumbent else "refuser")
         )

@@ -9,10 +9,11 @@ import click
 import msgspec
 
 from shopcorpus.cli.common import emit, json_option, open_workspace, table
+from shopcorpus.cli.figures import matched
 from shopcorpus.cli.options import PROFILES, environments_option, levels_option, version_option
 from shopcorpus.errors import InputError, nearest
 from shopcorpus.plurals import counted
-from shopcorpus.schemas.config.train import Device, Marker
+from shopcorpus.schemas.config.train import Device, Marker, Play
 from shopcorpus.schemas.corpus import Origin
 
 if TYPE_CHECKING:
@@ -97,14 +98,19 @@ def kto(**flags: Any) -> None:
 
 
 @_method(
+    click.option(
+        "--on",
+        type=click.Choice(get_args(Play)),
+        help="auto: problems, if the version can have any.",
+    ),
     click.option("--steps", type=int, help="Updates in all."),
-    click.option("--problems", type=int, help="Problems per step."),
+    click.option("--problems", type=int, help="Problems, or real steps, per update."),
     click.option("--rollouts", type=int, help="Episodes per problem."),
     click.option("--temperature", type=float, help="Of the rollouts."),
 )
 def rl(**flags: Any) -> None:
-    """Play whole episodes from the curriculum, and learn from their rewards."""
-    own = ["learning_rate", "steps", "problems", "rollouts", "temperature"]
+    """Play problems, or single steps of real dialogues, and learn from the rewards."""
+    own = ["on", "learning_rate", "steps", "problems", "rollouts", "temperature"]
     _train("rl", **_under("rl", own, flags))
 
 
@@ -139,7 +145,7 @@ def models(name: str | None, as_json: bool) -> None:
     promoted = promotions.promoted()
 
     def value(record: "ModelRecord") -> dict[str, object]:
-        keys = "id", "created_at", "purpose", "version", "problems", "pass_rate"
+        keys = "id", "created_at", "purpose", "version", "problems", "pass_rate", "steps"
         found = [{key: getattr(e, key) for key in keys} for e in scored[record.name]]
         own = {"model": record.name, "promoted": record.name == promoted, "evaluations": found}
         return own | dict(msgspec.to_builtins(record))
@@ -148,7 +154,7 @@ def models(name: str | None, as_json: bool) -> None:
         text = _listing(workspace, list(records.values()), scored, promoted)
         emit(as_json, list(map(value, records.values())), text)
     elif record := records.get(name := promotions.resolve(name)):
-        lines = (f"Evaluation {e.id} ({e.purpose}): passed {_passed(e)}." for e in scored[name])
+        lines = (f"Evaluation {e.id} ({e.purpose}): {_scored(e)}." for e in scored[name])
         emit(as_json, value(record), "\n".join([_describe(record), *lines]))
     else:
         hint = f"Did you mean `{nearest(name, records)}`?" if records else "None has been trained."
@@ -184,7 +190,15 @@ def _listing(
 
 
 def _passed(evaluation: "Evaluation") -> str:
+    if evaluation.pass_rate is None:
+        return f"matching the logs: {matched(evaluation.steps)}"
     return f"{evaluation.pass_rate:.0%} of {evaluation.problems}"
+
+
+def _scored(evaluation: "Evaluation") -> str:
+    parts = [f"passed {_passed(evaluation)}"] if evaluation.figures else []
+    parts += [f"matching the logs: {matched(evaluation.steps)}"] if evaluation.steps else []
+    return "; ".join(parts)
 
 
 def _describe(record: "ModelRecord") -> str:
@@ -201,7 +215,10 @@ def _describe(record: "ModelRecord") -> str:
         if len(known) > 1:
             tenth = max(1, len(known) // 10)  # One step is too noisy to go by.
             first, last = fmean(known[:tenth]), fmean(known[-tenth:])
-            lines.append(f"The {name.replace('_', ' ')} went from {first:.2f} to {last:.2f}.")
+            words = name.replace("_", " ")
+            if name == "pass_rate" and not run.levels:
+                words = "share of steps that matched the log"
+            lines.append(f"The {words} went from {first:.2f} to {last:.2f}.")
     if run.levels:
         reached = ", ".join(f"{name} {levels[-1]}" for name, levels in run.levels.items())
         lines.append(f"Levels reached: {reached}.")

@@ -8,9 +8,9 @@ from itertools import islice
 from msgspec.structs import replace
 
 from shopcorpus.build.mix import Mix, learn_mix
-from shopcorpus.errors import CheckError
+from shopcorpus.errors import CheckError, InputError
 from shopcorpus.evaluation.evaluating import Entrant, fresh_exam, sit
-from shopcorpus.evaluation.evaluating.exams import fresh_seed
+from shopcorpus.evaluation.evaluating.exams import fresh_seed, has_fresh_problems
 from shopcorpus.evaluation.weakness import weaknesses
 from shopcorpus.schemas.aim import PIN, Aim
 from shopcorpus.schemas.config import TrainConfig
@@ -43,6 +43,8 @@ def aim(workspace: Workspace, model: str) -> Aim:
 
     It plays what is trained on. Until the gate's next decision, a repeat plays the same problems.
     """
+    if not has_fresh_problems(workspace):
+        raise InputError("With a bot/, or with no catalog, there are no problems to aim.")
     promotions, config = workspace.promotions, workspace.config
     model = promotions.resolve(model)
     settings = replace(

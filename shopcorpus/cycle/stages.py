@@ -11,6 +11,7 @@ from shopcorpus.build.stage import build
 from shopcorpus.cycle import aiming
 from shopcorpus.errors import CheckError, InputError
 from shopcorpus.evaluation import evaluating, promoting
+from shopcorpus.evaluation.evaluating.exams import has_fresh_problems
 from shopcorpus.ingest.report import IngestReport
 from shopcorpus.ingest.stage import ingest
 from shopcorpus.llm.loading import require_train_extra
@@ -108,7 +109,7 @@ def evaluate_model(workspace: Workspace, cycle: Cycle) -> Cycle:
     result = evaluating.evaluate(workspace, cycle.model, cycle.version, workspace.config.eval)
     if not result.reliable:
         raise CheckError(
-            f"Too many episodes of {cycle.model} ended in faults that were not the model's. "
+            f"Too much of {cycle.model}'s evaluation was lost to faults that were not its own. "
             f"See `shopcorpus episodes {result.id[:8]} --faults`."
         )
     return replace(cycle, evaluation=result)
@@ -122,7 +123,7 @@ def decide_promotion(workspace: Workspace, cycle: Cycle) -> Cycle:
 
 def aim_next_version(workspace: Workspace, cycle: Cycle) -> Cycle:
     assert cycle.model
-    if workspace.config.aim.share:
+    if workspace.config.aim.share and has_fresh_problems(workspace):
         aiming.aim(workspace, workspace.promotions.promoted() or cycle.model)
     return cycle
 

@@ -27,6 +27,7 @@ _MOST: dict[str, tuple[int, set[str]]] = {
     "model": (20, {"name"}),
     "evaluation": (20, {"id"}),
     "episode": (50, {"id", "problem", "trial"}),
+    "step": (25, {"id", "step"}),
 }
 """How many of each page a report holds, and the parameters that they may have.
 

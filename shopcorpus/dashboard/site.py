@@ -33,6 +33,7 @@ PAGES = {
     "models": Page("models", models.models),
     "model": Page("models", models.model),
     "evaluation": Page("models", evaluation.evaluation),
+    "step": Page("models", evaluation.step),
     "episode": Page("models", evaluation.episode),
 }
 STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}

@@ -74,13 +74,15 @@ class Ablation:
     ) -> None:
         """`model` is the reference, in place of one that is trained for it."""
         self._workspace, self._store = workspace, workspace.evaluations
-        self._config = replace(workspace.config.eval, dialogues=0)
+        self._config = replace(workspace.config.eval, dialogues=0, steps=0)
         self._model = model and workspace.promotions.resolve(model)
         names = names or ["agent" if model else "mindflow"]
         self._notes = [NO_MEMORY] if "agent" in names else []
         self._arms = [Arm(REFERENCE, ""), *chosen(names, workspace.config.agent, category)]
         self._check_model()
         self._exam = pinned_exam(workspace, version, self._config)
+        if not self._exam.solved:
+            raise InputError(f"Version {self._exam.version} has no problems for arms to play.")
         self._transfer = self._showing(category) if category else None
         self._trainings = {} if model else self._at_equal_budgets()
 
@@ -99,7 +101,10 @@ class Ablation:
         paces = [
             e.seconds / (e.problems * e.trials)
             for e in done
-            if e.model in alike and e.figures.latency and e.figures.latency.n == e.problems
+            if e.model in alike
+            and e.figures
+            and e.figures.latency
+            and e.figures.latency.n == e.problems
         ]
         tokens = sum(int(config.max_tokens) * int(config.epochs) for config in left)
         speed, pace = [_TOKENS_A_SECOND, *speeds][-1], [_SECONDS_AN_EPISODE, *paces][-1]
@@ -206,6 +211,7 @@ class Ablation:
         return result
 
     def _result(self, arm: Arm, found: Evaluation) -> ArmResult:
+        assert found.figures
         records = {record.name: record for record in self._workspace.models.records()}
         return ArmResult(
             arm=arm.name,

@@ -44,16 +44,18 @@ def compare(ours: Scores, theirs: Scores) -> Comparison | None:
         losses=len(drops),
         p_better=float(bdtr(len(drops), split, 0.5)),
         p_worse=float(bdtr(len(gains), split, 0.5)),
+        won=round(won, 6),
+        lost=round(lost, 6),
     )
 
 
 def lower_bound(found: Comparison, significance: float) -> float:
-    """The least that a difference in passes can be, with this chance of being wrong.
+    """The least that a difference can be, with this chance of being wrong.
 
     Half a loss is added, since with whole counts the chance could otherwise be a little higher.
     """
     z = NormalDist().inv_cdf(1 - significance)
-    return _lowest(found.wins, found.losses + 0.5, found.difference.n, z)
+    return _lowest(found.won, found.lost + 0.5, found.difference.n, z)
 
 
 def two_sided(found: Comparison) -> float:

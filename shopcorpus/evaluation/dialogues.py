@@ -35,7 +35,7 @@ class Excerpt:
         self.context = tuple(replace(m, reward=None, reward_source=None) for m in before)
         self.messages, self.human = list(self.context), example.messages[position]
         self.briefing = Briefing(shop, language_of(before[1].content))
-        self.tools = [*tools, *example.tools]
+        self.tools = [*([] if example.own_tools else tools), *example.tools]
         self.dialogue_id = str(example.dialogue_id)
         self.customer_id = example.customer_id or self.dialogue_id
         self.scratch = Scratch()

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from shopcorpus.errors import CheckError, InputError
+from shopcorpus.evaluation import steps
 from shopcorpus.evaluation.comparison import compare, passes
 from shopcorpus.evaluation.dialogues import paired
 from shopcorpus.evaluation.evaluating import Entrant, Exam, fresh_exam, pinned_exam, sit
@@ -43,16 +44,19 @@ def _decide(workspace: Workspace, model: str) -> Decision:
     number, standing = promotions.next_number(), promotions.standing()
     incumbent = standing[-1].model if standing else None
     model = _candidate(workspace, promotions.resolve(model), incumbent)
-    config = replace(workspace.config.eval, problems=settings.problems, trials=1)
+    config = replace(
+        workspace.config.eval, problems=settings.problems, steps=settings.steps, trials=1
+    )
     config = config if incumbent else replace(config, dialogues=0)
     exam = fresh_exam(workspace, fresh_seed(workspace, "promotion", number, model), config)
+    if exam.solved and not incumbent:  # There is nothing yet that they could fall from.
+        config = replace(config, steps=0)
     ours, theirs = (_sit(workspace, name, exam, config) for name in (model, incumbent or _FLOOR))
-    today = _basis(
-        {id_: r.entry for id_, r in exam.arena.world.rulebook.rules.items()}, exam.snapshot
-    )
-    known = standing[-1].basis if standing else today
+    rules = exam.arena.world.rulebook.rules if exam.arena else {}
+    today = _basis({id_: rule.entry for id_, rule in rules.items()}, exam.snapshot)
+    known = standing[-1].basis if standing and exam.solved else today
     changed = [f for f in Basis.__struct_fields__ if getattr(known, f) != getattr(today, f)]
-    contest = _contest(workspace.evaluations, ours, theirs, changed)
+    contest = _contest(workspace.evaluations, ours, theirs, changed, is_first=not incumbent)
     # Otherwise, to try often enough would get any model through.
     tries = sum(
         (d.model, d.incumbent) == (model, incumbent) and d.outcome == "refused"
@@ -76,7 +80,8 @@ def _decide(workspace: Workspace, model: str) -> Decision:
         problems=contest.problems,
         environments=dict(contest.environments),
         dialogues=contest.dialogues,
-        test=test.figures.pass_k[1] if test else None,
+        steps=dict(contest.steps),
+        test=test.figures.pass_k[1] if test and test.figures else None,
         evaluations={"candidate": ours.id, "incumbent": theirs.id}
         | ({"test": test.id} if test else {}),
     )
@@ -113,7 +118,8 @@ def _candidate(workspace: Workspace, model: str, incumbent: str | None) -> str:
 
 
 def _sit(workspace: Workspace, model: str, exam: Exam, config: EvalConfig) -> Evaluation:
-    log.info("%s plays %d fresh validation problems.", model, len(exam.solved))
+    what = f"{len(exam.solved)} fresh validation problems" if exam.solved else "real steps"
+    log.info("%s plays %s.", model, what)
     result = sit(workspace, Entrant(model), exam, config, "promotion")
     if not result.reliable:
         raise CheckError(
@@ -124,11 +130,14 @@ def _sit(workspace: Workspace, model: str, exam: Exam, config: EvalConfig) -> Ev
 
 
 def _contest(
-    store: Evaluations, ours: Evaluation, theirs: Evaluation, changed: list[str]
+    store: Evaluations, ours: Evaluation, theirs: Evaluation, changed: list[str], *, is_first: bool
 ) -> Contest:
     episodes, rival = list(store.episodes(ours.id)), passes(store.episodes(theirs.id))
-    if (overall := compare(passes(episodes), rival)) is None:
-        raise CheckError("Nothing was decided: no problem was played to its end by both models.")
+    overall = compare(passes(episodes), rival)
+    matched = steps.compared(store.steps(ours), store.steps(theirs))
+    if not (overall if episodes else matched):
+        what = "problem" if episodes else "real step"
+        raise CheckError(f"Nothing was decided: no {what} was played to its end by both models.")
     groups = grouped((episode.problem.environment, episode) for episode in episodes)
     compared = {name: compare(passes(groups[name]), rival) for name in sorted(groups)}
     judges = (result.dialogues and result.dialogues.judge for result in (ours, theirs))
@@ -140,6 +149,8 @@ def _contest(
         dialogues=compare(*paired(*turns, by_judge=by_judge)),
         by_judge=by_judge,
         changed=changed,
+        steps=matched,
+        is_first=is_first,
     )
 
 
@@ -147,7 +158,7 @@ def _notes(contest: Contest, incumbent: str | None, tries: int) -> list[str]:
     if incumbent is None:
         notes = [f"There is no incumbent, so it had only to beat `{_FLOOR}`."]
     elif contest.dialogues is None:
-        notes = ["No held-out real dialogue was compared."]
+        notes = [] if contest.steps else ["No held-out real dialogue was compared."]
     elif contest.by_judge:
         notes = ["Real dialogues were scored by the judge."]
     else:
@@ -155,6 +166,8 @@ def _notes(contest: Contest, incumbent: str | None, tries: int) -> list[str]:
             "With no trusted judge, real dialogues were scored by resemblance to the shop's own "
             "replies, and could only count against it."
         ]
+    if contest.steps:
+        notes.append("Real steps were scored by matching a log, which is no verified outcome.")
     if tries:
         notes.append(f"This is try {tries + 1}, and each refusal halves the significance level.")
     return notes
@@ -163,7 +176,7 @@ def _notes(contest: Contest, incumbent: str | None, tries: int) -> list[str]:
 def _test(workspace: Workspace, model: str) -> Evaluation | None:
     """It decides nothing, so neither does its failure."""
     config = replace(workspace.config.eval, trials=1, dialogues=0)
-    log.info("%s plays test problems, for the record.", model)
+    log.info("%s plays the test split, for the record.", model)
     try:
         result = sit(workspace, Entrant(model), pinned_exam(workspace, "latest", config), config)
     except (CheckError, InputError) as error:
@@ -178,7 +191,7 @@ def _trained_on(workspace: Workspace, model: str) -> Basis | None:
     for version in workspace.warehouse.versions():
         if record and version.id == record.version:
             snapshot = workspace.warehouse.at(version)
-            return _basis(recipe_of(snapshot)["rules"], snapshot)
+            return _basis(recipe_of(snapshot).get("rules", {}), snapshot)
     return None
 
 

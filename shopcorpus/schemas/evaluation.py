@@ -26,6 +26,8 @@ Cause = Literal[
 Fault = Literal["endpoint", "simulator", "judge"]
 """What failed, when it was not the model."""
 Marker = Literal["good", "bad"]
+Outcome = Literal["match", "wrong arguments", "wrong tool", "no call", "needless call", "no answer"]
+"""How a model's step stands to the one in a log."""
 Purpose = Literal["eval", "ablation", "promotion", "aim"]
 
 
@@ -105,6 +107,41 @@ class TurnRecord(Record, kw_only=True, frozen=True, omit_defaults=False):
     error: str = ""
 
 
+class StepRecord(Record, kw_only=True, frozen=True, omit_defaults=False):
+    """The model's step at one point of a real dialogue, beside the log's."""
+
+    format: int = FORMAT
+    id: str
+    customer_id: str
+    """The dialogue's id, if it has no customer."""
+    dialogue_id: str
+    context: tuple[Message, ...]
+    logged: Message
+    written: Message
+    outcome: Outcome | None
+    """None after a fault."""
+    fault: Fault | None = None
+    error: str = ""
+
+
+class RealSteps(Record, kw_only=True, frozen=True, omit_defaults=False):
+    """How often the model matched held-out logs. That is no verified outcome."""
+
+    id: str
+    """Evaluations that share it were asked the very same steps, and can be paired."""
+    measures: str = "matching a log, not a verified outcome"
+    dialogues: int
+    calls: int
+    replies: int
+    by_name: Estimate | None
+    with_arguments: Estimate | None
+    """These two are shares of the logged calls."""
+    needless_calls: Estimate | None
+    """The share of the logged replies at which it called a tool."""
+    outcomes: dict[Outcome, int]
+    faults: int
+
+
 class JudgeRecord(Record, kw_only=True, frozen=True, omit_defaults=False):
     model: str
     kappa: dict[str, Estimate]
@@ -178,7 +215,7 @@ class ProblemSet(Record, kw_only=True, frozen=True, omit_defaults=False):
 
 
 class Evaluation(Record, kw_only=True, frozen=True, omit_defaults=False):
-    """It holds no customer's words. Those are in the files of episodes and turns."""
+    """It holds no customer's words. Those are in the files of episodes, steps and turns."""
 
     format: int = FORMAT
     id: str
@@ -188,12 +225,14 @@ class Evaluation(Record, kw_only=True, frozen=True, omit_defaults=False):
     version: str
     problems: int
     trials: int
-    pass_rate: float
+    pass_rate: float | None
     reliable: bool
-    """False if too many episodes or turns were lost to faults."""
+    """False if too many episodes, steps or turns were lost to faults."""
     faults: dict[Fault, int]
     warnings: tuple[str, ...]
-    figures: Figures
+    figures: Figures | None
+    """None, like the pass rate, if no problem was played."""
+    steps: RealSteps | None = None
     dialogues: Dialogues | None
     subject: Subject
     problem_set: ProblemSet
@@ -214,6 +253,9 @@ class Comparison(Record, kw_only=True, frozen=True):
     p_better: float
     p_worse: float
     """Both are exact and one-sided."""
+    won: float = 0.0
+    lost: float = 0.0
+    """The sums of the gaps. A pass against a failure is 1, and part of a dialogue is less."""
 
 
 class Basis(Record, frozen=True):
@@ -240,6 +282,8 @@ class Decision(Record, kw_only=True, frozen=True, omit_defaults=False):
     problems: Comparison | None = None
     environments: dict[str, Comparison] = {}
     dialogues: Comparison | None = None
+    steps: dict[str, Comparison] = {}
+    """On matching the logs of real dialogues, by figure."""
     test: Estimate | None = None
     """The candidate's pass rate on test problems, which decides nothing."""
     evaluations: dict[str, str] = {}

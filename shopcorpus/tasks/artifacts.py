@@ -10,7 +10,7 @@ from shopcorpus.cycle.agenda import Job
 from shopcorpus.cycle.naming import name_of
 from shopcorpus.cycle.stages import Cycle, StageName
 from shopcorpus.schemas.corpus import Version
-from shopcorpus.schemas.evaluation import Decision
+from shopcorpus.schemas.evaluation import Decision, Evaluation
 from shopcorpus.schemas.ids import SPLITS
 from shopcorpus.versions.diff import Diff, compare
 from shopcorpus.warehouse.workspace import Workspace
@@ -49,8 +49,7 @@ def summaries(workspace: Workspace, stage: StageName, cycle: Cycle) -> Iterator[
         header = ["model", "version", "device", "examples", "tokens", "seconds"]
         yield "training", _table(header, [row])
     elif stage == "evaluate" and (found := cycle.evaluation):
-        figures = found.id, found.model, found.problems, f"{found.pass_rate:.1%}"
-        yield "evaluation", _table(["evaluation", "model", "test problems", "passed"], [figures])
+        yield "evaluation", _evaluation(found)
     elif stage == "promote" and cycle.decision:
         yield "promotion", _decision(cycle.decision)
 
@@ -87,8 +86,23 @@ def _diff(diff: Diff) -> str:
     return "\n\n".join(parts)
 
 
+def _evaluation(found: Evaluation) -> str:
+    cells: dict[str, object] = {"evaluation": found.id, "model": found.model}
+    if found.pass_rate is not None:
+        cells |= {"test problems": found.problems, "passed": f"{found.pass_rate:.1%}"}
+    if steps := found.steps:
+        shares = {
+            "logged calls matched by name": steps.by_name,
+            "with arguments": steps.with_arguments,
+            "needless calls": steps.needless_calls,
+        }
+        cells |= {name: f"{share.value:.1%}" for name, share in shares.items() if share}
+    return _table(list(cells), [list(cells.values())])
+
+
 def _decision(decision: Decision) -> str:
     compared = {"all problems": decision.problems, **decision.environments}
+    compared |= {f"matching the logs: {name}": found for name, found in decision.steps.items()}
     rows = (
         (name, found.difference.n, f"{found.ours:.1%}", f"{found.theirs:.1%}")
         for name, found in (compared | {"real dialogues": decision.dialogues}).items()

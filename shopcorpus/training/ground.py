@@ -1,48 +1,99 @@
-"""Where RL plays its episodes: the version's shop, under today's rules."""
+"""Where RL plays its episodes: in the version's shop under today's rules, or in its real logs."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from shopcorpus.agent.agent import Agent
 from shopcorpus.agent.media import media_steps
 from shopcorpus.agent.prompt import Prompt
-from shopcorpus.llm.request import Engine
+from shopcorpus.errors import InputError
 from shopcorpus.schemas.config import TrainConfig
-from shopcorpus.schemas.ids import stable_id
+from shopcorpus.schemas.ids import seeded, stable_id
 from shopcorpus.synthetic.arena import Arena
-from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.synthetic.curriculum import Standing
+from shopcorpus.synthetic.reward import score
 from shopcorpus.synthetic.scenario import Scenario
 from shopcorpus.synthetic.world import environment_names
-from shopcorpus.training.rl import Ground
-from shopcorpus.training.version_recipe import recipe
-from shopcorpus.warehouse.models import read_record
+from shopcorpus.training.problems import Problems
+from shopcorpus.training.real_steps import has_problems
+from shopcorpus.training.rl import Ground, Marked
+from shopcorpus.training.runs import Progress
+from shopcorpus.training.step_ground import StepGround
+from shopcorpus.training.tapes import Recorder
+from shopcorpus.training.version_recipe import recipe, rows_of
+from shopcorpus.warehouse.models import read_record, seen_keys
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
 
+log = logging.getLogger(__name__)
 
-def open_ground(workspace: Workspace, snapshot: Snapshot, config: TrainConfig) -> Ground:
-    arena, settings = Arena(workspace, snapshot), workspace.config
-    # The agent's other steps rewrite the context, and an episode must be one sequence of tokens.
-    steps = media_steps(
-        settings.agent.steps, settings.media, workspace.root, lambda: arena.world.shop.catalog
-    )
-    prompt = Prompt(config.profile, config.knowledge)
 
-    def play(scenarios: Sequence[Scenario], seeds: Sequence[int], engine: Engine) -> list[Attempt]:
-        attempts = arena.begin(scenarios)
+def open_ground(workspace: Workspace, snapshot: Snapshot, config: TrainConfig) -> Ground[Any]:
+    parent = read_record(workspace.models.locate(config.model))
+    # Neither a build nor the run that made the base has had these problems.
+    seed = int(stable_id("rl", config.seed, parent and parent.name)[:12], 16)
+    if config.rl.on != "dialogues" and has_problems(snapshot):
+        return ShopGround(
+            workspace, snapshot, config, seed, parent.training.levels if parent else {}
+        )
+    if config.rl.on == "problems":
+        raise InputError("This version has no problems to play. Use `--on dialogues`.")
+    log.info("Each episode is one step of a real dialogue, rewarded for matching the log.")
+    rows = rows_of(workspace, snapshot, Prompt(config.profile, config.knowledge))
+    return StepGround(snapshot, rows, config, seed, workspace.config.agent.max_tokens)
+
+
+class ShopGround:
+    """Whole episodes with the simulated customer and the real tools, from the curriculum."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        snapshot: Snapshot,
+        config: TrainConfig,
+        seed: int,
+        reached: Mapping[str, Sequence[int]],
+    ) -> None:
+        self._arena = arena = Arena(workspace, snapshot)
+        self._seed, self._reached, settings = seed, reached, workspace.config
+        # The agent's other steps rewrite the context. An episode must be one sequence of tokens.
+        self._steps = media_steps(
+            settings.agent.steps, settings.media, workspace.root, lambda: arena.world.shop.catalog
+        )
+        self._prompt, self._agent = Prompt(config.profile, config.knowledge), settings.agent
+        self.fingerprint = stable_id(list(recipe(workspace, arena.world)))
+        self.message_tokens = settings.agent.max_tokens
+        self._problems = Problems(arena.world, config, seed, {})
+        names = environment_names(workspace, config.environments)
+        self._names = list(filter(self._problems.usable, names))
+        if lacking := ", ".join(name for name in names if name not in self._names):
+            log.warning("This shop and these settings leave no problems of: %s.", lacking)
+        if not self._names:
+            raise InputError("There is nothing to play. `shopcorpus env audit` may say why.")
+
+    def begin(self, progress: Progress) -> None:
+        for name in self._names:
+            progress.standings.setdefault(name, Standing(self._reached.get(name, (0,))[-1]))
+        self._progress, self._problems.curriculum.standings = progress, progress.standings
+
+    def draw(self, number: int, recorder: Recorder) -> Scenario:
+        """Each environment is as likely as another."""
+        drawn = sum(standing.drawn for standing in self._progress.standings.values())
+        return self._problems.next(seeded(self._seed, drawn).choice(self._names))
+
+    def play(
+        self, tasks: Sequence[Scenario], seeds: Sequence[int], recorder: Recorder
+    ) -> list[Marked]:
+        attempts = self._arena.begin(tasks)
         for attempt, seed in zip(attempts, seeds, strict=True):
             attempt.seed = seed
-        arena.resume(attempts, Agent(engine, prompt, steps, settings.agent).policy)
-        return attempts
+        self._arena.resume(attempts, Agent(recorder, self._prompt, self._steps, self._agent).policy)
+        return [Marked(marks.total, marks.passed) for marks in map(score, attempts)]
 
-    parent = read_record(workspace.models.locate(config.model))
-    reached = parent.training.levels if parent else {}
-    names = environment_names(workspace, config.environments)
-    return Ground(
-        arena.world,
-        stable_id(list(recipe(workspace, arena.world))),
-        {name: reached.get(name, (0,))[-1] for name in names},
-        # Neither a build nor the run that made the base has had these problems.
-        int(stable_id("rl", config.seed, parent and parent.name)[:12], 16),
-        settings.agent.max_tokens,
-        play,
-    )
+    def key(self, task: Scenario, number: int) -> object:
+        return task.at
+
+    def record(self, task: Scenario, passes: Sequence[bool]) -> None:
+        self._problems.record(task, passes)
+        self._progress.seen |= seen_keys([task.problem.id], [task.problem.customer_id])

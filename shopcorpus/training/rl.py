@@ -1,10 +1,11 @@
-"""GRPO with DAPO's settings, on whole episodes with the simulated customer and the real tools."""
+"""GRPO with DAPO's settings, on episodes that a `Ground` draws, plays and rewards."""
 
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
+from itertools import count
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import torch
 from accelerate.utils import gather_object
@@ -13,39 +14,46 @@ from trl import GRPOConfig, GRPOTrainer
 from trl.rewards import get_soft_overlong_punishment
 
 from shopcorpus.errors import InputError
-from shopcorpus.llm.request import Engine
 from shopcorpus.plurals import counted
-from shopcorpus.schemas.ids import seeded, stable_id
-from shopcorpus.synthetic.attempt import Attempt
-from shopcorpus.synthetic.curriculum import Standing
-from shopcorpus.synthetic.reward import score
-from shopcorpus.synthetic.scenario import Scenario, World
+from shopcorpus.schemas.ids import stable_id
 from shopcorpus.training.learner import Learner
 from shopcorpus.training.packing import IGNORED
-from shopcorpus.training.problems import Problems
 from shopcorpus.training.runs import Progress
 from shopcorpus.training.samplers import sampler, uses_vllm
 from shopcorpus.training.tapes import Recorder, Tape
-from shopcorpus.warehouse.models import seen_keys
 
 log = logging.getLogger(__name__)
+
+Task = TypeVar("Task")
 
 _INVALID = -1.0
 _SOFT_SHARE = 0.2
 """The last part of a message's token limit, over which DAPO's penalty for length grows."""
 
 
-class Ground(NamedTuple):
-    """Where episodes are played."""
+class Marked(NamedTuple):
+    reward: float
+    passed: bool
 
-    world: World
+
+class Ground(Protocol[Task]):
+    """Where episodes are played. All its state is in the `Progress`, which a checkpoint holds."""
+
     fingerprint: str
-    environments: Mapping[str, int]
-    """With the level that the curriculum starts at."""
-    seed: int
     message_tokens: int
-    play: Callable[[Sequence[Scenario], Sequence[int], Engine], list[Attempt]]
-    """An episode on each problem, with a seed for each."""
+
+    def begin(self, progress: Progress) -> None: ...
+
+    def draw(self, number: int, recorder: Recorder) -> Task:
+        """No two draws of a run have one number."""
+
+    def key(self, task: Task, number: int) -> object:
+        """What tells that draw from every other, for the seeds of its episodes."""
+
+    def play(self, tasks: Sequence[Task], seeds: Sequence[int], recorder: Recorder) -> list[Marked]:
+        """An episode on each task, with a seed for each."""
+
+    def record(self, task: Task, passes: Sequence[bool]) -> None: ...
 
 
 class Rollout(NamedTuple):
@@ -57,24 +65,17 @@ class Rollout(NamedTuple):
 class Rl:
     curves = {"entropy": "entropy"}
 
-    def __init__(self, learner: Learner, ground: Ground) -> None:
+    def __init__(self, learner: Learner, ground: Ground[Any]) -> None:
         self.fingerprint = ground.fingerprint
         self._learner, self._ground, self._config = learner, ground, learner.config.rl
         self._groups = learner.machine.share(self._config.problems, "train.rl.problems")
-        self._problems = Problems(ground.world, learner.config, ground.seed, {})
-        self._names = list(filter(self._problems.usable, ground.environments))
-        if lacking := ", ".join(name for name in ground.environments if name not in self._names):
-            log.warning("This shop and these settings leave no problems of: %s.", lacking)
-        if not self._names:
-            raise InputError("There is nothing to play. `shopcorpus env audit` may say why.")
         limit = ground.message_tokens
         self._overlong = get_soft_overlong_punishment(limit, int(_SOFT_SHARE * limit))
 
     def trainer(self, learner: Learner, arguments: dict[str, Any], progress: Progress) -> Any:
         config = self._config
-        for name in self._names:
-            progress.standings.setdefault(name, Standing(self._ground.environments[name]))
-        self._progress, self._problems.curriculum.standings = progress, progress.standings
+        self._progress = progress
+        self._ground.begin(progress)
         machine, costs, longest = learner.machine, learner.costs, int(learner.config.max_length)
         episodes, share = self._groups * config.rollouts, _vllm_share(learner)
         passes = costs.passes(
@@ -108,7 +109,7 @@ class Rl:
         os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
         return _Trainer(
             args=learner.arguments(GRPOConfig, arguments | own),
-            # These only count the steps. The curriculum chooses each problem when it is needed.
+            # These only count the steps. The ground chooses each problem when it is needed.
             train_dataset=Dataset.from_dict({"prompt": [""] * config.problems * config.steps}),
             rollout_func=self.rollouts,
             reward_funcs=_reward,
@@ -130,12 +131,12 @@ class Rl:
         played: list[Rollout] = []
         places = list(range(self._config.problems))
         for _ in range(1 + self._config.redraws):
-            drawn = {place: self._draw() for place in places}
+            numbers = dict(zip(places, count(progress.examples + len(played))))
+            drawn = {place: (self._ground.draw(n, recorder), n) for place, n in numbers.items()}
             mine = {p: s for p, s in drawn.items() if p % machine.processes == machine.rank}
             groups = dict(gather_object(list(self._play(mine, recorder).items())))
-            for place, scenario in drawn.items():
-                self._problems.record(scenario, [each.passed for each in groups[place]])
-                progress.seen |= seen_keys([scenario.problem.id], [scenario.problem.customer_id])
+            for place, (task, _) in drawn.items():
+                self._ground.record(task, [each.passed for each in groups[place]])
                 played += groups[place]
             kept |= groups
             if not (places := [place for place in places if _alike(groups[place])]):
@@ -143,21 +144,18 @@ class Rl:
         self._note(played, useful=1 - len(places) / len(kept))
         return [kept[place] for place in range(machine.rank, len(kept), machine.processes)]
 
-    def _draw(self) -> Scenario:
-        """Each environment is as likely as another."""
-        drawn = sum(standing.drawn for standing in self._progress.standings.values())
-        return self._problems.next(seeded(self._ground.seed, drawn).choice(self._names))
-
-    def _play(self, drawn: dict[int, Scenario], recorder: Recorder) -> dict[int, list[Rollout]]:
-        tries = [(p, s, n) for p, s in drawn.items() for n in range(self._config.rollouts)]
-        seeds = [int(stable_id(scenario.at, number), 16) for _, scenario, number in tries]
-        attempts = self._ground.play([scenario for _, scenario, _ in tries], seeds, recorder)
+    def _play(
+        self, drawn: dict[int, tuple[Any, int]], recorder: Recorder
+    ) -> dict[int, list[Rollout]]:
+        tries = [(place, n) for place in drawn for n in range(self._config.rollouts)]
+        seeds = [int(stable_id(self._ground.key(*drawn[place]), n), 16) for place, n in tries]
+        marked = self._ground.play([drawn[place][0] for place, _ in tries], seeds, recorder)
         groups: dict[int, list[Rollout]] = {place: [] for place in drawn}
-        for (place, _, _), attempt in zip(tries, attempts, strict=True):
-            tape, marks = recorder.tapes.pop(attempt.seed), score(attempt)
+        for (place, _), seed, marks in zip(tries, seeds, marked, strict=True):
+            tape = recorder.tapes.pop(seed)
             penalty = min(self._overlong(tape.turns), default=0.0)
             # Nothing ranks below invalid output, which would otherwise gain by comparison.
-            groups[place].append(Rollout(tape, max(_INVALID, marks.total + penalty), marks.passed))
+            groups[place].append(Rollout(tape, max(_INVALID, marks.reward + penalty), marks.passed))
         return groups
 
     def _note(self, played: Sequence[Rollout], useful: float) -> None:

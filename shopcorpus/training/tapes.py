@@ -65,6 +65,11 @@ class Recorder:
                 tape.write(sample)
         return [self._reply(request) for request in requests]
 
+    def fits(self, request: Request) -> bool:
+        """Whether an episode that opens with it has room for the model's message."""
+        opening = self._learner.encode(self._news(request, 0))
+        return len(opening) + request.max_tokens <= int(self._learner.config.max_length)
+
     def _news(self, request: Request, shown: int) -> str:
         """All that has come since the model's last message, up to where it is to write."""
         messages, tools = self._learner.specials.defused((request.messages, request.tools))

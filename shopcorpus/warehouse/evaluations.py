@@ -1,4 +1,4 @@
-"""Stored evaluations: a folder each, with a summary, every episode and every real turn."""
+"""Stored evaluations: a folder each, with a summary and every episode, real step and turn."""
 
 import glob
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -8,13 +8,13 @@ from typing import TypeVar
 import msgspec
 
 from shopcorpus.errors import InputError
-from shopcorpus.schemas.evaluation import FORMAT, EpisodeRecord, Evaluation, TurnRecord
+from shopcorpus.schemas.evaluation import FORMAT, EpisodeRecord, Evaluation, StepRecord, TurnRecord
 from shopcorpus.warehouse.files import Files, write_durably
 
 T = TypeVar("T")
 
 _FOLDER, _SUMMARY = "evaluations", "summary.json"
-_EPISODES, _TURNS = "episodes.jsonl", "turns.jsonl"
+_EPISODES, _STEPS, _TURNS = "episodes.jsonl", "steps.jsonl", "turns.jsonl"
 
 
 class _Header(msgspec.Struct):
@@ -51,6 +51,9 @@ class Evaluations:
     def episodes(self, evaluation: str) -> Iterator[EpisodeRecord]:
         return self._read(f"{evaluation}/{_EPISODES}", EpisodeRecord)
 
+    def steps(self, evaluation: Evaluation) -> Iterator[StepRecord]:
+        return self._read(f"{evaluation.id}/{_STEPS}", StepRecord) if evaluation.steps else iter(())
+
     def turns(self, evaluation: str) -> Iterator[TurnRecord]:
         return self._read(f"{evaluation}/{_TURNS}", TurnRecord)
 
@@ -63,13 +66,18 @@ class Evaluations:
         return f"{_FOLDER}/{evaluation}/{_EPISODES}"
 
     def add(
-        self, summary: Evaluation, episodes: Iterable[EpisodeRecord], turns: Iterable[TurnRecord]
+        self,
+        summary: Evaluation,
+        episodes: Iterable[EpisodeRecord],
+        turns: Iterable[TurnRecord],
+        steps: Iterable[StepRecord] = (),
     ) -> None:
         """The folder gets its name only once it is complete."""
         lines = msgspec.json.Encoder().encode_lines
         with self._files.drafting() as scratch:
             (draft := scratch / summary.id).mkdir()
             write_durably(draft / _EPISODES, lines(episodes))
+            write_durably(draft / _STEPS, lines(steps))
             write_durably(draft / _TURNS, lines(turns))
             write_durably(draft / _SUMMARY, msgspec.json.format(msgspec.json.encode(summary)))
             if not self._files.add_folder(summary.id, draft, _SUMMARY):
@@ -82,7 +90,7 @@ class Evaluations:
         *,
         preview: bool = False,
     ) -> int:
-        """Remove these customers' episodes and turns, and count them. The figures stay."""
+        """Remove these customers' episodes, steps and turns, and count them. The figures stay."""
         erased = 0
         for draft in () if preview else self._files.root.rglob("*.draft"):
             draft.unlink()

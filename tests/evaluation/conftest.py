@@ -5,6 +5,7 @@ import pytest
 
 from shopcorpus.agent.prompt import Prompt
 from shopcorpus.agent.step import Action
+from shopcorpus.llm.request import Choice, Reply
 from shopcorpus.schemas.conversation import Message
 from shopcorpus.schemas.ids import in_share
 from shopcorpus.synthetic.attempt import solver_policy
@@ -17,7 +18,8 @@ class Slipping:
     """The solver, which gives up on a share of the problems, and repeats the shop's real turns."""
 
     def __init__(self, name, slips=0.0, fails_at="", outages=0.0, says=None, breaks=""):
-        self.engine, self.prompt = SimpleNamespace(identity=name), Prompt("compact", True)
+        self.engine = SimpleNamespace(identity=name, complete=self._complete)
+        self.prompt = Prompt("compact", True)
         self.name, self.slips, self.fails_at, self.outages = name, slips, fails_at, outages
         self.says, self.breaks, self._solver = says, breaks, solver_policy()
 
@@ -29,6 +31,9 @@ class Slipping:
 
     def act(self, chats):
         return [Action(self.says or chat.human) for chat in chats]
+
+    def _complete(self, requests):
+        return [Reply((Choice(SORRY),)) for _ in requests]
 
     def _slips(self, scenario):
         is_weak = scenario.at.environment == self.fails_at or self.breaks in scenario.problem.rules

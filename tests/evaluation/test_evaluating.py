@@ -22,7 +22,7 @@ from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.ids import in_share
 from shopcorpus.synthetic.audit import Finding
 
-FEW = EvalConfig(problems=4, environments=("order_tracking",), levels=(0,))
+FEW = EvalConfig(problems=4, steps=0, environments=("order_tracking",), levels=(0,))
 SOME = EvalConfig(problems=40, environments=("order_tracking", "policy_qa"), levels=(0, 1))
 
 
@@ -125,7 +125,9 @@ def test_a_killed_evaluation_asks_for_nothing_twice(copy, endpoint):
 
     answer, endpoint.answer = endpoint.answer, stall
     program = [sys.executable, "-m", "shopcorpus", "-C", copy.root]
-    with subprocess.Popen([*program, "eval", endpoint.url, "--problems", "3"]) as process:
+    with subprocess.Popen(
+        [*program, "eval", endpoint.url, "--problems", "3", "--steps", "0"]
+    ) as process:
         while len(endpoint.bodies) <= 3 and process.poll() is None:
             time.sleep(0.05)
         process.kill()
@@ -137,7 +139,7 @@ def test_a_killed_evaluation_asks_for_nothing_twice(copy, endpoint):
 
 def test_flags_reach_the_model(copy, endpoint):
     endpoint.cards = [{"id": "m", "owned_by": "vllm"}]
-    flags = ["--problems", 1, "--json", "--strategy", "react", "--without", "vision"]
+    flags = ["--problems", 1, "--steps", 0, "--json", "--strategy", "react", "--without", "vision"]
     flags += ["--marker", "bad", "--trials", 2, "--temperature", 0.5, "--profile", "compact"]
     result = json.loads(run(copy, "eval", endpoint.url, *flags).stdout)
     body = endpoint.bodies[0]

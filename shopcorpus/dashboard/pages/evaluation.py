@@ -1,4 +1,4 @@
-"""One evaluation, its failing episodes, and how it compares with another."""
+"""One evaluation, its failing episodes and missed steps, and how it compares with another."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from shopcorpus.dashboard.visit import PAGE_ROWS, Context, Visit
 from shopcorpus.errors import InputError
+from shopcorpus.evaluation import steps
 from shopcorpus.evaluation.comparison import compare, passes
 from shopcorpus.schemas.evaluation import Comparison, EpisodeRecord, Evaluation
 
@@ -42,11 +43,14 @@ def evaluation(visit: Visit) -> Context:
     if other and other not in pairable:
         raise InputError("Only two evaluations on the same problems can be compared.")
     other = other or next((e for e in reversed(pairable) if _are_rivals(found, e)), None)
-    episodes = _episodes(visit, found)
+    episodes, store = _episodes(visit, found), visit.workspace.evaluations
+    cells = found.figures.cells if found.figures else ()
     failing = [e for e in episodes or () if not (e.marks and e.marks.passed)]
     return {
         "evaluation": found,
-        "cells": {(c.environment, c.level): c.pass_rate for c in found.figures.cells},
+        "cells": {(c.environment, c.level): c.pass_rate for c in cells},
+        "missed": [step for step in store.steps(found) if step.outcome != "match"],
+        "step_comparisons": other and steps.compared(store.steps(found), store.steps(other)),
         "pairable": pairable[::-1],
         "other": other,
         "comparison": other and _compared(visit, found, other),
@@ -64,6 +68,14 @@ def episode(visit: Visit) -> Context:
         if (record.problem.id, str(record.trial)) == wanted:
             return {"evaluation": found, "episode": record, "cause": _cause(record)}
     raise InputError(f"Evaluation {found.id} has no such episode.")
+
+
+def step(visit: Visit) -> Context:
+    found = _named(visit, "id")
+    for record in visit.workspace.evaluations.steps(found):
+        if record.id == visit.asked.get("step"):
+            return {"evaluation": found, "step": record}
+    raise InputError(f"Evaluation {found.id} has no such step.")
 
 
 def _named(visit: Visit, parameter: str) -> Evaluation:
@@ -102,5 +114,8 @@ def _episodes(visit: Visit, of: Evaluation) -> list[EpisodeRecord] | None:
 
 
 def _compared(visit: Visit, ours: Evaluation, theirs: Evaluation) -> Comparison | None:
+    if not ours.figures:
+        store = visit.workspace.evaluations
+        return steps.compared(store.steps(ours), store.steps(theirs)).get(steps.ALL)
     one, other = _episodes(visit, ours), _episodes(visit, theirs)
     return compare(passes(one), passes(other)) if one and other else None

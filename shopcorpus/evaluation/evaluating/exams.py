@@ -12,6 +12,7 @@ import msgspec
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from shopcorpus.domain.bot import load_bot
 from shopcorpus.errors import InputError
 from shopcorpus.progress import progress
 from shopcorpus.schemas.config import Config, EvalConfig
@@ -28,8 +29,10 @@ from shopcorpus.synthetic.goal import UnsupportedError
 from shopcorpus.synthetic.scenario import Coordinates
 from shopcorpus.synthetic.world import environment_names
 from shopcorpus.training.old_versions import shareable
+from shopcorpus.training.real_steps import has_problems
 from shopcorpus.warehouse.snapshot import Snapshot
 from shopcorpus.warehouse.workspace import Workspace
+from shopcorpus.workers import batches
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ _PINNED_SETTINGS = ("shop", "tools", "environments", "knowledge", "privacy")
 _TRIES = 10
 """Problems in a row that cannot be used, after which an environment's level is given up."""
 _TRIES_FOR_WANTED = 200
+_READ_AT_ONCE = 256
 
 Wanted = Callable[[Attempt], bool]
 
@@ -47,13 +51,14 @@ class Exam:
     """Where the problems come from, with the settings that they were made under."""
     snapshot: Snapshot
     version: str
-    arena: Arena
+    arena: Arena | None
+    """None if there are only the dialogues."""
     solved: list[Attempt]
     """The solver's episode on each problem."""
     record: ProblemSet
 
-    def dialogues(self, amount: int) -> list[Example]:
-        """The newest in the problems' split. One with no date is older than any that has one."""
+    def dialogues(self, amount: int) -> Iterator[Example]:
+        """The split's, newest first. One with no date is older than any that has one."""
         table = self.snapshot.columns(Example, ["split", "dialogue_id"])
         held_out = set(
             table.filter(pc.field("split") == self.record.split)["dialogue_id"].to_pylist()
@@ -63,7 +68,9 @@ class Exam:
         times = times.filter(~pc.field("channel").isin(SERVED))
         ordered = times.sort_by([("started_at", "ascending", "at_start")])["id"].to_pylist()
         newest = [id_ for id_ in reversed(ordered) if id_ in held_out][:amount]
-        return self.snapshot.where(Example, "dialogue_id", newest)
+        for ids in batches(newest, _READ_AT_ONCE):
+            found = self.snapshot.where(Example, "dialogue_id", ids)
+            yield from sorted(found, key=lambda e: (ids.index(str(e.dialogue_id)), e.id))
 
 
 def pinned_exam(
@@ -83,10 +90,13 @@ def pinned_exam(
     built = msgspec.convert(recorded, Config)
     settings = {name: getattr(built, name) for name in _PINNED_SETTINGS}
     shop = Workspace(shop.root, replace(shop.config, **settings))
-    pinned = (Rule.parse(id_, entry) for id_, entry in recipe["rules"].items())
-    arena = Arena(shop, snapshot, Rulebook(pinned) if rules == "version" else None)
+    pinned = (Rule.parse(id_, entry) for id_, entry in recipe.get("rules", {}).items())
     blank = ProblemSet(id="", split=split, seed=found.seed, rules=rules)
-    return _set(Exam(shop, snapshot, found.id, arena, [], blank), config, wanted)
+    exam = Exam(shop, snapshot, found.id, None, [], blank)
+    if not config.problems or not has_problems(snapshot):
+        return exam
+    arena = Arena(shop, snapshot, Rulebook(pinned) if rules == "version" else None)
+    return _set(exam, arena, config, wanted)
 
 
 def fresh_exam(
@@ -96,7 +106,15 @@ def fresh_exam(
     version = shop.warehouse.version()
     head = shareable(shop, version, shop.warehouse.head())
     blank = ProblemSet(id="", split="validation", seed=seed, rules="today")
-    return _set(Exam(shop, head, version.id, Arena(shop, head), [], blank), config, wanted)
+    exam = Exam(shop, head, version.id, None, [], blank)
+    if not config.problems or not has_fresh_problems(shop):
+        return exam
+    return _set(exam, Arena(shop, head), config, wanted)
+
+
+def has_fresh_problems(shop: Workspace) -> bool:
+    """Today's shop has none once there is a bot/, even before a version is built with it."""
+    return load_bot(shop) is None and has_problems(shop.warehouse.head())
 
 
 def fresh_seed(shop: Workspace, *key: object) -> int:
@@ -110,9 +128,9 @@ def recipe_of(version: Snapshot) -> dict[str, Any]:
     return {row.id: msgspec.json.decode(row.value) for row in version.rows(Recipe)}
 
 
-def _set(exam: Exam, config: EvalConfig, wanted: Wanted | None) -> Exam:
+def _set(exam: Exam, arena: Arena, config: EvalConfig, wanted: Wanted | None) -> Exam:
     skipped: Counter[tuple[str, str]] = Counter()
-    sound = islice(_sound(exam, config, wanted, skipped), config.problems)
+    sound = islice(_sound(exam, arena, config, wanted, skipped), config.problems)
     solved = list(progress("Auditing", sound, total=config.problems, unit="problems"))
     if not solved:
         why = "; ".join(dict.fromkeys(reason for _, reason in skipped)) or "none is of that kind"
@@ -125,11 +143,15 @@ def _set(exam: Exam, config: EvalConfig, wanted: Wanted | None) -> Exam:
         amounts[name] += amount
     id_ = stable_id([stable_id(s.scenario.problem, s.messages) for s in solved])
     record = replace(exam.record, id=id_, skipped=dict(amounts))
-    return dataclasses.replace(exam, solved=solved, record=record)
+    return dataclasses.replace(exam, arena=arena, solved=solved, record=record)
 
 
 def _sound(
-    exam: Exam, config: EvalConfig, wanted: Wanted | None, skipped: Counter[tuple[str, str]]
+    exam: Exam,
+    arena: Arena,
+    config: EvalConfig,
+    wanted: Wanted | None,
+    skipped: Counter[tuple[str, str]],
 ) -> Iterator[Attempt]:
     """One of each environment and level in turn, so that a larger exam only adds to a smaller."""
     names = environment_names(exam.shop, config.environments)
@@ -140,7 +162,7 @@ def _sound(
             if faulty >= _TRIES or unwanted >= _TRIES_FOR_WANTED:
                 return
             at = Coordinates(exam.record.seed, exam.record.split, name, level, index)
-            if isinstance(made := _solved(exam.arena, at), str):
+            if isinstance(made := _solved(arena, at), str):
                 skipped[name, made] += 1
                 faulty += 1
             elif wanted and not wanted(made):

@@ -13,14 +13,16 @@ from shopcorpus.agent.agent import Agent
 from shopcorpus.agent.assembly import open_agent
 from shopcorpus.agent.engines import model_settings
 from shopcorpus.agent.episode import Policy
+from shopcorpus.agent.prompt import Prompt
 from shopcorpus.errors import InputError
 from shopcorpus.evaluation.policies import BASELINES
 from shopcorpus.llm.gpus import gpus
-from shopcorpus.llm.request import Engine, Reply, Request
+from shopcorpus.llm.request import Choice, Engine, Reply, Request
 from shopcorpus.schemas.config import AgentConfig
 from shopcorpus.schemas.config.models import LaunchConfig, ModelConfig
 from shopcorpus.schemas.evaluation import Marker, Subject
 from shopcorpus.synthetic.attempt import Attempt
+from shopcorpus.training.real_steps import RealStep
 from shopcorpus.warehouse.models import read_record
 from shopcorpus.warehouse.workspace import Workspace
 
@@ -46,6 +48,18 @@ class Player:
     chats_at_once: int = 64
     """Unless the settings say."""
 
+    @property
+    def prompt(self) -> Prompt:
+        return self.agent.prompt if self.agent else Prompt("full", knowledge=True)
+
+    def take(self, steps: Sequence[RealStep]) -> list[Reply]:
+        """The model alone, since the agent's steps would show it more than a training row does."""
+        if self.agent and (how := self.subject.agent):
+            requests = [step.request(how.max_tokens, how.temperature) for step in steps]
+            return self.agent.engine.complete(requests)
+        baseline = BASELINES[self.subject.identity]
+        return [Reply((Choice(baseline.step(step.logged)),)) for step in steps]
+
 
 @contextmanager
 def open_player(workspace: Workspace, entrant: Entrant, shop: Workspace) -> Iterator[Player]:
@@ -53,7 +67,7 @@ def open_player(workspace: Workspace, entrant: Entrant, shop: Workspace) -> Iter
     if model in BASELINES:
         if marker:
             raise InputError(f"`{model}` is built in and reads no marker. Name a model.")
-        yield Player(Subject(identity=model), BASELINES[model]())
+        yield Player(Subject(identity=model), BASELINES[model].policy())
         return
     record = read_record(workspace.models.locate(model))
     if marker and record and record.settings.marker == "none":

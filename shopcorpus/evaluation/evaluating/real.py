@@ -12,6 +12,7 @@ from shopcorpus.evaluation.evaluating.exams import Exam
 from shopcorpus.evaluation.intervals import estimate
 from shopcorpus.schemas.corpus import Example
 from shopcorpus.schemas.evaluation import JudgeRecord, TurnRecord
+from shopcorpus.shop.loading import load_toolbox
 from shopcorpus.warehouse.workspace import Workspace
 
 _VERIFIED = 40
@@ -21,9 +22,13 @@ _VERIFIED = 40
 def write_turns(agent: Agent, exam: Exam, dialogues: int) -> list[TurnRecord]:
     if not dialogues:
         return []
-    world = exam.arena.world
-    tools = world.toolbox.schemas()
-    chats = [c for e in exam.dialogues(dialogues) for c in excerpts(e, world.name, tools)]
+    examples = exam.dialogues(dialogues)
+    if exam.arena:
+        name, tools = exam.arena.world.name, exam.arena.world.toolbox.schemas()
+    else:  # Neither our tools nor what our agent's steps say of them belong in these dialogues.
+        name, tools = exam.shop.config.shop.name, []
+        agent = Agent(agent.engine, agent.prompt, settings=exam.shop.config.agent)
+    chats = [chat for example in examples for chat in excerpts(example, name, tools)]
     return [chat.record(action) for chat, action in zip(chats, agent.act(chats), strict=True)]
 
 
@@ -35,7 +40,7 @@ def judge_turns(
         return list(turns), None, []
     with open_engine(workspace, model) as engine:
         judge = open_judge(workspace, engine)
-        marked = judged(turns, judge, exam.arena.world.toolbox.public_name("hand_off"))
+        marked = judged(turns, judge, load_toolbox(exam.shop).public_name("hand_off"))
         judging = Judging(judge)
         judging.check(_references(exam))
         report = judging.report()

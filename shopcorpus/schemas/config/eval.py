@@ -8,10 +8,11 @@ from shopcorpus.schemas.config.section import Auto, Count, Level, Positive, Sect
 
 
 class EvalConfig(Section, frozen=True):
-    problems: Positive = 50
+    problems: Count = 50
     environments: tuple[str, ...] = ()
     levels: Annotated[tuple[Level, ...], Meta(min_length=1)] = (0, 1, 2, 3, 4)
     trials: Positive = 1
+    steps: Count = 100
     dialogues: Count = 50
     chats_at_once: Positive | Auto = "auto"
     vllm: bool = True
@@ -20,5 +21,6 @@ class EvalConfig(Section, frozen=True):
 
 class PromotionConfig(Section, frozen=True):
     problems: Positive = 600
+    steps: Count = 600
     significance: Annotated[float, Meta(ge=1e-6, le=0.25)] = 0.05
     margin: Annotated[float, Meta(ge=0, le=0.5)] = 0.05

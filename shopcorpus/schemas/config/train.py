@@ -9,6 +9,7 @@ from shopcorpus.schemas.corpus import Origin
 
 Marker = Literal["after-state", "before-state", "none"]
 Device = Literal["auto", "cpu", "cuda"]
+Play = Literal["auto", "problems", "dialogues"]
 Rate = Annotated[float, Meta(gt=0, le=1)]
 
 CPU_TOKENS = 60_000
@@ -21,6 +22,7 @@ class PreferenceConfig(Section, frozen=True):
 
 
 class RlConfig(Section, frozen=True):
+    on: Play = "auto"
     steps: Positive = 20
     problems: Positive = 2
     rollouts: Annotated[int, Meta(ge=2)] = 4
