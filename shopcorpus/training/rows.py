@@ -106,10 +106,8 @@ class Rows:
     def shown(
         self, source: Example | Pair, messages: Sequence[Message]
     ) -> tuple[list[Message], Row]:
-        if source.bot:  # It has none of our tools for links and pictures, whatever the settings.
-            listed = {"tools": list(source.tools)} if source.tools else {}
-            return self._defused((self.prompt.messages(messages), listed))
-        offered = self._offered(source) if self.prompt.profile == "full" else None
+        is_listed = source.tools if source.bot else self.prompt.profile == "full"
+        offered = self._offered(source) if is_listed else None
         shown, tools = as_shown(self.prompt.messages(messages), offered, self.config, self.products)
         return self._defused((shown, {} if tools is None else {"tools": tools}))
 
