@@ -29,7 +29,7 @@ from shopcorpus.schemas.history import Erasure
 from shopcorpus.schemas.model import ModelRecord, Training
 from shopcorpus.synthetic.scenario import Scenario
 from shopcorpus.synthetic.world import load_world
-from shopcorpus.training.selection import sample, select
+from shopcorpus.training.selection import Encoded, sample, select
 from shopcorpus.training.stage import history
 from shopcorpus.versions.diff import compare
 from shopcorpus.warehouse.pins import store
@@ -72,9 +72,10 @@ def add_model(workspace, name, seen=(), parent=None):
 
 def sampled(workspace, version, base, tokens=5000):
     """Every example counts as 100 tokens."""
-    config, snapshot = TrainConfig(max_tokens=tokens), workspace.warehouse.at(version)
+    config = TrainConfig(max_tokens=tokens, max_length=100)
+    snapshot, row = workspace.warehouse.at(version), Encoded([range(100)])
     pools = select(snapshot, Example, config, history(workspace, version, base))
-    return [item.source for item in sample(pools, [lambda _: [{}]], lambda _: 100, config)]
+    return [item.source for item in sample(pools, [lambda _: [{}]], lambda _: row, config)]
 
 
 @pytest.fixture(scope="module")
