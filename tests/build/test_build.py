@@ -84,8 +84,7 @@ def test_logs_alone_make_a_version_and_it_says_why_there_are_no_problems(workspa
     with pytest.raises(InputError, match="nothing to export"):
         exporting.export(workspace, "latest", Form("dpo"), workspace.root / "out")
     assert "no product" in caplog.text
-    with pytest.raises(InputError, match="catalog"):
-        evaluating.evaluate(workspace, "solver", "latest", EvalConfig())
+    assert evaluating.evaluate(workspace, "solver", "latest", EvalConfig()).problems == 0
 
 
 @pytest.mark.parametrize(("model", "rate"), [("solver", 1), ("refuser", 0)])
