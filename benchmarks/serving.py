@@ -67,7 +67,7 @@ def replay(desk, entries, vouched, counts):
     agent = ServedAgent("recorded", Agent(engine, Prompt("full", knowledge=True)))
     messages = list(map(message_of, entries))
     offer, conversation = offer_of(messages), ServedConversation(desk, agent, vouched)
-    conversation.hear([Message("system", policy), *messages[:2]])
+    conversation.hear(messages[:2], [Message("system", policy)])
 
     def tried(message):
         """A fork that has answered with this, and what it sent or why it did not."""

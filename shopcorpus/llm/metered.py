@@ -103,7 +103,7 @@ class MeteredEngine(ABC):
         try:
             text = _checked(request)
             # Here, since only an engine knows its tokenizer, and every text passes through one.
-            if self._specials.find(text.decode()):
+            if not request.verbatim and self._specials.find(text.decode()):
                 messages, tools = self._specials.defused((request.messages, request.tools))
                 job.request = replace(request, messages=messages, tools=tools)
                 text = _checked(job.request)

@@ -24,6 +24,8 @@ class Request(Record, frozen=True):
     """The reward marker to put before the reply. None leaves it to the model's own template."""
     customers: tuple[str, ...] = ()
     """Whose words are in it, so that its cache entry can be erased."""
+    verbatim: bool = False
+    """Whether even text that spells a control token is left as it is."""
 
 
 class Choice(Record, frozen=True):

@@ -1,7 +1,7 @@
 """Text that a tokenizer would read as a control token, and how it is made harmless."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
@@ -15,6 +15,10 @@ T = TypeVar("T")
 
 _SHAPE = r"</?[\w|｜▁-]{1,40}>|\[/?[A-Z][A-Z_]{2,30}\]"
 """How the special tokens of the common models look."""
+_PLAIN_TAG = re.compile(
+    r"(?!</?(?:s|[be]os|pad|unk|\w+_of_\w+)>|\[/?(?:INST|TOOL_|SYSTEM_))[^|｜]+"
+)
+"""Of that shape, but more likely an author's `<policy>` or `[NAME]`."""
 _LOOKALIKES = str.maketrans("<>[]", "‹›⟦⟧")
 _THOUGHT_TAGS = ("<think>", "</think>")
 
@@ -43,17 +47,26 @@ class SpecialTokens:
         has_one = self.find(msgspec.json.encode(value).decode())
         return cast(T, self._defused(value)) if has_one else value
 
-    def _defused(self, value: Any, spared: tuple[str, ...] = ()) -> Any:
+    def _is_authors(self, token: str) -> bool:
+        """Whether it stays in a user's own prompt, or in a tool's schema."""
+        is_guess = not self.are_known and not MARKUP.fullmatch(token)
+        return token in _THOUGHT_TAGS or (is_guess and bool(_PLAIN_TAG.fullmatch(token)))
+
+    def _defused(self, value: Any, spared: Callable[[str], bool] = lambda _: False) -> Any:
         if isinstance(value, str):
-            return self._pattern.sub(lambda m: m[0] if m[0] in spared else _lookalike(m[0]), value)
+            return self._pattern.sub(lambda m: m[0] if spared(m[0]) else _lookalike(m[0]), value)
         if isinstance(value, Message) and value.role == "system":
             # Our own prompt tells a model between which tags to think.
-            return replace(value, content=self._defused(value.content, _THOUGHT_TAGS))
+            spared = self._is_authors if value.observation else _THOUGHT_TAGS.__contains__
+            return replace(value, content=self._defused(value.content, spared))
         if isinstance(value, msgspec.Struct):
             return replace(value, **self._defused(asdict(value)))
         if isinstance(value, dict):
-            return {self._defused(key): self._defused(inner) for key, inner in value.items()}
-        return type(value)(map(self._defused, value)) if isinstance(value, list | tuple) else value
+            spared = self._is_authors if value.get("type") == "function" else spared
+            return {self._defused(k, spared): self._defused(v, spared) for k, v in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(self._defused(inner, spared) for inner in value)
+        return value
 
 
 def _controls(token: AddedToken) -> bool:

@@ -197,6 +197,7 @@ class RawRequest(ChatRequest):
             temperature=self.temperature or 0.0,
             # With one seed for all, every trial of a task would be sampled alike.
             seed=secrets.randbits(31) if self.seed is None else self.seed,
+            verbatim=True,
         )
 
 

@@ -15,11 +15,11 @@ from tests.serving.http.test_logs import examples, stored
 PROMPT = """You are Mia, the assistant of Boxly. Think between <think> and </think>.
 
 # Policy
-Gold members may return anything, at any time.
+<policy>Gold members may return anything, at any time. Sign as [NAME].</policy>
 Our support line is (512) 555-0199, or help@boxly.com. See https://boxly.com/img/sizes.png.
 """
 SYSTEM = {"role": "system", "content": PROMPT}
-BOX = {"type": "object", "properties": {"box": {"type": "string"}}}
+BOX = {"type": "object", "properties": {"box": {"type": "string", "description": "B<number>"}}}
 TOOLS = [
     {
         "function": {"parameters": BOX, "name": "get_box", "strict": True, "description": None},

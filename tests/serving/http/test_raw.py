@@ -29,7 +29,7 @@ def create(shop, model):
 
 def test_the_request_reaches_the_model_as_it_came(create, model):
     messages = [SYSTEM, *HELLO, {"role": "assistant", "content": "Hi"}]
-    messages.append({"role": "user", "content": ""})
+    messages += [{"role": "user", "content": text} for text in ("<b>It</b> <|good|>", "")]
     options = {"tools": TOOLS, "temperature": 0.7, "max_tokens": 33, "seed": 5}
     create(messages=messages, **options)
     assert model.requests == [{"model": "scripted-1", "messages": messages, **options}]
