@@ -30,6 +30,7 @@ from shopcorpus.warehouse.workspace import Workspace
 
 GPU = torch.cuda.is_available()
 RATE = 1e-4
+NOW = time.perf_counter if GPU else time.process_time
 EPOCHS = 2 if GPU else 1
 """Only the last is timed, since a GPU chooses and compiles its kernels in the first."""
 STOCK = {"padded": {}}
@@ -57,12 +58,12 @@ class Clock(transformers.TrainerCallback):
     ticks = []
 
     def on_train_begin(self, *_, **__):
-        self.ticks[:] = [time.perf_counter()]
+        self.ticks[:] = [NOW()]
 
     def on_step_end(self, *_, **__):
         if GPU:
             torch.cuda.synchronize()
-        self.ticks.append(time.perf_counter())
+        self.ticks.append(NOW())
 
     @classmethod
     def rate(cls, tokens):
@@ -103,7 +104,7 @@ def stock(items, config, steps, folder, **options):
 
 
 def compare(profile="full", model=None, steps=None, batch_size=None):
-    steps, batch_size = steps or (4 if GPU else 1), batch_size or (32 if GPU else 8)
+    steps, batch_size = steps or (4 if GPU else 1), batch_size or (32 if GPU else 4)
     transformers.trainer.DEFAULT_CALLBACKS.append(Clock)
     with tempfile.TemporaryDirectory() as folder:
         problems = max(60, 2 * steps * batch_size)
