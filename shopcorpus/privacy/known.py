@@ -54,6 +54,8 @@ class Known:
             local = value.partition("@")[0].lower()
             if len(local) > 3 and not local.isdigit() and not self._is_word(local):
                 self._kinds.setdefault(local, "username")
+        elif kind == "secret" and len(value) == 3 and value.isdecimal():
+            self._kinds.setdefault(value, kind)  # Such as a card's code, which a call repeats.
         elif len(value := _lower(value.strip())) > 3 and not self._is_word(value, _COMMON + 1):
             self._kinds.setdefault(value, kind)
 

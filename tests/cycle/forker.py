@@ -16,7 +16,7 @@ import time
 
 from shopcorpus.cli import main
 
-SLOW = ("pipeline.build", "pipeline.erase", "pipeline.gc", "validators.gate", "warehouse.sql")
+SLOW = ("build.stage", "erasure", "versions.gc", "validators.gate", "warehouse.sql")
 CHANGES = ("os.link", "os.rename", "os.remove", "os.rmdir", "os.symlink", "sqlite3.connect")
 
 

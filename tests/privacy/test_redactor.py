@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from stdnum import iban, luhn
 
 from shopcorpus.ingest.stage import ingest
-from shopcorpus.schemas.conversation import Dialogue, Message
+from shopcorpus.schemas.conversation import Call, Dialogue, Message
 from shopcorpus.schemas.orders import Customer
 from shopcorpus.schemas.row import Reject
 from shopcorpus.validators.texts import personal_details
@@ -114,6 +114,13 @@ def test_a_name_agrees_word_by_word_in_any_case(redactor):
     content = answer(redactor, "I am Grace Hill. Ms Hill. not HILL or grace").content
     assert re.fullmatch(r"(?i)I am (\w+) (\w+)\. Ms \2\. not \2 or \1", content)
     assert "hill" not in content.lower()
+
+
+def test_a_short_code_gets_one_stand_in_in_words_and_in_a_call(redactor):
+    call = Message("assistant", "", calls=(Call("pay", {"check": "512"}),))
+    messages = (Message("user", "The CVV on my card is 512"), call)
+    said, called = redactor.rows([Dialogue(id="1", source_id="1", messages=messages)])[0].messages
+    assert said.content[-3:] == called.calls[0].arguments["check"] != "512"
 
 
 def test_json_stays_valid(redactor):

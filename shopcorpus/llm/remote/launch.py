@@ -4,6 +4,7 @@ import http.client
 import json
 import logging
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -72,13 +73,19 @@ def _for_gpu(folder: Path) -> list[str]:
     compiling = {"mode": 0, "cudagraph_mode": "FULL_DECODE_ONLY"}
     arguments = ["--max-model-len", "auto", "--compilation-config", json.dumps(compiling)]
     if sizes := memory(names[0]):
-        free, total = sizes
-        weights = sum(file.stat().st_size for file in folder.glob("*.safetensors"))
-        taken = min(0.85 * free, weights + _CHATS_MEMORY if weights else total)
-        arguments += ["--gpu-memory-utilization", f"{taken / total:.2f}"]
+        arguments += _memory(*sizes, sum(f.stat().st_size for f in folder.glob("*.safetensors")))
     saved = json.loads(path.read_bytes()) if (path := folder / "config.json").is_file() else {}
     if dtype := half_precision(saved):
         arguments += ["--dtype", dtype]
+    return arguments
+
+
+def _memory(free: int, total: int, weights: int) -> list[str]:
+    """The weights' size is known only for a model in a folder."""
+    taken = int(min(0.85 * free, weights + _CHATS_MEMORY if weights else total))
+    arguments = ["--gpu-memory-utilization", f"{taken / total:.2f}"]
+    if 0 < weights < taken:  # Left to measure this, vLLM fails if another program grows meanwhile.
+        arguments += ["--kv-cache-memory-bytes", str(taken - weights)]
     return arguments
 
 
@@ -151,6 +158,9 @@ def _healthy(port: int, path: str) -> bool:
 
 
 def _tail(output: IO[bytes]) -> str:
-    output.seek(max(0, output.seek(0, os.SEEK_END) - 20_000))
-    lines = output.read().decode(errors="replace").splitlines()[-_LOG_LINES:]
+    output.seek(max(0, output.seek(0, os.SEEK_END) - 50_000))
+    lines = output.read().decode(errors="replace").splitlines()
+    # The server's own traceback comes last, and only points to its engine's.
+    causes = [line for line in lines[:-_LOG_LINES] if re.search(r"\wError: ", line)]
+    lines = [*causes[:1], *lines[-_LOG_LINES:]]
     return "\n".join("  " + "".join(filter(str.isprintable, line))[:300] for line in lines)

@@ -95,6 +95,9 @@ def test_on_a_gpu_it_takes_what_it_needs_of_what_is_free(root, monkeypatch, free
     with launch("fine", LaunchConfig("./vllm"), root):
         given = dict(pairwise(started(root)["argv"]))
     assert (given["--gpu-memory-utilization"], given["--dtype"]) == (share, "float16")
+    assert int(given["--kv-cache-memory-bytes"]) / (81920 << 20) == pytest.approx(
+        float(share), abs=0.01
+    )
 
 
 def test_it_ends_when_the_work_fails(root):
