@@ -17,6 +17,8 @@ _LISTED = 40
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+[12]\d")
 _ROUNDED_ID = "a spreadsheet has rounded the id; export again, and do not save the file from one"
 _DIGIT = re.compile(r"\d")
+_STREET = re.compile(r"(street|address|line)[ _]?1?$")
+_ADDRESS = ("address2", "city", "region", "postal_code", "country")
 _NEVER_OBJECTS = ("dialogue", "role", "customer", "brand", "channel")
 
 Fix = tuple[str, str]
@@ -71,6 +73,8 @@ class Columns:
             found[field] = names[index] if headed else index
         if headed:
             found = self._known([name for name in names if name not in found.values()]) | found
+            beside = self._beside(str(found.get("address", "")), names)
+            found |= {field: name for field, name in beside.items() if field not in mapping}
         if missing := [field for field in self.required if field not in found]:
             raise DoubtError(
                 f"{source}: cannot tell which column holds {', '.join(missing)}. "
@@ -144,6 +148,12 @@ class Columns:
             if name := next((n for n in spellings if n in free and n not in barred), None):
                 found[field] = free.pop(name)
         return found
+
+    def _beside(self, street: str, names: Sequence[str]) -> dict[str, str]:
+        """The rest of an address is named like its street: `to.city` beside `to.street`."""
+        start = _STREET.sub("", street)
+        own = self._known([n.removeprefix(start) for n in names if start and n.startswith(start)])
+        return {field: f"{start}{own[field]}" for field in _ADDRESS if field in own}
 
     def _has_header(self, source: Source, mapping: Mapping[str, str]) -> bool:
         header = source.header()

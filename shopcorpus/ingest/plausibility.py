@@ -66,6 +66,7 @@ SIGNS = {
     ),
     "no-prices": Sign("products have no price", 0.8, ("price",), least=(1, 3)),
     "no-lines": Sign("orders have no lines", 0.8, ("title",), least=(1, 3)),
+    "json-titles": Sign("orders have JSON as a line's title", 0.3, ("title",)),
     "json-address": Sign("addresses are JSON", 0.3, ("address",)),
     "line-totals": Sign(
         "orders of several units add up only if the price is a whole line's",
@@ -139,6 +140,7 @@ def _of_product(product: Product) -> Iterator[tuple[str, bool]]:
 
 def _of_order(order: Order) -> Iterator[tuple[str, bool]]:
     yield "no-lines", not order.lines
+    yield from (("json-titles", bool(_JSON.fullmatch(line.title))) for line in order.lines[:1])
     if order.address:
         yield "json-address", order.address.line1.startswith(('{"', '[{"'))
     if order.payments and any(line.quantity > 1 and line.price_minor for line in order.lines):

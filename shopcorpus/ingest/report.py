@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _DATA = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet", ".xml", ".zip")
 _TEXT = ("csv", "json", "text")
-_SHOWN = 5
+_SHOWN, _SAMPLE = 5, 20
 _FOREIGN_WORD = re.compile(r"(?<![A-Za-z])[A-Za-z]*+(?:[^\x00-\x7f\s][A-Za-z]*){1,6}")
 
 
@@ -110,26 +110,36 @@ class Rejects:
 
     def __init__(self, unread: Unread | None) -> None:
         self.unread = unread
-        self.by_file: Counter[str] = Counter()
+        self._first: dict[str, list[Reject]] = defaultdict(list)
         self.total = self.filtered = 0
 
     def add(self, reject: Reject) -> None:
         self.total += 1
+        if len(first := self._first[reject.source]) < _SAMPLE:
+            first.append(reject)
         if reject.stage == FILTER_STAGE:
             self.filtered += 1
             return
-        self.by_file[reject.source] += 1
         if self.unread:
             self.unread.add(reject)
         if self.total - self.filtered <= _SHOWN:
-            reason = without_values(reject).reason[:300]
-            reason = "".join(c if c.isprintable() else " " for c in reason)
             place = f"{reject.source}, line {reject.line}" if reject.line else reject.source
-            log.warning("Rejected %s: %s", place, reason)
+            log.warning("Rejected %s: %s", place, _cause(reject))
 
     def conclude(self, fruitful: set[str]) -> None:
         if (more := self.total - self.filtered - _SHOWN) > 0:
             log.warning("Rejected %s more; `shopcorpus rejects` lists them.", f"{more:,}")
-        barren = [] if self.filtered else [name for name in self.by_file if name not in fruitful]
+        # A filter may well leave nothing of some files among others.
+        barren = [] if self.filtered and fruitful else [n for n in self._first if n not in fruitful]
         for name in barren[:_SHOWN]:
-            log.warning("%s gave nothing but rejects. --preview shows how it is read.", name)
+            causes = Counter(map(_cause, self._first[name])).most_common(2)
+            log.warning(
+                "Nothing of %s was stored: every record was rejected or left out. Likely cause: "
+                "%s. --preview shows how it is read.",
+                name,
+                "; or ".join(cause for cause, _ in causes),
+            )
+
+
+def _cause(reject: Reject) -> str:
+    return "".join(c if c.isprintable() else " " for c in without_values(reject).reason[:300])

@@ -349,3 +349,87 @@ def test_the_shown_record_has_a_calls_own_id_and_none_of_our_bookkeeping(ingest)
     shown = ingest("logs", "a.json", "--preview", text=[{"messages": messages}])
     assert "arguments:\n        id: " in shown
     assert not any(key in shown for key in ("origins:", "marks:", "redaction:", "- id:"))
+
+
+@pytest.mark.parametrize(
+    ("column", "bad", "good"),
+    [("label", False, True), ("weight", 0, 1), ("feedback", "down", "up"), ("chosen", "no", "yes")],
+)
+def test_a_verdict_beside_a_pair_is_kept(ingest, column, bad, good):
+    replies = {"No idea.": bad, ANSWERED: good}
+    text = [{"prompt": ASKED, "response": reply, column: said} for reply, said in replies.items()]
+    ingest.as_hinted(f"`{column}` seems to hold `verdict`", "logs", "a.json", text=text)
+    liked = {d.messages[1].content: d.scores[0].liked for d in ingest.rows(Dialogue)}
+    assert liked == {"No idea.": False, ANSWERED: True}
+
+
+def test_a_topic_is_no_verdict_but_a_rejected_reply_is(ingest):
+    pair = {"prompt": ASKED, "response": ANSWERED}
+    ingest.hints("rejected replies", "logs", "a.json", text=[pair | {"rejected": "No idea."}])
+    ingest("logs", "a.json", text=[pair | {"label": "damage"}])
+    assert ingest.turns() == TURNS
+
+
+STEPS = [
+    {"role": "system", "content": "You are a helper in a tea shop."},
+    {"role": "user", "content": ASKED},
+    {"role": "assistant", "content": "", "tool_name": "find", "tool_input": {"part": "lid"}},
+    {"role": "tool", "content": "3 left", "tool_name": "find"},
+    {"role": "assistant", "content": ANSWERED},
+]
+
+
+def test_an_agents_steps_keep_their_prompt_and_calls(ingest):
+    ingest.hints("tool calls", "logs", "a.json", text=[{"id": "a", "turns": STEPS}])
+    ingest("logs", "a.json", text=[{"id": "a", "steps": STEPS}])
+    assert ingest.turns() == [[(step["role"], step["content"]) for step in STEPS]]
+    [call] = ingest.rows(Dialogue)[0].messages[2].calls
+    assert (call.name, call.arguments) == ("find", {"part": "lid"})
+
+
+def test_a_prompt_in_a_table_is_no_event(ingest):
+    turns = [STEPS[0], STEPS[1], {"role": "system", "content": "You are now connected."}, STEPS[4]]
+    ingest("logs", "a.json", text=[{"id": "a", "turns": turns}])
+    assert [role for role, _ in ingest.turns()[0]] == ["system", "user", "tool", "assistant"]
+
+
+def test_an_orders_nested_product_and_address_are_read_whole(ingest):
+    product = {"id": 4, "name": "Lid", "price": "2.50", "status": "active"}
+    address = {"street_1": "1 Elm Road", "street_2": "Flat 2", "city": "Leeds", "zip": "LS1 4AP"}
+    order = {"order_id": 7, "items": [{"product": product, "qty": 3}], "delivery_address": address}
+    ingest.as_hinted("`address`", "orders", "a.json", text=[order])
+    [stored] = ingest.rows(Order)
+    assert [(n.title, n.quantity, n.price_minor) for n in stored.lines] == [("Lid", 3, 250)]
+    assert all((stored.address.line2, stored.address.city, stored.address.postal_code))
+
+
+def test_json_as_a_lines_title_is_refused(ingest):
+    order = {"order_id": 7, "items": [{"title": {"en": "Lid"}, "qty": 3}]}
+    ingest.hints("JSON as a line's title", "orders", "a.json", text=[order])
+
+
+def test_options_in_a_column_of_custom_fields_are_hinted(ingest):
+    text = "id,title,price,customfields\n1,Mug,4,color:Blue|size:L\n"
+    ingest.as_hinted("`options`", "catalog", "a.csv", text=text)
+    assert ingest.rows(Product)[0].variants[0].options == {"color": "Blue", "size": "L"}
+
+
+def test_a_sku_that_a_spreadsheet_destroyed_is_dropped(ingest):
+    ingest("catalog", "a.csv", text="id,title,price,sku\n1,Mug,4,1.2345E+019\n2,Lid,2,1E5\n")
+    assert [product.variants[0].sku for product in ingest.rows(Product)] == ["", "1E5"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "options", "cause"),
+    [("", (), "the answer is empty"), (ANSWERED, ("--brand", "b"), "left out by --brand")],
+)
+def test_a_file_of_which_nothing_is_stored_is_told_with_why(ingest, caplog, answer, options, cause):
+    ingest("logs", "a.csv", *options, text=f"question,answer\n{ASKED},{answer}\n")
+    assert "Nothing of a.csv was stored" in caplog.text
+    assert f"Likely cause: {cause}" in caplog.text
+
+
+def test_a_seller_is_the_customer_where_the_assistant_is_named_as_the_shop(ingest):
+    text = f"session,speaker,text\n1,seller,{ASKED}\n1,assistant,{ANSWERED}\n"
+    ingest("logs", "a.csv", "--agent-role", "assistant", text=text)
+    assert ingest.turns() == TURNS

@@ -56,6 +56,11 @@ def code(value: object) -> str:
     return text[2:-1] if text.startswith('="') and text.endswith('"') else text.removeprefix("'")
 
 
+def sku(value: object) -> str:
+    """Nothing, if a spreadsheet has destroyed it. What it names is still good."""
+    return "" if _DAMAGED.fullmatch(text := code(value)) else text
+
+
 def identifier(value: object) -> str:
     """A `code` that rows are matched by: were `NULL` an id, all guests would be one customer."""
     if isinstance(value, str) and ((value.isdecimal() and value.isascii()) or not value):
@@ -127,10 +132,18 @@ def unnested(items: Iterable[Item], field: str, section: str, renamed: Cells) ->
             yield item._replace(error=f"`{field}` is not a list of objects: {fault}")
             continue
         for entry in entries:
-            known = ((_meanings(section).get(bare(key)), value) for key, value in entry.items())
+            known = ((_meanings(section).get(bare(key)), value) for key, value in _opened(entry))
             own = {name: _as_cell(value) for name, value in known if name and value is not None}
             inner = {new: own.pop(old) for old, new in renamed.items() if old in own}
             yield Item(item.line, item.value | {field: ""} | inner | own)
+
+
+def _opened(entry: dict[str, object]) -> Iterable[tuple[str, object]]:
+    """A line may hold its product whole, whose status and stock are not the line's."""
+    if not isinstance(product := entry.get("product") or entry.get("item"), dict):
+        return entry.items()
+    named = {key: product.get(key) for key in ("id", "name", "title", "sku", "price")}
+    return (named | {key: value for key, value in entry.items() if value is not product}).items()
 
 
 def _as_cell(value: object) -> str:

@@ -1,10 +1,11 @@
 """Tells the calls that were a bot's turns from its side calls."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from shopcorpus.ingest.traces.calls import Candidate
+from shopcorpus.ingest.traces.calls import Candidate, is_json
 from shopcorpus.ingest.traces.marks import mark
 
 
@@ -25,6 +26,8 @@ class _Call(Struct, gc=False):
     is_shown: bool
     is_chore: bool
     is_code: bool
+    is_word: bool
+    """Whether it answers a customer's message with what may be a label, or just a word."""
     merit: tuple[bool, bool, int, int]
     place: int
 
@@ -41,7 +44,7 @@ class Judge:
         calls: list[_Call] = []
         replies: set[bytes] = set()
         for candidate, place in trace:
-            chat = candidate.chat
+            chat, last = candidate.chat, candidate.chat.messages[-1]
             scope = candidate.session or chat.customer_id or ""
             *earlier, reply = (mark(m, scope) for m in chat.messages if m.role == "assistant")
             asked = [message for message in chat.messages if message.role == "user"]
@@ -54,11 +57,12 @@ class Judge:
                 steps=tuple(replies.intersection(earlier)),
                 question=hash((scope, asked[-1].content if asked else "")),
                 minute=int(chat.started_at.timestamp() // 60) if chat.started_at else 0,
-                is_spoken=chat.messages[-1].role == "assistant" and not chat.messages[-1].calls,
+                is_spoken=last.role == "assistant" and not last.calls,
                 turns=len(asked),
                 is_shown=candidate.is_shown,
                 is_chore=candidate.is_chore,
                 is_code=candidate.is_code,
+                is_word=bool(candidate.is_code and asked) and not is_json(last.content.strip()),
                 merit=(not candidate.is_root, bool(chat.tools), len(chat.messages), place),
             )
             calls.append(call)
@@ -71,6 +75,12 @@ class Judge:
         talking = {call.family for call in calls if call.is_spoken and self._is_heard(call)}
         sessions = {call.session for call in calls if call.family in talking} - {""}
         answered = {(call.question, call.minute) for call in calls if call.family in talking}
+        kinds = Counter((call.family, call.is_code) for call in calls)
+        worded = {call.question for call in calls if not call.is_code}
+
+        def is_label(call: _Call, company: int) -> bool:
+            is_habit = kinds[call.family, True] > max(1, kinds[call.family, False])
+            return not call.is_word or company > 1 or is_habit or call.question in worded
 
         def rank(call: _Call) -> tuple[object, ...]:
             is_heard = call.is_spoken and self._is_heard(call)
@@ -80,7 +90,8 @@ class Judge:
         def is_turn(call: _Call, company: int) -> bool:
             if call.family in talking or self._is_heard(call):
                 return True
-            if call.is_code or (call.is_chore and not (call.is_shown and company > 1)):
+            is_chore = call.is_chore and not (call.is_shown and company > 1)
+            if is_chore or (call.is_code and is_label(call, company)):
                 return False
             is_twin = any((call.question, call.minute + gap) in answered for gap in (-1, 0, 1))
             return not is_twin and not (call.turns == 1 and call.session in sessions)

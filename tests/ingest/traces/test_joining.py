@@ -232,6 +232,12 @@ def test_side_calls_are_neither_dialogues_nor_turns(store, more):
     assert (store.said, report.filtered, report.rejected) == ([CHAT[:4]], 12, 12)
 
 
+def test_one_word_is_a_reply_unless_its_prompt_always_gets_one(store):
+    routed = [call([asked, "sales"], "Which team is this for?") for asked in ("Lids?", "Mugs?")]
+    store([call(["Are you open?", "yes"]), *routed])
+    assert store.said == [["Are you open?", "yes"]]
+
+
 def test_a_bot_that_is_asked_once_is_not_taken_for_a_side_call(store):
     prompt = "You are our support bot. Check whether the order has shipped."
     bare = call(["Can you check if my order shipped?", "It has."])

@@ -12,7 +12,7 @@ from shopcorpus.ingest.dates import AmbiguousDateError, parse_time
 from shopcorpus.ingest.markup import html_to_text
 from shopcorpus.ingest.prices import LARGEST
 from shopcorpus.ingest.readers.fields import Fields, File
-from shopcorpus.ingest.readers.values import code, distinct, flag, label, named_values
+from shopcorpus.ingest.readers.values import distinct, flag, label, named_values, sku
 from shopcorpus.schemas.catalog import Product, Sale, Variant
 from shopcorpus.schemas.ids import stable_id
 from shopcorpus.schemas.row import Reject, Row
@@ -114,7 +114,7 @@ class CatalogFile(File):
         return Variant(
             id=self.options.row_id(self.layout.platform, "variant", source_id),
             source_id=source_id,
-            sku=code(row.sku),
+            sku=sku(row.sku),
             options=named_values(options),
             price_minor=price,
             currency=currency,

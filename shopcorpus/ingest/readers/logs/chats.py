@@ -26,6 +26,7 @@ from shopcorpus.schemas.row import Row
 
 Chat = dict[str, Any]
 _LABELS = {"true": True, "false": False}
+_ONCE_TABLES = ("conversation", "conversations.0.role", "steps.0.role")
 
 
 class _Facts(msgspec.Struct, gc=False):
@@ -180,7 +181,7 @@ def _name(platform: str, given: str, chat: Chat, said: list[Message]) -> tuple[s
     if isinstance(reply, str) and isinstance(pick(chat, *KEYS["chat"]), str) and said:
         return "table", stable_id(said[-1].content.strip(), reply.strip(), {})
     if given:
-        is_table = "messages" not in chat and pick(chat, "conversation", "conversations.0.role")
+        is_table = "messages" not in chat and pick(chat, *_ONCE_TABLES)
         return "table" if is_table else platform, given
     text, first = repr(chat) if any(m.thought or m.media for m in said) else "", []
     for m in said:

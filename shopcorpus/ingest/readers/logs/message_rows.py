@@ -15,7 +15,7 @@ from shopcorpus.ingest.reader import ReadOptions, convert
 from shopcorpus.ingest.readers.logs.cleaning import clean
 from shopcorpus.ingest.readers.logs.spelling import identifier, keyword, sentences
 from shopcorpus.ingest.readers.logs.threads import Piece, Post
-from shopcorpus.ingest.readers.logs.words import BOTS, ROLES
+from shopcorpus.ingest.readers.logs.words import BOTS, ROLES, helped
 from shopcorpus.ingest.source import Item, Source
 from shopcorpus.schemas.conversation import Media, Message, Person, Role, Score
 from shopcorpus.schemas.row import Reject
@@ -26,6 +26,8 @@ Cells = dict[str, str]
 
 _LINK, _ENTRY = re.compile(r'"(https?://[^"]+)"'), re.compile(r'[^\s,;|"\[\]]+')
 _CLOCK = re.compile(r"(?i)\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?")
+# A help desk's `system` writes events, such as "You are now connected".
+_PROMPT = re.compile(r"(?i)you(?: are|'re) (?:an? |our |[\w ]{1,40}(?:assistant|bot)\b)|你是")
 _WORDED = ("role", "kind", "private", "public", "draft", "deleted", "bot")
 _NOBODY = ("anonymous", "guest", "unknown")
 _TRUE = frozenset({"true", "t", "yes", "y", "1", "是"})
@@ -45,7 +47,7 @@ class MessageRows:
             if self._agents & spellings:
                 self._agents |= spellings
         column = str(columns.resolve(source, options.mapping).get("role"))
-        self._roles, self._words = ROLES, Counter[str]()
+        self._roles, self._words = ROLES | helped(options.agent_roles), Counter[str]()
         if not self._agents and (_FROM_SHOP.fullmatch(column) or _FROM_CUSTOMER.fullmatch(column)):
             shop = _TRUE if _FROM_SHOP.fullmatch(column) else _FALSE
             self._roles = ROLES | {w: "assistant" if w in shop else "user" for w in _TRUE | _FALSE}
@@ -83,12 +85,14 @@ class MessageRows:
         if words.get("draft") in _TRUE or words.get("deleted") in _TRUE:
             raise ValueError("the message is a draft, or was deleted")
         side = self._role(words["role"])
+        if side == "tool" and words["role"] == "system" and _PROMPT.match(text):
+            side = "system"
         is_bot = words["role"] in BOTS or (words.get("bot") in _TRUE and side == "assistant")
         is_note = ROLES.get(words.get("kind", "")) == "note"
         private = is_note or words.get("private") in _TRUE or words.get("public") in _FALSE
         message = Message(
             "note" if private else side,
-            row["text"] if side == "tool" else clean(text),
+            row["text"] if side in ("tool", "system") else clean(text),
             observation="logged" if side == "tool" and not private else None,
             media=media,
             time=self._date(facts) if facts.get("time") and self._has_dates else None,

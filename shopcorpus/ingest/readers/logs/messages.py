@@ -12,7 +12,7 @@ from shopcorpus.ingest.dates import parse_time
 from shopcorpus.ingest.reader import ReadOptions
 from shopcorpus.ingest.readers.logs.dialects import KEYS, PARTS, decoded, pick, text_of
 from shopcorpus.ingest.readers.logs.spelling import keyword
-from shopcorpus.ingest.readers.logs.words import BOTS, ROLES
+from shopcorpus.ingest.readers.logs.words import BOTS, ROLES, helped
 from shopcorpus.schemas.conversation import Call, Media, Message, Role, Score
 
 _ROLES: dict[str, Role] = ROLES | {"system": "system", "developer": "system", "ipython": "tool"}
@@ -123,7 +123,7 @@ def _role(speaker: str, options: ReadOptions) -> Role:
         return "assistant"
     if word not in _ROLES and PARTS.get(word) != "result":
         raise ValueError(f"unknown role {speaker[:40]!r}: use user, assistant, tool or note")
-    return _ROLES.get(word, "tool")
+    return helped(options.agent_roles).get(word) or _ROLES.get(word, "tool")
 
 
 def _messages(entry: dict[str, Any], default: str, options: ReadOptions) -> Iterator[Message]:
@@ -132,6 +132,8 @@ def _messages(entry: dict[str, Any], default: str, options: ReadOptions) -> Iter
     if content is None or (content == "" and "parts" in entry):
         content = pick(entry, *KEYS["content"])
     calls = decoded(pick(entry, *KEYS["calls"]))
+    if role == "assistant" and not calls and entry.get("tool_name") and "tool_input" in entry:
+        calls = entry
     if speaker in _CALLERS:
         thought, end, called = text_of(content).rpartition("</think>")
         calls, content = decoded(called or content), thought + end
@@ -143,7 +145,7 @@ def _messages(entry: dict[str, Any], default: str, options: ReadOptions) -> Iter
         role,
         "",
         thought=text_of(pick(entry, *KEYS["thought"])),
-        call_id=str(pick(entry, *KEYS["call_id"]) or ""),
+        call_id="" if calls else str(pick(entry, *KEYS["call_id"]) or ""),
         observation="logged" if role == "tool" else None,
         flag="weight: 0" if role == "assistant" and pick(entry, *KEYS["weight"]) == 0 else "",
         scores=feedback(entry, "rating") if role == "assistant" else (),

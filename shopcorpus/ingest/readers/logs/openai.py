@@ -24,6 +24,10 @@ def _is_openai(source: Source) -> bool:
         return True
     if any(pick(r, *KEYS["request"]) or is_chat(pick(r, "prompt")) for r in source.peek()):
         return True
+    steps = (m for m in _first_messages(source, "steps") if m.keys() >= {"role", "content"})
+    is_run = any("tool_input" in step or step["role"] == "system" for step in steps)
+    if is_run and all(pick(r, *KEYS["chat"]) is pick(r, "steps") for r in source.peek()):
+        return True
     return not tau2.READER.detect(source) and any(
         m.keys() & {"tool_calls", "function_call", "parts", "lc"}
         or m.get("role") in ("system", "developer")

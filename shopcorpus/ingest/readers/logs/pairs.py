@@ -33,6 +33,7 @@ class _Pairs(Columns):
                 yield Item(line, row, error)
             else:
                 shared[ADDRESSES] = row.get(ADDRESSES, "")
+                shared["rating"] = row.get("verdict") or row.get("rating", "")
                 yield Item(line, shared | {"role": "user", "text": question})
                 yield Item(line, shared | {"role": "assistant", "text": row["answer"]})
 

@@ -1,6 +1,7 @@
 """The word lists of `words.toml`."""
 
 import tomllib
+from functools import cache
 from importlib.resources import files
 
 from shopcorpus.schemas.conversation import Role
@@ -17,3 +18,10 @@ ROLES: dict[str, Role] = {
     for role, words in _WORDS["roles"].items()
     for word in words
 }
+
+
+@cache
+def helped(agents: tuple[str, ...]) -> dict[str, Role]:
+    """A marketplace helps its sellers. To name a usual role as the shop's is to say so."""
+    is_named = any(ROLES.get(agent.lower()) == "assistant" for agent in agents)
+    return dict.fromkeys(("seller", "merchant", "卖家", "商家") if is_named else (), "user")

@@ -8,7 +8,15 @@ from typing import Any, Literal, cast
 from msgspec import convert
 
 from shopcorpus.ingest.readers.fields import Fields, File
-from shopcorpus.ingest.readers.values import bare, code, identifier, label, meaning, named_values
+from shopcorpus.ingest.readers.values import (
+    bare,
+    code,
+    identifier,
+    label,
+    meaning,
+    named_values,
+    sku,
+)
 from shopcorpus.schemas.orders import (
     Address,
     Customer,
@@ -154,7 +162,7 @@ class OrderFile(File):
             quantity=quantity,
             price_minor=price,
             options=named_values({"option": row.variant_title, **dict(row.choices)}),
-            sku=code(row.sku),
+            sku=sku(row.sku),
             product_source_id=identifier(row.product_id),
             variant_source_id="" if row.variant_id == "0" else identifier(row.variant_id),
         )
