@@ -111,7 +111,7 @@ def _of_dialogue(dialogue: Dialogue, *, is_guessed: bool) -> list[tuple[str, boo
         return []  # It becomes a reject.
     asked = [message.content for message in dialogue.messages if message.role == "user"]
     answered = [message.content for message in dialogue.messages if message.role == "assistant"]
-    seen = [("json-text", bool(_JSON.fullmatch(text))) for text in (*asked, *answered) if text]
+    seen = [("json-text", t[0] in "[{" and bool(_JSON.fullmatch(t))) for t in asked + answered if t]
     # Where the format names the sides, a customer may well write twice before anyone answers.
     later = f" {' '.join(asked[1:])}".lower() if not answered else ""
     is_open = bool(asked) and not (

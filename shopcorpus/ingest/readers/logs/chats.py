@@ -91,6 +91,11 @@ def _dialogue(platform: str, name: str, options: ReadOptions, chat: Chat, line: 
     given = text_of(facts.id) or text_of(facts.conversation_id)
     if messages := _usual(chat):
         source_id, answers = given or stable_id(messages), []
+        # Addresses are looked for only in what is not stored.
+        if all(
+            m.content == raw["content"] for m, raw in zip(messages, chat["messages"], strict=True)
+        ):
+            chat = {**chat, "messages": ()}
     else:
         asked = _asked(chat, options)
         said, rejected = _answered(asked, chat, options)
