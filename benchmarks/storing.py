@@ -14,8 +14,11 @@ from random import Random
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from msgspec.structs import replace
+
 from shopcorpus.ingest import stage
 from shopcorpus.privacy import Redactor
+from shopcorpus.schemas.conversation import REDACTION
 from shopcorpus.warehouse.workspace import Workspace
 
 WORDS = (
@@ -35,6 +38,10 @@ def write_dialogues(path: Path, count: int) -> None:
             print(json.dumps(chat), file=file)
 
 
+def as_if_redacted(_, rows):
+    return [replace(row, redaction=REDACTION) for row in rows]
+
+
 def main(count: int) -> None:
     with TemporaryDirectory() as folder:
         workspace = Workspace.create(Path(folder)).overridden("build", workers=1)
@@ -51,5 +58,5 @@ def main(count: int) -> None:
 
 if __name__ == "__main__":
     if "--redact" not in sys.argv:
-        patch.object(Redactor, "rows", lambda _, rows: rows).start()
+        patch.object(Redactor, "rows", as_if_redacted).start()
     main(next((int(word) for word in sys.argv if word.isdigit()), 100_000))
