@@ -34,7 +34,7 @@ NOW = time.perf_counter if GPU else time.process_time
 EPOCHS = 2 if GPU else 1
 """Only the last is timed, since a GPU chooses and compiles its kernels in the first."""
 STOCK = {"padded": {}}
-"""Recomputation is off in all. TRL's own packing needs a FlashAttention that it must download."""
+"""TRL's own packing needs a FlashAttention that it must download."""
 if GPU:
     STOCK["grouped by length"] = {"train_sampling_strategy": "group_by_length"}
     if find_spec("liger_kernel"):
@@ -87,7 +87,7 @@ def stock(items, config, steps, folder, **options):
         seed=config.seed,
         use_cpu=not GPU,
         bf16=has_bf16("cuda" if GPU else "cpu"),
-        activation_checkpointing=False,
+        activation_checkpointing=not GPU,  # Without it, one row takes over 20 GB.
         max_length=None,
         logging_steps=1,
         save_strategy="no",

@@ -52,7 +52,10 @@ def test_every_page_draws_fits_a_phone_and_runs_no_customers_text(page, client, 
     (hostile,) = client.found(q="pwned")
     dialogue = shop.warehouse.head().where(Dialogue, "source_id", ["d0"])[0].id
     episode = client.page("evaluation", id="sft-1").css_first(".examples a").attributes["href"]
+    (played,) = shop.evaluations.records("refuser")
+    step = next(iter(shop.evaluations.steps(played)))
     paths = [
+        f"step?id={played.id}&step={step.id}",
         *("overview", "quality", "rejects", "diff", "models", episode),
         *("check?id=examples.calm", "model?name=rl-1", "evaluation?id=sft-1"),
         *(f"change?id={hostile}", f"dialogue?id={dialogue}", 'examples?q="><script>'),

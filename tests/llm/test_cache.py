@@ -59,6 +59,7 @@ def test_any_change_to_a_request_or_its_model_is_asked_anew(endpoint, serve, con
         "logprobs": True,
         "marker": "good",
         "customers": ("c",),
+        "verbatim": True,
     }
     assert changes.keys() == set(Request.__struct_fields__)
     connect().complete([base, *(replace(base, **{name: new}) for name, new in changes.items())])

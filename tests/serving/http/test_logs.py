@@ -193,7 +193,7 @@ def test_served_chats_neither_displace_nor_stand_in_for_those_of_people(server, 
     [human] = (example for example in built if example.source == "human.jsonl")
     assert [(example.split, example.reward) for example in built] == [("train", 1)] * 2
     exam = SimpleNamespace(snapshot=snapshot, record=SimpleNamespace(split="train"))
-    assert Exam.dialogues(exam, 10) == [human]
+    assert list(Exam.dialogues(exam, 10)) == [human]
     assert [dialogue.source_id for dialogue in lessons._sample(snapshot, 100)] == ["h"]
 
 
