@@ -16,7 +16,7 @@ S = TypeVar("S", bound=Section)
 _LONGEST = 16_384
 _RANK = 32
 _SMALL = 135e6
-"""The weights of the model that the rates were measured on. They fall as a model grows."""
+"""The weights of the model that the rates are given for. They fall as a model grows."""
 _HIGHEST_RATE = 1e-3
 _GENTLER = 4
 """A model that knows the work already is only to be nudged."""
